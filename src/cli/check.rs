@@ -1,0 +1,72 @@
+//! `seenlog check`.
+
+use super::failure::{Failure, Outcome};
+use super::feed::Feed;
+use super::input::{Input, InputArgs};
+use super::output::Output;
+use super::progress::Tally;
+use super::signals;
+use super::store_args::{self, Keys, ReadArgs};
+use crate::backend::Backend;
+
+const AFTER_HELP: &str = "\
+It works beside a live writer, and answers from the store as it was at the start.
+
+Examples:
+  seenlog check crawl.seen urls.txt
+  seenlog check crawl.seen --new urls.txt | wc -l";
+
+/// Print the lines that are seen, and change nothing
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    #[command(flatten)]
+    store: ReadArgs,
+
+    #[command(flatten)]
+    input: InputArgs,
+
+    /// Print the lines that are not seen instead
+    #[arg(long)]
+    new: bool,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let input = args.input.check(&args.store.location)?;
+    let mut output = Output::stdout()?;
+    refuse_own_output(&input, &output)?;
+    let store = args.store.open(Keys::FromLines)?;
+    signals::catch()?;
+    let mut tally = Tally::new(&input, ["seen", "new"]);
+    let outcome = Feed::hashed(input, args.store.memory, &*store)
+        .and_then(|feed| check(feed, &*store, !args.new, &mut output, &mut tally));
+    tally.finish(store_args::close(store, outcome))
+}
+
+fn check(
+    mut feed: Feed,
+    store: &dyn Backend,
+    print_seen: bool,
+    output: &mut Output,
+    tally: &mut Tally,
+) -> Outcome {
+    output.end_half_line()?;
+    while let Some(batch) = feed.next_batch()? {
+        let seen = store.contains_digests(batch.digests())?;
+        for (line, _) in batch.lines().zip(&seen).filter(|&(_, &seen)| seen == print_seen) {
+            output.line(line)?;
+        }
+        output.flush()?;
+        tally.add(batch, &seen);
+    }
+    Ok(())
+}
+
+/// Each line printed would be read and printed again, until the disk is full.
+fn refuse_own_output(input: &Input, output: &Output) -> Outcome {
+    let mut sources = input.sources.iter();
+    match sources.find(|source| source.metadata().is_ok_and(|file| output.is_file(&file))) {
+        Some(source) => Err(Failure::Usage(format!("{source} is both an input and the output"))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,93 @@
+//! `seenlog explain`.
+
+use std::ffi::OsString;
+
+use super::failure::{Failure, Outcome};
+use super::message::escape;
+use super::output::Output;
+use super::store_args::{self, Keys, ReadArgs};
+use super::units::{show_duration, show_rate};
+use crate::backend::Backend;
+use crate::{Digest, Entry, Mode, Result, Stats, lines};
+
+const AFTER_HELP: &str = "\
+It works beside a live writer, and changes nothing.
+
+Examples:
+  seenlog explain crawl.seen 'https://example.com/page?utm_source=mail#top'";
+
+/// Show a URL's key, digest, lanes and verdict: why was it skipped?
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    #[command(flatten)]
+    store: ReadArgs,
+
+    /// The URL, or any other line
+    url: OsString,
+
+    /// Keep the blanks around it
+    #[arg(long)]
+    raw: bool,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let given = args.url.as_encoded_bytes();
+    let line = if args.raw { given } else { lines::trim(given) };
+    if line.is_empty() && !args.raw {
+        return Err(Failure::Usage("the URL is blank, and blank lines are skipped".into()));
+    }
+    let store = args.store.open(Keys::FromLines)?;
+    let rows = explain(&*store, line).map_err(Failure::from);
+    Output::table(&store_args::close(store, rows)?)
+}
+
+fn explain(store: &dyn Backend, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
+    let stats = store.stats()?;
+    let key = store.key(line);
+    let digest = Digest::of(&key);
+    let is_seen = store.contains_digests(&[digest])? == [true];
+
+    let mut rows = Vec::new();
+    if let Some(rules) = &stats.normalization {
+        rows.push(("url", escape(line)));
+        rows.push(("normalize", rules.to_string()));
+    }
+    rows.push(("key", escape(&key)));
+    rows.push(("digest", digest.to_string()));
+    rows.push(("lanes", digest.lanes().map(|lane| lane.to_string()).join(" ")));
+    rows.push(("verdict", verdict(is_seen, &stats)));
+    if stats.failed > 0
+        && let Some(entry) = find(store.failed()?, digest)?
+    {
+        let reason = escape(entry.reason().unwrap_or_default().as_bytes());
+        rows.push(("queue", format!("failed as {}: {reason}", escape(entry.url()))));
+    } else if stats.pending + stats.leased > 0
+        && let Some(entry) = find(store.pending()?, digest)?
+    {
+        rows.push(("queue", format!("pending as {}", escape(entry.url()))));
+    }
+    Ok(rows)
+}
+
+fn verdict(is_seen: bool, stats: &Stats) -> String {
+    match (is_seen, stats.mode, stats.expire_after) {
+        (false, ..) => "new".into(),
+        (true, Mode::Bitmap, _) => format!(
+            "seen (its four bits are set, as they are by chance for {} of other keys)",
+            show_rate(stats.false_positive_rate)
+        ),
+        (true, _, Some(time)) => format!("seen within the last {}", show_duration(time)),
+        (true, ..) => "seen".into(),
+    }
+}
+
+fn find(entries: impl Iterator<Item = Result<Entry>>, digest: Digest) -> Result<Option<Entry>> {
+    for entry in entries {
+        let entry = entry?;
+        if entry.digest() == digest {
+            return Ok(Some(entry));
+        }
+    }
+    Ok(None)
+}

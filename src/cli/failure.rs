@@ -1,0 +1,83 @@
+//! The ways in which a command ends early, and their exit codes.
+
+use std::process::ExitCode;
+
+use super::message;
+use crate::Error;
+
+const FAILED: u8 = 1;
+pub const USAGE: u8 = 2;
+const LOCKED: u8 = 3;
+const DAMAGED: u8 = 4;
+/// Shells report a signal as this plus its number.
+const SIGNALLED: u8 = 128;
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+#[derive(Debug)]
+pub enum Failure {
+    /// The library's error, which decides the exit code.
+    Store(Error),
+    /// Exit 1, with a message.
+    Failed(String),
+    /// Exit 2, with a message.
+    Usage(String),
+    /// Exit 4, with a message.
+    Damaged(String),
+    /// A signal asked for a stop. Nothing is said.
+    Interrupted(u8),
+    /// Whoever read standard output has had enough, as `head` does. That is no error.
+    OutputClosed,
+}
+
+impl Failure {
+    /// Whether the command was asked to stop, with nothing wrong.
+    pub fn is_clean_stop(&self) -> bool {
+        matches!(self, Self::Interrupted(_) | Self::OutputClosed)
+    }
+
+    /// Prints the message, if there is one, and returns the exit code.
+    pub fn report(self) -> ExitCode {
+        let (code, text) = match self {
+            Self::Store(error @ Error::Locked { .. }) => (LOCKED, error.to_string()),
+            Self::Store(error @ Error::Damaged { .. }) => (DAMAGED, error.to_string()),
+            Self::Store(error @ Error::Invalid { .. }) => (USAGE, error.to_string()),
+            Self::Store(error @ Error::Mismatch { setting, .. }) => {
+                (FAILED, format!("{error}: {}", advise_on_mismatch(setting)))
+            }
+            Self::Store(error) => (FAILED, error.to_string()),
+            Self::Failed(text) => (FAILED, text),
+            Self::Usage(text) => (USAGE, text),
+            Self::Damaged(text) => (DAMAGED, text),
+            Self::Interrupted(signal) => return ExitCode::from(SIGNALLED + signal),
+            Self::OutputClosed => return ExitCode::SUCCESS,
+        };
+        message::say(format_args!("seenlog: {text}"));
+        ExitCode::from(code)
+    }
+}
+
+fn advise_on_mismatch(setting: &str) -> String {
+    match setting {
+        "key scheme" => "its keys are not lines, so this command cannot look them up".into(),
+        "normalize" => {
+            "leave out --normalize, --sort-query and --strip-param, or name a new store".into()
+        }
+        _ => format!("leave out --{}, or name a new store", setting.replace(' ', "-")),
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// The outcome of some work and of the clean-up after it: the first error, and otherwise the
+/// reason why the work stopped.
+pub fn worse<T>(work: Outcome<T>, clean_up: Outcome) -> Outcome<T> {
+    match work {
+        Err(failure) if !failure.is_clean_stop() => Err(failure),
+        work => clean_up.and(work),
+    }
+}

@@ -1,0 +1,311 @@
+//! The lines of a command's inputs, in batches.
+//!
+//! A second thread reads, splits and hashes ahead, into chunks that come back to it for reuse.
+//! A batch is whatever is ready: one line of a slow pipe, or tens of thousands of a file. So the
+//! slower a batch is to sync, the more lines the next one spreads its sync over. When
+//! the command's thread has run out of work, it is left the next chunk to hash itself.
+
+use std::cell::Cell;
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::Duration;
+
+use super::failure::{Failure, Outcome};
+use super::input::{Input, Source};
+use super::signals;
+use crate::backend::Backend;
+use crate::lines::{Chunk, LineError, LineReader};
+use crate::{Digest, Normalization};
+
+/// The most lines in a batch.
+pub const MAX_BATCH_LINES: usize = 4 * Chunk::MAX_LINES;
+/// How many chunks may be read ahead or in the batch.
+const CHUNKS_IN_FLIGHT: usize = 24;
+/// A chunk of the largest size stays in the cache from reading to hashing.
+const MAX_CHUNK_BYTES: u64 = 256 << 10;
+const MIN_CHUNK_BYTES: u64 = 8 << 10;
+/// A chunk takes this part of the memory budget, within those limits.
+const CHUNKS_IN_BUDGET: u64 = 512;
+
+/// What the reading thread hands over.
+#[derive(Default)]
+struct Parcel {
+    chunk: Chunk,
+    /// `None` if the hashing is left to the receiver.
+    digests: Option<Vec<Digest>>,
+    input_bytes: u64,
+}
+
+/// Consecutive lines of the inputs: at least one.
+#[derive(Default)]
+pub struct Batch {
+    parcels: Vec<Parcel>,
+    digests: Vec<Digest>,
+    line_count: usize,
+}
+
+impl Batch {
+    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        self.parcels.iter().flat_map(|parcel| parcel.chunk.lines())
+    }
+
+    /// The lines whose flags are set. They are picked without a branch, as the flags fall at random.
+    pub fn flagged_lines<'a>(&'a self, mut flags: &'a [bool]) -> impl Iterator<Item = &'a [u8]> {
+        self.parcels.iter().flat_map(move |parcel| {
+            let lines = parcel.chunk.lines();
+            let own_flags = flags.split_off(..lines.len()).unwrap_or_default();
+            let mut picked: Vec<&[u8]> = vec![&[]; lines.len()];
+            let mut count = 0;
+            for (line, &flag) in lines.zip(own_flags) {
+                picked[count] = line;
+                count += usize::from(flag);
+            }
+            picked.into_iter().take(count)
+        })
+    }
+
+    /// The digest of each line, if the feed is [`Feed::hashed`].
+    pub fn digests(&self) -> &[Digest] {
+        &self.digests
+    }
+
+    pub fn line_count(&self) -> usize {
+        self.line_count
+    }
+
+    /// How much of the inputs was read by the end of this batch, before decompression.
+    pub fn input_bytes(&self) -> u64 {
+        self.parcels.last().map_or(0, |parcel| parcel.input_bytes)
+    }
+
+    fn add(&mut self, mut parcel: Parcel, hashing: &Hashing) {
+        self.line_count += parcel.chunk.lines().len();
+        self.digests
+            .extend(parcel.digests.take().unwrap_or_else(|| hashing.digests(&parcel.chunk)));
+        self.parcels.push(parcel);
+    }
+}
+
+/// A parcel, `None` at the end of the inputs, or why they cannot be read.
+type Message = Outcome<Option<Parcel>>;
+
+pub struct Feed {
+    filled: Receiver<Message>,
+    spent: Sender<Parcel>,
+    /// What came after the last batch and could not join it.
+    held: Option<Message>,
+    batch: Batch,
+    hashing: Hashing,
+    is_idle: Arc<AtomicBool>,
+}
+
+impl Feed {
+    /// Starts to read lines, in buffers that suit a memory budget.
+    pub fn lines(input: Input, budget_bytes: u64) -> Outcome<Self> {
+        Self::start(input, budget_bytes, Hashing::Off)
+    }
+
+    /// Starts to read lines, and to hash them by the rules of a store.
+    pub fn hashed(input: Input, budget_bytes: u64, store: &dyn Backend) -> Outcome<Self> {
+        let hashing = store.normalization().cloned().map_or(Hashing::Plain, Hashing::Normalized);
+        Self::start(input, budget_bytes, hashing)
+    }
+
+    fn start(input: Input, budget_bytes: u64, hashing: Hashing) -> Outcome<Self> {
+        let (filled_sender, filled) = mpsc::channel();
+        let (spent, spent_receiver) = mpsc::channel();
+        let chunk_bytes = (budget_bytes / CHUNKS_IN_BUDGET).clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
+        let is_idle = Arc::new(AtomicBool::new(false));
+        let producer = Producer {
+            filled: filled_sender,
+            spent: spent_receiver,
+            hashing: hashing.clone(),
+            is_receiver_idle: is_idle.clone(),
+            chunk_bytes: chunk_bytes as usize,
+            lent_bytes: 0,
+        };
+        // The thread is never joined: it may wait for ever on a pipe that nobody writes to.
+        thread::Builder::new()
+            .name("seenlog-input".into())
+            .spawn(move || producer.run(&input))
+            .map_err(|error| Failure::Failed(format!("cannot start a thread: {error}")))?;
+        Ok(Self { filled, spent, held: None, batch: Batch::default(), hashing, is_idle })
+    }
+
+    /// Waits for the next lines: `None` at the end. A caught signal ends the wait with an error,
+    /// and an input's error comes after all the lines before it.
+    pub fn next_batch(&mut self) -> Outcome<Option<&Batch>> {
+        self.recycle_batch();
+        let Some(first) = self.wait()? else { return Ok(None) };
+        self.batch.add(first, &self.hashing);
+        while self.held.is_none()
+            && let Ok(message) = self.filled.try_recv()
+        {
+            let room = MAX_BATCH_LINES - self.batch.line_count;
+            match message {
+                Ok(Some(parcel)) if parcel.chunk.lines().len() <= room => {
+                    self.batch.add(parcel, &self.hashing)
+                }
+                other => self.held = Some(other),
+            }
+        }
+        Ok(Some(&self.batch))
+    }
+
+    /// Waits up to `wait`, and tells whether [`Self::next_batch`] would now return at once.
+    pub fn is_ready_within(&mut self, wait: Duration) -> bool {
+        self.recycle_batch();
+        if self.held.is_none() {
+            match self.filled.recv_timeout(wait) {
+                Err(RecvTimeoutError::Timeout) => return false,
+                received => self.held = received.ok(),
+            }
+        }
+        true
+    }
+
+    fn recycle_batch(&mut self) {
+        for parcel in self.batch.parcels.drain(..) {
+            // The thread is gone once it has read everything.
+            let _ = self.spent.send(parcel);
+        }
+        self.batch.digests.clear();
+        self.batch.line_count = 0;
+    }
+
+    fn wait(&mut self) -> Message {
+        loop {
+            let received = match self.held.take().or_else(|| self.filled.try_recv().ok()) {
+                Some(message) => Ok(message),
+                None => {
+                    self.is_idle.store(true, Relaxed);
+                    self.filled.recv_timeout(signals::POLL_INTERVAL)
+                }
+            };
+            // Looked at last: Ctrl-C also kills the producer, maybe in the middle of a line.
+            signals::check()?;
+            match received {
+                Ok(message) => return message,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Failure::Failed("the thread that reads the input died".into()));
+                }
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+enum Hashing {
+    Off,
+    Plain,
+    Normalized(Normalization),
+}
+
+impl Hashing {
+    fn digests(&self, chunk: &Chunk) -> Vec<Digest> {
+        let keys = || chunk.lines().collect::<Vec<_>>();
+        match self {
+            Self::Off => Vec::new(),
+            Self::Plain => Digest::of_many(&keys()),
+            Self::Normalized(rules) => rules.digests(&keys()),
+        }
+    }
+}
+
+/// The reading thread.
+struct Producer {
+    filled: Sender<Message>,
+    spent: Receiver<Parcel>,
+    hashing: Hashing,
+    is_receiver_idle: Arc<AtomicBool>,
+    chunk_bytes: usize,
+    /// The size of the chunks that have not come back yet.
+    lent_bytes: usize,
+}
+
+impl Producer {
+    fn run(mut self, input: &Input) {
+        let input_bytes = Cell::new(0);
+        let outcome = input.sources.iter().try_for_each(|source| {
+            self.read_source(source, input, &input_bytes).map_err(|error| source.failure(&error))
+        });
+        // Nobody listens if the command stopped first.
+        let _ = self.filled.send(outcome.map(|()| None));
+    }
+
+    fn read_source(
+        &mut self,
+        source: &Source,
+        input: &Input,
+        input_bytes: &Cell<u64>,
+    ) -> Result<(), LineError> {
+        let counted = Counted { source: source.open()?, bytes: input_bytes };
+        let mut reader = LineReader::new(counted, input.raw, self.chunk_bytes)?;
+        let mut parcel = self.spare_parcel()?;
+        loop {
+            match reader.read(&mut parcel.chunk) {
+                Ok(true) => {
+                    let is_ours = !self.is_receiver_idle.swap(false, Relaxed);
+                    parcel.digests = is_ours.then(|| self.hashing.digests(&parcel.chunk));
+                    parcel.input_bytes = input_bytes.get();
+                    self.lent_bytes += parcel.chunk.buffer_bytes();
+                    self.filled.send(Ok(Some(parcel))).map_err(|_| command_ended())?;
+                    parcel = self.spare_parcel()?;
+                }
+                Ok(false) => return Ok(()),
+                Err(error) if input.skip_invalid && error.is_skippable() => {
+                    log::warn!("{source}: {error}: skipped");
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// A parcel that came back, or else a new one. It waits while too much is read ahead.
+    fn spare_parcel(&mut self) -> io::Result<Parcel> {
+        loop {
+            let parcel = if self.lent_bytes >= CHUNKS_IN_FLIGHT * self.chunk_bytes {
+                self.spent.recv().map_err(|_| command_ended())?
+            } else if let Ok(parcel) = self.spent.try_recv() {
+                parcel
+            } else {
+                return Ok(Parcel::default());
+            };
+            self.lent_bytes -= parcel.chunk.buffer_bytes();
+            // One that grew for a long line is dropped.
+            if parcel.chunk.buffer_bytes() <= 2 * self.chunk_bytes {
+                return Ok(parcel);
+            }
+        }
+    }
+}
+
+fn command_ended() -> io::Error {
+    io::ErrorKind::BrokenPipe.into()
+}
+
+/// Counts what is read, for the progress bar.
+struct Counted<'a> {
+    source: Box<dyn Read>,
+    bytes: &'a Cell<u64>,
+}
+
+impl Read for Counted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = loop {
+            match self.source.read(buffer) {
+                // Some parents leave standard input non-blocking.
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    thread::sleep(Duration::from_millis(1));
+                }
+                result => break result?,
+            }
+        };
+        self.bytes.set(self.bytes.get() + count as u64);
+        Ok(count)
+    }
+}

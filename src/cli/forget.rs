@@ -1,0 +1,46 @@
+//! `seenlog forget`.
+
+use super::failure::Outcome;
+use super::feed::Feed;
+use super::input::InputArgs;
+use super::progress::Tally;
+use super::signals;
+use super::store_args::{self, Keys, WriteArgs};
+use crate::backend::Backend;
+
+const AFTER_HELP: &str = "\
+Queued entries stay as they are. A bitmap store cannot forget.
+
+Examples:
+  seenlog forget crawl.seen stale.txt
+  echo https://example.com/news | seenlog forget crawl.seen";
+
+/// Make lines new again
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    #[command(flatten)]
+    store: WriteArgs,
+
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let input = args.input.check(&args.store.read.location)?;
+    signals::catch()?;
+    let store = args.store.open(Keys::FromLines)?;
+    let mut tally = Tally::new(&input, ["forgotten", "not seen"]);
+    let outcome = Feed::hashed(input, args.store.read.memory, &*store)
+        .and_then(|feed| forget(feed, &*store, &mut tally));
+    tally.finish(store_args::close(store, outcome))
+}
+
+fn forget(mut feed: Feed, store: &dyn Backend, tally: &mut Tally) -> Outcome {
+    // A store that cannot forget says so now, and not when the first line arrives.
+    store.forget_digests(&[])?;
+    while let Some(batch) = feed.next_batch()? {
+        tally.add(batch, &store.forget_digests(batch.digests())?);
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! `seenlog merge`.
+
+use std::path::PathBuf;
+
+use super::failure::{Failure, Outcome, worse};
+use super::progress::Progress;
+use super::store_args::{self, Keys, WriteArgs};
+use super::units;
+use super::verify::describe_contents;
+use crate::store::open_to_merge;
+use crate::{Error, Options, backend};
+
+const AFTER_HELP: &str = "\
+STORE gains all or nothing; the others are only read, and may have live writers. Pending and failed
+entries come too, unless STORE holds one for the same key. If there is no STORE, it is created with
+the settings of the first OTHER. Stores whose mode, bitmap size, key scheme, normalising rules or
+expiry differ are refused.
+
+STORE may be a fleet. That merge is not atomic: if it is interrupted, run it again.
+
+Examples:
+  seenlog merge crawl.seen laptop.seen
+  seenlog merge all.seen shard-*.seen
+  seenlog merge redis://host:6379/0#crawl crawl.seen";
+
+/// Add the keys and entries of other stores to one
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    #[command(flatten)]
+    store: WriteArgs,
+
+    /// The stores to take in
+    #[arg(value_name = "OTHER", required = true, value_parser = store_args::location_parser())]
+    others: Vec<PathBuf>,
+
+    /// The number of keys to size a new fleet for, such as 100M or 1e9
+    #[arg(long, value_name = "N", value_parser = units::parse_count)]
+    capacity: Option<u64>,
+}
+
+pub fn run(Args { store, others, capacity }: Args) -> Outcome {
+    let location = &store.read.location;
+    let options = Options { capacity, ..store.options(Keys::Any) }.create(true);
+    let stores = units::show_count_of(others.len() as u64, "store", "stores");
+    let progress = Progress::spinner(format!("merging {stores}"));
+    if backend::is_fleet(location) {
+        backend::merge_into_fleet(location, &others, &options).map_err(explain)?;
+        progress.finish(format_args!("merged {stores}"));
+        return Ok(());
+    }
+    if capacity.is_some() {
+        let cause =
+            "--capacity is for a new fleet: a new store takes the settings of the first OTHER";
+        return Err(Failure::Usage(cause.to_owned()));
+    }
+    others.iter().try_for_each(|other| store_args::refuse_fleet(other, "its keys for a merge"))?;
+    let store = open_to_merge(location, &others, &options).map_err(explain)?;
+    let added = store.merge_from(&others).map_err(explain);
+    let added = worse(added, store.close().map_err(Failure::from))?;
+    let contents = describe_contents(added.keys, added.pending, added.failed);
+    progress.finish(format_args!("added {contents} from {stores}"));
+    Ok(())
+}
+
+/// Here a mismatch is between stores, so the usual advice to leave a flag out would mislead.
+fn explain(error: Error) -> Failure {
+    match error {
+        Error::Mismatch { .. } => Failure::Failed(format!("cannot merge: {error}")),
+        error => error.into(),
+    }
+}

@@ -1,0 +1,119 @@
+//! The `seenlog` command. Outside the compatibility promise.
+//!
+//! Each command is one file with an `Args` and a `run`. They share:
+//!
+//! - `store_args`: STORE and its flags, opening and closing;
+//! - `input` and `feed`: `FILE...` and its flags, and the lines in batches;
+//! - `output`: standard output, in whole lines;
+//! - `message` and `progress`: standard error;
+//! - `units`: sizes, counts, rates and durations;
+//! - `signals` and `failure`: the ways to end, and their exit codes.
+
+mod failure;
+mod feed;
+mod input;
+mod listing;
+mod message;
+mod output;
+mod progress;
+mod signals;
+mod store_args;
+mod units;
+
+mod backup;
+mod check;
+mod compact;
+mod completions;
+mod dedup;
+mod drop;
+mod explain;
+mod failed;
+mod forget;
+mod merge;
+mod pending;
+mod push;
+mod repair;
+mod retry;
+mod stats;
+mod verify;
+mod work;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use failure::{Failure, Outcome};
+
+const AFTER_HELP: &str = "\
+Examples:
+  seenlog dedup crawl.seen urls.txt     Print each URL never seen before
+  seenlog stats crawl.seen              See what the store holds
+  seenlog dedup --help                  Options and examples of one command
+
+Exit codes: 0 done, 1 failed, 2 usage, 3 locked, 4 damaged, 130 or 143 stopped by a signal.";
+
+/// A crash-safe seen-set and frontier for long-running crawlers
+#[derive(Parser)]
+#[command(name = "seenlog", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Dedup(dedup::Args),
+    Check(check::Args),
+    Forget(forget::Args),
+    Explain(explain::Args),
+    Push(push::Args),
+    Work(work::Args),
+    Pending(pending::Args),
+    Failed(failed::Args),
+    Retry(retry::Args),
+    Drop(drop::Args),
+    Stats(stats::Args),
+    Compact(compact::Args),
+    Verify(verify::Args),
+    Backup(backup::Args),
+    Repair(repair::Args),
+    Merge(merge::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    fn run(self) -> Outcome {
+        match self {
+            Self::Dedup(args) => dedup::run(args),
+            Self::Check(args) => check::run(args),
+            Self::Forget(args) => forget::run(args),
+            Self::Explain(args) => explain::run(args),
+            Self::Push(args) => push::run(args),
+            Self::Work(args) => work::run(args),
+            Self::Pending(args) => pending::run(args),
+            Self::Failed(args) => failed::run(args),
+            Self::Retry(args) => retry::run(args),
+            Self::Drop(args) => drop::run(args),
+            Self::Stats(args) => stats::run(args),
+            Self::Compact(args) => compact::run(args),
+            Self::Verify(args) => verify::run(args),
+            Self::Backup(args) => backup::run(args),
+            Self::Repair(args) => repair::run(args),
+            Self::Merge(args) => merge::run(args),
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}
+
+/// Runs the command named by the process's arguments.
+pub fn main() -> ExitCode {
+    message::print_warnings();
+    let outcome = match Cli::try_parse() {
+        Ok(cli) => signals::survive_file_size_limit().and_then(|()| cli.command.run()),
+        Err(error) => {
+            message::print_usage(&error);
+            return ExitCode::from(if error.use_stderr() { failure::USAGE } else { 0 });
+        }
+    };
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,58 @@
+//! SIGINT and SIGTERM, as requests to stop that a command polls for.
+
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::failure::{Failure, Outcome};
+use crate::platform::process;
+
+/// The longest that any wait goes on without a look at the signals.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The number of a signal that was not counted yet, or 0. The handlers write it.
+static UNCOUNTED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+static RECEIVED: Mutex<Received> = Mutex::new(Received { count: 0, last: 0 });
+
+#[derive(Clone, Copy)]
+pub struct Received {
+    /// How many signals came. Several between two polls count as one.
+    pub count: usize,
+    last: u8,
+}
+
+/// From now on SIGINT and SIGTERM do not end the process: [`check`] and [`received`] report them.
+pub fn catch() -> Outcome {
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_usize(signal, Arc::clone(&UNCOUNTED), signal as usize)
+            .map_err(cannot_handle)?;
+    }
+    Ok(())
+}
+
+/// Makes a write past `ulimit -f` an error like a full disk, instead of the end of the process.
+pub fn survive_file_size_limit() -> Outcome {
+    process::survive_file_size_limit().map_err(cannot_handle)
+}
+
+pub fn received() -> Received {
+    let mut received = RECEIVED.lock();
+    if let signal @ 1.. = UNCOUNTED.swap(0, SeqCst) {
+        *received = Received { count: received.count + 1, last: signal as u8 };
+    }
+    *received
+}
+
+/// Fails with [`Failure::Interrupted`] once a signal has come.
+pub fn check() -> Outcome {
+    let received = received();
+    if received.count == 0 { Ok(()) } else { Err(Failure::Interrupted(received.last)) }
+}
+
+fn cannot_handle(error: io::Error) -> Failure {
+    Failure::Failed(format!("cannot handle signals: {error}"))
+}

@@ -1,0 +1,202 @@
+//! STORE and its flags: [`ReadArgs`] to look, [`WriteArgs`] to change, [`CreateArgs`] to add keys.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
+
+use super::failure::{Failure, Outcome, worse};
+use super::{message, units};
+use crate::backend::{self, Backend};
+use crate::{Durability, Mode, Normalization, Options, Order, URL_KEY_SCHEME};
+
+/// Below this rate, four bitmaps take more RAM than an exact store's 2 bytes a key.
+const EXACT_IS_SMALLER_BELOW_RATE: f64 = 0.0024;
+
+/// What a command does with keys.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keys {
+    /// It hashes lines, which would match nothing in a store keyed by something else.
+    FromLines,
+    /// It makes no keys, so any key scheme will do.
+    Any,
+}
+
+#[derive(clap::Args)]
+pub struct ReadArgs {
+    /// The store: a folder, or a fleet's address such as redis://host:6379/0#name
+    #[arg(value_name = "STORE", value_parser = location_parser())]
+    pub location: PathBuf,
+
+    /// RAM for recent keys and buffers. An exact store takes about 2 bytes a key besides
+    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = units::parse_size)]
+    pub memory: u64,
+}
+
+impl ReadArgs {
+    /// Opens a fixed view of the store, beside any writer.
+    pub fn open(&self, keys: Keys) -> Outcome<Box<dyn Backend>> {
+        Ok(backend::open(&self.location, &self.options(keys).read_only(true))?)
+    }
+
+    pub fn options(&self, keys: Keys) -> Options {
+        let options = Options::new().memory(self.memory).create(false);
+        match keys {
+            Keys::FromLines => options.key_scheme(URL_KEY_SCHEME),
+            Keys::Any => options,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct WriteArgs {
+    #[command(flatten)]
+    pub read: ReadArgs,
+
+    /// What a recorded key survives: a power cut (sync), or only the end of the process
+    #[arg(long, value_name = "LEVEL", default_value = "sync", ignore_case = true)]
+    #[arg(value_parser = one_of([("sync", Durability::Sync), ("process", Durability::Process)]))]
+    pub durability: Durability,
+}
+
+impl WriteArgs {
+    /// Opens a store that exists, for writing.
+    pub fn open(&self, keys: Keys) -> Outcome<Box<dyn Backend>> {
+        Ok(backend::open(&self.read.location, &self.options(keys))?)
+    }
+
+    pub fn options(&self, keys: Keys) -> Options {
+        self.read.options(keys).durability(self.durability)
+    }
+}
+
+const CREATION: &str = "Settings of a new store (an old one keeps its own, and refuses others)";
+
+#[derive(clap::Args)]
+pub struct CreateArgs {
+    #[command(flatten)]
+    pub write: WriteArgs,
+
+    /// exact never errs and grows as needed (the default); bitmap is fixed in size and sometimes
+    /// calls a new key seen
+    #[arg(long, help_heading = CREATION, ignore_case = true)]
+    #[arg(value_parser = one_of([("exact", Mode::Exact), ("bitmap", Mode::Bitmap)]))]
+    pub mode: Option<Mode>,
+
+    /// The number of keys to size a bitmap store or a fleet for, such as 100M or 1e9
+    #[arg(long, help_heading = CREATION, value_name = "N", value_parser = units::parse_count)]
+    pub capacity: Option<u64>,
+
+    /// How often a full bitmap store calls a new key seen [default: 0.01]
+    #[arg(long, help_heading = CREATION, value_name = "P", value_parser = units::parse_rate)]
+    pub error_rate: Option<f64>,
+
+    /// Count spellings of one URL as one key: case of the host, default port, dot segments,
+    /// percent escapes, fragment
+    #[arg(long, help_heading = CREATION)]
+    pub normalize: bool,
+
+    /// Ignore the order of query parameters. Implies --normalize
+    #[arg(long, help_heading = CREATION)]
+    pub sort_query: bool,
+
+    /// Ignore query parameters whose name matches, such as 'utm_*'. Repeatable. Implies --normalize
+    #[arg(long, help_heading = CREATION, value_name = "GLOB")]
+    pub strip_param: Vec<String>,
+
+    /// Call a key new again this long after it was last new, such as 30d
+    #[arg(long, help_heading = CREATION, value_name = "TIME")]
+    #[arg(value_parser = units::parse_duration_with_unit)]
+    pub expire_after: Option<Duration>,
+
+    /// Which of the queued entries of one priority comes first: the oldest (the default) or the newest
+    #[arg(long, help_heading = CREATION, ignore_case = true)]
+    #[arg(value_parser = one_of([("fifo", Order::Fifo), ("lifo", Order::Lifo)]))]
+    pub order: Option<Order>,
+}
+
+impl CreateArgs {
+    pub fn location(&self) -> &Path {
+        &self.write.read.location
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.write.read.memory
+    }
+
+    /// Opens the store for writing, and creates it if there is none.
+    pub fn open(&self) -> Outcome<Box<dyn Backend>> {
+        self.open_with(self.options())
+    }
+
+    /// Opens the store with [`Self::options`] as the caller has amended them.
+    pub fn open_with(&self, options: Options) -> Outcome<Box<dyn Backend>> {
+        let store = backend::open(self.location(), &options)?;
+        if let (Some(Mode::Bitmap), Some(rate)) = (self.mode, self.error_rate)
+            && rate < EXACT_IS_SMALLER_BELOW_RATE
+        {
+            message::say(format_args!(
+                "seenlog: note: below an error rate of about {}, exact mode needs less RAM than \
+                 bitmap mode, and it never errs",
+                units::show_rate(EXACT_IS_SMALLER_BELOW_RATE)
+            ));
+        }
+        Ok(store)
+    }
+
+    pub fn options(&self) -> Options {
+        let mut options = self.write.options(Keys::FromLines).create(true);
+        options = set(options, Options::mode, self.mode);
+        options = set(options, Options::capacity, self.capacity);
+        options = set(options, Options::error_rate, self.error_rate);
+        options = set(options, Options::normalize, self.normalization());
+        options = set(options, Options::expire_after, self.expire_after);
+        set(options, Options::order, self.order)
+    }
+
+    fn normalization(&self) -> Option<Normalization> {
+        let asked = self.normalize || self.sort_query || !self.strip_param.is_empty();
+        let rules = Normalization::new().sort_query(self.sort_query);
+        asked.then(|| self.strip_param.iter().fold(rules, |rules, glob| rules.strip_param(glob)))
+    }
+}
+
+/// Closes a store whatever became of the work on it, and returns the outcome of both.
+pub fn close<T>(store: Box<dyn Backend>, work: Outcome<T>) -> Outcome<T> {
+    worse(work, store.close().map_err(Failure::from))
+}
+
+/// Refuses a fleet's address, for a command that works on a folder.
+pub fn refuse_fleet(location: &Path, command: &str) -> Outcome {
+    if backend::is_fleet(location) {
+        let cause = "it works on the files of an embedded store";
+        return Err(Failure::Failed(format!("a fleet does not offer {command}: {cause}")));
+    }
+    Ok(())
+}
+
+/// Applies a flag only if it was given, so that an old store keeps its own setting.
+fn set<T>(options: Options, setter: fn(Options, T) -> Options, value: Option<T>) -> Options {
+    value.into_iter().fold(options, setter)
+}
+
+/// A parser whose choices show in the help and in completions.
+fn one_of<T>(choices: [(&'static str, T); 2]) -> impl TypedValueParser<Value = T>
+where
+    T: Copy + Send + Sync + 'static,
+{
+    let [(first_name, first), (second_name, second)] = choices;
+    PossibleValuesParser::new([first_name, second_name])
+        .map(move |name| if name.eq_ignore_ascii_case(first_name) { first } else { second })
+}
+
+pub fn location_parser() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(not_a_dash)
+}
+
+fn not_a_dash(location: PathBuf) -> Result<PathBuf, &'static str> {
+    match location.as_os_str() == "-" {
+        true => Err("the store comes first, and it cannot be standard input"),
+        false => Ok(location),
+    }
+}

@@ -1,0 +1,159 @@
+//! Sizes, counts, rates and durations, as people write and read them.
+
+use std::time::Duration;
+
+const PREFIXES: [&str; 6] = ["", "k", "m", "g", "t", "p"];
+
+/// A number of bytes: `512MiB`, `100M`, `1.5GB`, `1e9`.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let text = text.trim();
+    let bytes = parse_scaled(text.strip_suffix(['b', 'B']).unwrap_or(text));
+    bytes
+        .map(|(whole, _)| whole)
+        .ok_or_else(|| "expected a size such as 512MiB, 100M or 1e9".into())
+}
+
+/// A whole number: `1000`, `100M`, `2.5k`, `1e9`.
+pub fn parse_count(text: &str) -> Result<u64, String> {
+    let text = text.trim();
+    // A lone B is refused: it may mean a billion.
+    let text = if text.ends_with("iB") { &text[..text.len() - 1] } else { text };
+    match parse_scaled(text) {
+        Some((count, true)) => Ok(count),
+        _ => Err("expected a whole number such as 5000, 100M or 1e9".into()),
+    }
+}
+
+/// The whole part of a number with a decimal or binary prefix, and whether that is all of it.
+fn parse_scaled(text: &str) -> Option<(u64, bool)> {
+    let text = text.replace('_', "").to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let (prefix, base) = match unit.strip_suffix('i') {
+        Some(prefix) if !prefix.is_empty() => (prefix, 1024_u64),
+        _ => (unit, 1000),
+    };
+    let scale = base.pow(PREFIXES.iter().position(|known| *known == prefix)? as u32);
+    let number = number.trim_end();
+    if let Ok(whole) = number.parse::<u64>() {
+        return Some((whole.checked_mul(scale)?, true));
+    }
+    let value = number.parse::<f64>().ok()? * scale as f64;
+    let is_whole = (value - value.round()).abs() <= value * 4.0 * f64::EPSILON;
+    (0.0..u64::MAX as f64).contains(&value).then_some((value.round() as u64, is_whole))
+}
+
+/// A probability: `0.01`, `1e-3`, `0.5%`.
+pub fn parse_rate(text: &str) -> Result<f64, String> {
+    let text = text.trim();
+    let (number, divisor) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    match number.trim_end().parse::<f64>().map(|number| number / divisor) {
+        Ok(rate) if rate > 0.0 && rate < 1.0 => Ok(rate),
+        _ => Err("expected a rate between 0 and 1, such as 0.01 or 1%".into()),
+    }
+}
+
+/// A duration: `250ms`, `1h30m`, `30d`, or a number of seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.trim().parse().ok().and_then(|s| Duration::try_from_secs_f64(s).ok());
+    seconds.map_or_else(|| parse_duration_with_unit(text), Ok)
+}
+
+/// A duration that must name its unit, where seconds would be a harmful guess.
+pub fn parse_duration_with_unit(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text.trim())
+        .map_err(|_| "expected a duration such as 500ms, 90s, 12h or 30d".into())
+}
+
+/// `1,234,567`.
+pub fn show_count(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+/// `1 key`, `1,234 keys`.
+pub fn show_count_of(count: u64, one: &str, many: &str) -> String {
+    format!("{} {}", show_count(count), if count == 1 { one } else { many })
+}
+
+/// `1.18 MiB`.
+pub fn show_size(bytes: u64) -> String {
+    indicatif::BinaryBytes(bytes).to_string()
+}
+
+/// `0.25%`, to three significant digits.
+pub fn show_rate(rate: f64) -> String {
+    let percent: f64 = format!("{:.2e}", rate * 100.0).parse().unwrap_or(f64::NAN);
+    if percent > 0.0 && percent < 1e-6 { "under 0.000001%".into() } else { format!("{percent}%") }
+}
+
+/// `30d`, `1h 30m`.
+pub fn show_duration(duration: Duration) -> String {
+    const DAY_SECONDS: u64 = 24 * 60 * 60;
+    // `humantime` would count in months of 30.44 days.
+    let days = duration.as_secs() / DAY_SECONDS;
+    let rest = duration - Duration::from_secs(days * DAY_SECONDS);
+    match (days, rest.is_zero()) {
+        (0, _) => humantime::format_duration(rest).to_string(),
+        (_, true) => format!("{days}d"),
+        (_, false) => format!("{days}d {}", humantime::format_duration(rest)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_take_decimal_and_binary_units() {
+        let sizes = [
+            ("512MiB", 512 << 20),
+            ("512 mib", 512 << 20),
+            ("100M", 100_000_000),
+            ("1.5GB", 1_500_000_000),
+            ("1e9", 1_000_000_000),
+            ("4096B", 4096),
+        ];
+        for (text, bytes) in sizes {
+            assert_eq!(parse_size(text), Ok(bytes), "{text}");
+        }
+        for text in ["", "MiB", "-1", "1,5G", "nan", "inf", "1e30", "99999999P", "5i", "5é"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn counts_are_whole_and_exact() {
+        assert_eq!(parse_count("1.1k"), Ok(1100));
+        assert_eq!(parse_count("1_000_000"), Ok(1_000_000));
+        assert_eq!(parse_count("1MiB"), Ok(1 << 20));
+        assert_eq!(parse_count("18446744073709551615"), Ok(u64::MAX));
+        for text in ["1.5", "1e-3", "1B", "18446744073709551616"] {
+            assert!(parse_count(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn rates_lie_between_zero_and_one() {
+        assert_eq!(parse_rate("1%"), Ok(0.01));
+        assert_eq!(parse_rate("1e-3"), Ok(0.001));
+        for text in ["0", "1", "100%", "-0.1", "nan", "often"] {
+            assert!(parse_rate(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_bare_number_is_seconds_only_where_that_is_safe() {
+        assert_eq!(parse_duration("0.5"), Ok(Duration::from_millis(500)));
+        assert_eq!(parse_duration("30d"), Ok(Duration::from_secs(30 * 86_400)));
+        assert!(parse_duration("-1").is_err());
+        assert!(parse_duration_with_unit("30").is_err());
+    }
+
+    #[test]
+    fn figures_read_well() {
+        assert_eq!(show_rate(0.012_345), "1.23%");
+        assert_eq!(show_rate(0.0), "0%");
+        assert_eq!(show_rate(1e-20), "under 0.000001%");
+        assert_eq!(show_duration(Duration::from_secs(90 * 86_400 + 60)), "90d 1m");
+        assert_eq!(show_count_of(1234, "key", "keys"), "1,234 keys");
+    }
+}

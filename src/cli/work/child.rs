@@ -1,0 +1,131 @@
+//! One run of COMMAND: its output, its time limit and its end.
+
+use std::io::{self, Write};
+use std::process::{self, Command, ExitStatus, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tempfile::SpooledTempFile;
+
+use crate::cli::signals::{self, POLL_INTERVAL};
+use crate::cli::units::{show_duration, show_size};
+use crate::platform::child::{self as system, Pipe};
+
+/// Output past this waits in a temporary file.
+const OUTPUT_IN_MEMORY_BYTES: usize = 256 << 10;
+/// Output past this fails the attempt, before it fills the disk.
+const OUTPUT_LIMIT_BYTES: u64 = 1 << 30;
+/// How long after a command's exit the processes that it left behind may still print.
+const LINGER: Duration = Duration::from_secs(1);
+/// How long a command has to tidy up, once it is asked to end.
+const GRACE: Duration = Duration::from_millis(500);
+const SHORTEST_NAP: Duration = Duration::from_micros(50);
+
+pub enum Exit {
+    /// With all that it printed.
+    Success(SpooledTempFile),
+    /// With the reason.
+    Failure(String),
+    /// The user stopped it.
+    Interrupted,
+}
+
+/// A command in a process group of its own, which a terminal's Ctrl-C does not reach. Dropped
+/// before the command has ended, it stops the group.
+pub struct Child {
+    process: process::Child,
+    started: Instant,
+    /// `None` once all the output is read.
+    pipe: Option<Pipe>,
+    has_ended: bool,
+}
+
+impl Child {
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        system::set_own_group(command);
+        let mut process = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+        let pipe = process.stdout.take().map(Pipe::new);
+        Ok(Self { process, started: Instant::now(), pipe, has_ended: false })
+    }
+
+    pub fn wait(mut self, timeout: Option<Duration>) -> io::Result<Exit> {
+        let mut output = SpooledTempFile::new(OUTPUT_IN_MEMORY_BYTES);
+        let mut output_bytes = 0;
+        let mut buffer = vec![0; 32 << 10];
+        let mut exit: Option<(ExitStatus, Instant)> = None;
+        let mut nap = SHORTEST_NAP;
+        loop {
+            let is_late = exit.is_some_and(|(_, time)| time.elapsed() >= LINGER);
+            let count =
+                self.read(&mut buffer, if is_late { Duration::ZERO } else { POLL_INTERVAL })?;
+            output.write_all(&buffer[..count])?;
+            output_bytes += count as u64;
+
+            // Judged only after a read that came after the exit, so that no output is left unread.
+            if let Some((status, _)) = exit
+                && (self.pipe.is_none() || (is_late && count == 0))
+            {
+                self.has_ended = true;
+                return Ok(judge(status, output));
+            }
+            if exit.is_none() {
+                exit = self.process.try_wait()?.map(|status| (status, Instant::now()));
+            }
+            if signals::received().count > 1 {
+                return Ok(Exit::Interrupted);
+            }
+            if output_bytes > OUTPUT_LIMIT_BYTES {
+                let limit = show_size(OUTPUT_LIMIT_BYTES);
+                return Ok(Exit::Failure(format!("the command printed more than {limit}")));
+            }
+            if exit.is_some() {
+                continue;
+            }
+            if let Some(timeout) = timeout.filter(|&timeout| self.started.elapsed() >= timeout) {
+                let timeout = show_duration(timeout);
+                return Ok(Exit::Failure(format!("the command timed out after {timeout}")));
+            }
+            if self.pipe.is_none() {
+                // The end of the output mostly comes a moment before the exit.
+                thread::sleep(nap);
+                nap = (nap * 2).min(POLL_INTERVAL);
+            }
+        }
+    }
+
+    /// Reads what output comes within `wait`.
+    fn read(&mut self, buffer: &mut [u8], wait: Duration) -> io::Result<usize> {
+        let Some(pipe) = &mut self.pipe else { return Ok(0) };
+        let count = pipe.read_within(buffer, wait)?;
+        if count == Some(0) {
+            self.pipe = None;
+        }
+        Ok(count.unwrap_or(0))
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.has_ended {
+            return;
+        }
+        system::ask_group_to_end(&self.process);
+        let asked = Instant::now();
+        while matches!(self.process.try_wait(), Ok(None)) && asked.elapsed() < GRACE {
+            thread::sleep(GRACE / 100);
+        }
+        system::kill_group(&self.process);
+        // It may have left the group. Errors only say that it is gone already.
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+fn judge(status: ExitStatus, output: SpooledTempFile) -> Exit {
+    match status.code() {
+        Some(0) => Exit::Success(output),
+        Some(code) => Exit::Failure(format!("the command ended with exit status {code}")),
+        // A service manager or a shutdown signals every process, whatever its group.
+        None if signals::received().count > 0 => Exit::Interrupted,
+        None => Exit::Failure(format!("the command was killed by {status}")),
+    }
+}

@@ -1,0 +1,135 @@
+//! `seenlog work`: any program as a crash-safe crawler.
+//!
+//! `dispatch` leases entries and gives each a thread, on which `job` sees it to its end: `child`
+//! runs the command, and `links` reads what it printed.
+
+mod child;
+mod dispatch;
+mod job;
+mod links;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::value_parser;
+
+use super::failure::{Failure, Outcome};
+use super::feed::Feed;
+use super::input::{Input, InputArgs};
+use super::push::open_frontier;
+use super::store_args::{self, CreateArgs};
+use super::{signals, units};
+use crate::Options;
+use crate::backend::{self, Backend};
+
+const AFTER_HELP: &str = "\
+COMMAND runs once for each entry, with the URL as its last argument and no shell between. If it
+exits 0, the lines that it printed are pushed; if not, the entry is retried, and in the end parked
+as failed. After a crash, run the same line again: only the commands that were running are repeated.
+
+It ends when nothing is left: with exit 0, or 1 if entries are parked as failed. Ctrl-C lets the
+running commands finish, and a second one stops them.
+
+Examples:
+  seenlog work crawl.seen --seeds seeds.txt -j 8 --per-host 2 --delay 1s -- ./fetch
+  tail -f new-urls.txt | seenlog work crawl.seen --seeds - --timeout 2m -- python3 fetch.py";
+
+/// Run a command for each pending URL, and push the links that it prints
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    #[command(flatten)]
+    store: CreateArgs,
+
+    /// How many commands run at once
+    #[arg(long, short, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    jobs: u32,
+
+    /// The most commands that run at once for one host [default: no limit]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    per_host: Option<u32>,
+
+    /// The least time between the starts of two commands for one host, such as 500ms
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = units::parse_duration)]
+    delay: Duration,
+
+    /// How often an entry is tried before it is parked as failed
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    attempts: u32,
+
+    /// The wait before the first retry. It doubles with each one
+    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = units::parse_duration)]
+    backoff: Duration,
+
+    /// Stop a command after this long, and count a failed attempt [default: no limit]
+    #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
+    timeout: Option<Duration>,
+
+    /// Push these lines as they arrive (- is standard input), and create the store if need be.
+    /// Repeatable
+    #[arg(long, value_name = "FILE")]
+    seeds: Vec<PathBuf>,
+
+    /// Split seeds and output on LF and do nothing else: no trimming, no decoding
+    #[arg(long)]
+    raw: bool,
+
+    /// Report a line of seeds or output that is over 4 MiB or holds a NUL byte, and go on
+    #[arg(long)]
+    skip_invalid: bool,
+
+    /// The program and its first arguments
+    #[arg(value_name = "COMMAND", last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    fn check_seeds(&self) -> Outcome<Option<Input>> {
+        let Self { raw, skip_invalid, .. } = *self;
+        let input = InputArgs { files: self.seeds.clone(), raw, skip_invalid };
+        (!self.seeds.is_empty()).then(|| input.check(self.store.location())).transpose()
+    }
+
+    fn options(&self) -> Options {
+        self.store
+            .options()
+            // A mistyped path must not pass for a finished crawl.
+            .create(!self.seeds.is_empty())
+            .per_host(self.per_host.unwrap_or(u32::MAX))
+            .host_delay(self.delay)
+            .max_attempts(self.attempts)
+            .backoff(self.backoff)
+            // `child` keeps the time, so that a command is gone before its entry is leased again.
+            .lease_timeout(Duration::MAX)
+    }
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, String> {
+    let timeout = Some(units::parse_duration(text)?).filter(|timeout| !timeout.is_zero());
+    timeout.ok_or_else(|| "no command ends in no time: for no limit, leave --timeout out".into())
+}
+
+pub fn run(args: Args) -> Outcome {
+    let seeds = args.check_seeds()?;
+    signals::catch()?;
+    let store = open_frontier(&args.store, args.options())?;
+    let outcome = crawl(&*store, &args, seeds);
+    store_args::close(store, outcome)
+}
+
+fn crawl(store: &dyn Backend, args: &Args, seeds: Option<Input>) -> Outcome {
+    let seeds = seeds.map(|input| Feed::lines(input, args.store.memory())).transpose()?;
+    dispatch::run(store, args, seeds)?;
+    let failed = store.stats()?.failed;
+    if failed == 0 {
+        return Ok(());
+    }
+    Err(Failure::Failed(format!(
+        "{} parked as failed in {}: `seenlog failed --json` says why, and `seenlog retry` requeues",
+        units::show_count_of(failed, "entry is", "entries are"),
+        backend::display(args.store.location()),
+    )))
+}

@@ -1,0 +1,59 @@
+//! The writer's lock: the system's advisory lock on a file that holds the writer's process id.
+//!
+//! The system drops the lock with its process, so a dead holder leaves nothing to clean up.
+//! The file is never removed: two processes could then lock two files of one name.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read};
+use std::path::Path;
+use std::process;
+
+use super::Lock;
+use crate::platform::file as platform;
+
+const PID_BYTES: usize = 11;
+
+pub struct FileLock {
+    file: File,
+    pid: u32,
+}
+
+impl FileLock {
+    pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
+        let file = OpenOptions::new().write(true).create(true).truncate(false).open(path)?;
+        match fs2::FileExt::try_lock_exclusive(&file) {
+            Ok(()) => {}
+            Err(error) if error.raw_os_error() == fs2::lock_contended_error().raw_os_error() => {
+                return Ok(None);
+            }
+            Err(error) => return Err(error),
+        }
+        let lock = Self { file, pid: process::id() };
+        lock.sign(&lock.pid.to_string());
+        Ok(Some(lock))
+    }
+
+    /// The signature is for messages and `stats`: the lock holds without it.
+    fn sign(&self, text: &str) {
+        let line = format!("{text:width$}\n", width = PID_BYTES - 1);
+        let _ = platform::write_at(&self.file, line.as_bytes(), 0);
+    }
+}
+
+impl Lock for FileLock {}
+
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        // A forked child shares the lock: it must not release it, nor keep it alive.
+        if self.pid == process::id() {
+            self.sign("");
+            let _ = fs2::FileExt::unlock(&self.file);
+        }
+    }
+}
+
+pub fn holder(path: &Path) -> Option<u32> {
+    let mut line = String::new();
+    File::open(path).ok()?.take(PID_BYTES as u64).read_to_string(&mut line).ok()?;
+    line.trim().parse().ok().filter(|&pid| platform::process_is_alive(pid))
+}

@@ -1,0 +1,93 @@
+//! The one seam to the file system.
+//!
+//! Each method is one call with one effect: nothing syncs behind the caller's back, so a
+//! simulated disk can fail or cut the power between any two of them.
+
+mod folder;
+mod lock;
+mod map;
+mod names;
+mod real;
+
+use std::ffi::OsString;
+use std::fmt::Debug;
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+pub use folder::{Draft, File, Folder};
+pub use names::{FileName, Kind};
+pub use real::RealDisk;
+
+/// What the names of temporary files start with.
+pub const TEMPORARY_PREFIX: &str = "seenlog-";
+/// What the names of temporary files end with.
+pub const TEMPORARY_SUFFIX: &str = ".tmp";
+
+/// A file system.
+pub trait Disk: Debug + Send + Sync {
+    /// Makes one folder, whose parent must exist. Fails with `AlreadyExists`.
+    fn create_dir(&self, path: &Path) -> io::Result<()>;
+    /// The names in a folder. Fails with `NotFound` or `NotADirectory`.
+    fn list(&self, dir: &Path) -> io::Result<Vec<OsString>>;
+    /// Makes a folder's entries durable.
+    fn sync_dir(&self, dir: &Path) -> io::Result<()>;
+    /// Makes an empty file for reading and writing. Fails with `AlreadyExists`.
+    fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>>;
+    /// Makes an empty file with an unused temporary name. It stays until renamed or removed.
+    fn create_temporary(&self, dir: &Path) -> io::Result<(PathBuf, Box<dyn DiskFile>)>;
+    /// Opens a file that exists.
+    fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn DiskFile>>;
+    /// Renames a file, replacing `to` atomically.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Removes a file's name. Open handles and mappings keep working.
+    fn remove(&self, path: &Path) -> io::Result<()>;
+    /// Takes the writer's lock, creating its file if needed. `None` if someone holds it.
+    fn try_lock(&self, path: &Path) -> io::Result<Option<Box<dyn Lock>>>;
+    /// The process id of the lock's holder, if there is a live one. Takes no lock.
+    fn lock_holder(&self, path: &Path) -> Option<u32>;
+    /// The room left on the file system that holds a folder.
+    fn free_bytes(&self, dir: &Path) -> io::Result<u64>;
+    /// A spelling of the path that outlasts a change of the working directory.
+    fn anchor(&self, path: &Path) -> io::Result<PathBuf> {
+        Ok(path.to_owned())
+    }
+}
+
+/// What a file is opened for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Reading only.
+    Read,
+    /// Reading and writing.
+    Write,
+}
+
+/// An open file.
+pub trait DiskFile: Send + Sync {
+    /// The file's length.
+    fn size(&self) -> io::Result<u64>;
+    /// Reads some bytes, and returns how many: 0 at the end of the file.
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
+    /// Writes some bytes, and returns how many.
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize>;
+    /// Shortens the file.
+    fn truncate(&self, size: u64) -> io::Result<()>;
+    /// Makes the file's contents and length durable, but not its name.
+    fn sync(&self) -> io::Result<()>;
+    /// Maps the whole of a finished file, which must never change again.
+    fn map(&self) -> io::Result<Box<dyn Mapping>>;
+}
+
+/// A finished file, in memory.
+pub trait Mapping: Send + Sync {
+    /// The file's contents.
+    fn bytes(&self) -> &[u8];
+    /// Starts to read a range from the disk, without waiting for it.
+    fn will_need(&self, _range: Range<usize>) {}
+    /// Turns read-ahead off, so that a probe reads one page.
+    fn expect_random_access(&self) {}
+}
+
+/// The writer's lock, held until dropped.
+pub trait Lock: Send + Sync {}

@@ -1,0 +1,105 @@
+//! The names of a store's files.
+
+use std::ffi::OsStr;
+use std::fmt;
+
+use super::{TEMPORARY_PREFIX, TEMPORARY_SUFFIX};
+
+/// What a numbered file holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    /// Changes since a checkpoint.
+    Journal,
+    /// Sorted digests with their bitmaps, in exact mode.
+    Snapshot,
+    /// The four bitmaps, in bitmap mode.
+    Bitmaps,
+    /// Sorted rows of the frontier.
+    Run,
+    /// Which of the frontier's rows are live.
+    Ledger,
+}
+
+impl Kind {
+    const ALL: [Self; 5] = [Self::Journal, Self::Snapshot, Self::Bitmaps, Self::Run, Self::Ledger];
+
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Journal => "journal",
+            Self::Snapshot => "snapshot",
+            Self::Bitmaps => "bitmaps",
+            Self::Run => "run",
+            Self::Ledger => "ledger",
+        }
+    }
+
+    /// What marks a file of this kind.
+    pub fn magic(self) -> &'static [u8; 8] {
+        match self {
+            Self::Journal => b"seenlogJ",
+            Self::Snapshot => b"seenlogS",
+            Self::Bitmaps => b"seenlogB",
+            Self::Run => b"seenlogR",
+            Self::Ledger => b"seenlogL",
+        }
+    }
+}
+
+/// A name that belongs in a store's folder.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum FileName {
+    /// The settings, and which files are live.
+    Manifest,
+    /// The writer's lock.
+    Lock,
+    /// A manifest on its way to being published.
+    Temporary(String),
+    /// A file of data. All kinds draw their numbers from one counter.
+    Numbered(Kind, u64),
+}
+
+impl FileName {
+    /// `None` for a name that seenlog never gives.
+    pub fn parse(name: &OsStr) -> Option<Self> {
+        let name = name.to_str()?;
+        let parsed = match name {
+            "MANIFEST" => Self::Manifest,
+            "LOCK" => Self::Lock,
+            _ if name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX) => {
+                Self::Temporary(name.to_owned())
+            }
+            _ => {
+                let (number, extension) = name.split_once('.')?;
+                let kind = Kind::ALL.into_iter().find(|kind| kind.extension() == extension)?;
+                Self::Numbered(kind, number.parse().ok()?)
+            }
+        };
+        (parsed.to_string() == name).then_some(parsed)
+    }
+}
+
+impl fmt::Display for FileName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Manifest => f.write_str("MANIFEST"),
+            Self::Lock => f.write_str("LOCK"),
+            Self::Temporary(name) => f.write_str(name),
+            Self::Numbered(kind, number) => write!(f, "{number:06}.{}", kind.extension()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_own_spellings_are_ours() {
+        let parse = |name: &str| FileName::parse(name.as_ref());
+        assert_eq!(parse("000007.run"), Some(FileName::Numbered(Kind::Run, 7)));
+        assert_eq!(parse("1234567.journal"), Some(FileName::Numbered(Kind::Journal, 1_234_567)));
+        for foreign in ["7.run", "+00007.run", "000007.run.bak", "notes.tmp", "manifest"] {
+            assert_eq!(parse(foreign), None, "{foreign}");
+        }
+    }
+}

@@ -1,0 +1,200 @@
+use std::io;
+use std::path::PathBuf;
+
+/// The result of a call that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The message names the path and the cause.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The operating system refused a call.
+    #[error("cannot {action} {}: {source}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// What was tried, such as "write".
+        action: &'static str,
+        /// The file or folder.
+        path: PathBuf,
+        /// The system's error.
+        source: io::Error,
+    },
+
+    /// Another writer has the store open.
+    #[error("{} is locked by {}", path.display(), describe_holder(*pid))]
+    #[non_exhaustive]
+    Locked {
+        /// The store.
+        path: PathBuf,
+        /// The writer's process id, where it could be read.
+        pid: Option<u32>,
+    },
+
+    /// A file is missing, or holds bytes that no crash explains. Nothing was changed.
+    #[error("{} is damaged at offset {offset}: {cause}", path.display())]
+    #[non_exhaustive]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// Where the part that failed its check starts.
+        offset: u64,
+        /// What is wrong there.
+        cause: String,
+    },
+
+    /// A later version of seenlog wrote the store. Nothing was changed.
+    #[error(
+        "{} has {what} version {found}, and this seenlog reads up to version {supported}: upgrade seenlog",
+        path.display()
+    )]
+    #[non_exhaustive]
+    NewerFormat {
+        /// The file.
+        path: PathBuf,
+        /// What carries the version: the format, or the normalising rules.
+        what: &'static str,
+        /// The version in the file.
+        found: u32,
+        /// The latest version that this build reads.
+        supported: u32,
+    },
+
+    /// There is no store at the path, and none was to be created.
+    #[error("there is no store at {}", path.display())]
+    #[non_exhaustive]
+    NotFound {
+        /// Where the store was sought.
+        path: PathBuf,
+    },
+
+    /// The path holds something other than a store.
+    #[error("{} is not a store: {cause}", path.display())]
+    #[non_exhaustive]
+    NotAStore {
+        /// The path given.
+        path: PathBuf,
+        /// What is there.
+        cause: String,
+    },
+
+    /// An option contradicts what the store was created with.
+    #[error("{} was created with {setting} {stored}, not {requested}", path.display())]
+    #[non_exhaustive]
+    Mismatch {
+        /// The store.
+        path: PathBuf,
+        /// The option's name.
+        setting: &'static str,
+        /// The store's value.
+        stored: String,
+        /// The value asked for.
+        requested: String,
+    },
+
+    /// An option or argument has an impossible value.
+    #[error("invalid {what}: {cause}")]
+    #[non_exhaustive]
+    Invalid {
+        /// The option's or argument's name.
+        what: &'static str,
+        /// What is wrong with it.
+        cause: String,
+    },
+
+    /// An input is past a stated limit. Nothing of the call was recorded.
+    #[error("{what} of {bytes} bytes is over the limit of {limit_bytes}")]
+    #[non_exhaustive]
+    TooLarge {
+        /// The input, such as "a payload".
+        what: &'static str,
+        /// Its size.
+        bytes: u64,
+        /// The most that is allowed.
+        limit_bytes: u64,
+    },
+
+    /// This kind of store does not offer the operation.
+    #[error("{} does not offer {operation}: {cause}", path.display())]
+    #[non_exhaustive]
+    Unsupported {
+        /// The store.
+        path: PathBuf,
+        /// What was asked for.
+        operation: &'static str,
+        /// Why not.
+        cause: &'static str,
+    },
+
+    /// A change was asked of a store opened read-only.
+    #[error("{} is open read-only", path.display())]
+    #[non_exhaustive]
+    ReadOnly {
+        /// The store.
+        path: PathBuf,
+    },
+
+    /// A thread asked for a change while its own batch was open, and would have waited for ever.
+    #[error("this thread has a batch open on {}: commit or drop it first", path.display())]
+    #[non_exhaustive]
+    BatchOpen {
+        /// The store.
+        path: PathBuf,
+    },
+
+    /// A sync failed, so this handle cannot know what the disk holds. Reopening is safe.
+    #[error("{} takes no more changes until it is reopened: {cause}", path.display())]
+    #[non_exhaustive]
+    Poisoned {
+        /// The store.
+        path: PathBuf,
+        /// The first failure.
+        cause: String,
+    },
+
+    /// The handle was opened before a `fork`, by the parent process.
+    #[error("{} was opened by a parent process and cannot be used after a fork", path.display())]
+    #[non_exhaustive]
+    Forked {
+        /// The store.
+        path: PathBuf,
+    },
+
+    /// A fleet's server could not be reached, or refused a request.
+    #[error("{address}: {cause}")]
+    #[non_exhaustive]
+    Fleet {
+        /// The fleet's address, without its password.
+        address: String,
+        /// What went wrong.
+        cause: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn invalid(what: &'static str, cause: impl Into<String>) -> Self {
+        let cause = cause.into();
+        Self::Invalid { what, cause }
+    }
+
+    pub(crate) fn damaged(path: impl Into<PathBuf>, offset: u64, cause: impl Into<String>) -> Self {
+        Self::Damaged { path: path.into(), offset, cause: cause.into() }
+    }
+
+    pub(crate) fn io(action: &'static str, path: impl Into<PathBuf>, source: io::Error) -> Self {
+        Self::Io { action, path: path.into(), source }
+    }
+
+    pub(crate) fn io_kind(&self) -> Option<io::ErrorKind> {
+        match self {
+            Self::Io { source, .. } => Some(source.kind()),
+            _ => None,
+        }
+    }
+}
+
+fn describe_holder(pid: Option<u32>) -> String {
+    match pid {
+        Some(pid) => format!("another writer (pid {pid})"),
+        None => "another writer".to_owned(),
+    }
+}

@@ -1,0 +1,69 @@
+//! Warns of server settings that lose data or waste memory.
+
+use std::collections::HashMap;
+
+use super::layout::INTSET_ENTRIES;
+use super::net::{IS_A_CLUSTER, Request, Servers};
+use crate::Result;
+
+/// Checks every primary. What a server declines to tell goes unchecked.
+pub(super) fn check(servers: &Servers) -> Result<()> {
+    // This learns who the primaries are, and reports a wrong address before errors are ignored.
+    servers.ask::<()>(Request::new(0, &redis::cmd("PING")))?;
+    let mut concerned: Vec<(String, Vec<String>)> = Vec::new();
+    for (node, slot) in servers.primaries() {
+        let settings = read_settings(servers, slot);
+        if !servers.address.cluster && settings.get("cluster_enabled").is_some_and(|on| on == "1") {
+            return Err(servers.error(IS_A_CLUSTER));
+        }
+        for concern in concerns(&settings) {
+            match concerned.iter_mut().find(|(known, _)| *known == concern) {
+                Some((_, nodes)) => nodes.push(node.to_string()),
+                None => concerned.push((concern, vec![node.to_string()])),
+            }
+        }
+    }
+    for (concern, nodes) in concerned {
+        log::warn!("on {}, {concern}", nodes.join(", "));
+    }
+    Ok(())
+}
+
+/// Hosted servers tend to forbid `CONFIG` and allow `INFO`, so both are asked.
+fn read_settings(servers: &Servers, slot: u16) -> HashMap<String, String> {
+    let info: String = servers.ask(Request::new(slot, &redis::cmd("INFO"))).unwrap_or_default();
+    let fields = info.lines().filter_map(|line| line.split_once(':'));
+    let mut settings: HashMap<_, _> =
+        fields.map(|(name, value)| (name.into(), value.into())).collect();
+    for pattern in ["append*", "maxmemory-policy", "set-max-intset-entries"] {
+        let request = Request::new(slot, redis::cmd("CONFIG").arg("GET").arg(pattern));
+        settings.extend(servers.ask::<HashMap<String, String>>(request).unwrap_or_default());
+    }
+    settings
+}
+
+fn concerns(settings: &HashMap<String, String>) -> Vec<String> {
+    let setting = |name: &str| settings.get(name).map(String::as_str);
+    let mut concerns = Vec::new();
+    if setting("aof_enabled") == Some("0") || setting("appendonly") == Some("no") {
+        concerns.push("appendonly is off: a restart loses all since the last snapshot".to_owned());
+    } else if setting("appendfsync") == Some("no") {
+        concerns.push("appendfsync is no: a power cut loses the latest changes".to_owned());
+    }
+    // The volatile policies evict only keys with a time to live, and a fleet has none.
+    let policy = setting("maxmemory_policy").or(setting("maxmemory-policy"));
+    if let Some(policy) = policy.filter(|policy| policy.starts_with("allkeys")) {
+        concerns.push(format!(
+            "maxmemory-policy is {policy}: a full server evicts seen keys and pending pages; \
+             set it to noeviction"
+        ));
+    }
+    let entries = setting("set-max-intset-entries").and_then(|entries| entries.parse::<u64>().ok());
+    if let Some(entries) = entries.filter(|&entries| entries < INTSET_ENTRIES) {
+        concerns.push(format!(
+            "set-max-intset-entries is {entries}: below {INTSET_ENTRIES}, keys can take several \
+             times the memory"
+        ));
+    }
+    concerns
+}

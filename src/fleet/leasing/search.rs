@@ -1,0 +1,149 @@
+//! Finds entries to lease, and tells when there will be no more.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use super::Lessee;
+use super::holdings::{Holding, Holdings};
+use crate::fleet::row::{LOSSES_TO_PARK, LOSSES_TO_SUSPECT, RawRow, Row};
+use crate::fleet::scripts;
+use crate::fleet::shards::Call;
+use crate::{Lease, Result};
+
+/// Nothing tells a worker of another's pushes, so it asks: often at first, and then at this pace.
+const LONGEST_POLL: Duration = Duration::from_millis(100);
+const SHORTEST_POLL: Duration = Duration::from_millis(2);
+
+/// Numbers tokens and tickets. It is shared, so no handle takes another's lease for its own.
+static SERIAL: AtomicU64 = AtomicU64::new(0);
+
+/// What `lease.lua` returns: pending entries, pushes so far, whether more can be leased, and rows.
+type Report = (u64, u64, bool, Vec<RawRow>);
+
+/// Where a handle's searches stand.
+pub(super) struct Cursor {
+    /// Searches start at each shard in turn, so that none starves.
+    shard: usize,
+    heart_is_beating: bool,
+}
+
+impl Cursor {
+    pub fn new(shard: usize) -> Self {
+        Self { shard, heart_is_beating: false }
+    }
+}
+
+enum Found {
+    Leases(Vec<Lease>),
+    NothingReady,
+    /// No shard had anything pending when it was asked. These were their push counters.
+    AllEmpty(Vec<u64>),
+}
+
+impl Lessee {
+    pub(super) fn lease_within(
+        self: &Arc<Self>,
+        max: usize,
+        wait: Duration,
+    ) -> Result<Option<Vec<Lease>>> {
+        let deadline = Instant::now().checked_add(wait);
+        let mut poll = SHORTEST_POLL;
+        let mut last_pass = None;
+        loop {
+            let changes = self.holdings.lock().changes;
+            match self.search(max)? {
+                Found::Leases(leases) => return Ok(Some(leases)),
+                // One pass proves nothing: a page can push into a shard that was already asked, and
+                // retire before its own is. That push shows in the second pass.
+                Found::AllEmpty(pushes) if last_pass.as_ref() == Some(&pushes) => return Ok(None),
+                Found::AllEmpty(pushes) => {
+                    last_pass = Some(pushes);
+                    continue;
+                }
+                Found::NothingReady => last_pass = None,
+            }
+            let now = Instant::now();
+            if deadline.is_some_and(|deadline| now >= deadline) {
+                return Ok(Some(Vec::new()));
+            }
+            let mut holdings = self.holdings.lock();
+            if holdings.changes == changes {
+                let ends = deadline.into_iter().chain(holdings.next_delay_end(&self.leasing));
+                self.changed.wait_until(&mut holdings, ends.fold(now + poll, Instant::min));
+            }
+            poll = (poll * 2).min(LONGEST_POLL);
+        }
+    }
+
+    /// Tries the next shard. If that is not enough, asks all where there is more, and takes it.
+    fn search(self: &Arc<Self>, max: usize) -> Result<Found> {
+        let mut cursor = self.cursor.lock();
+        if !cursor.heart_is_beating {
+            self.start_heartbeat()?;
+            cursor.heart_is_beating = true;
+        }
+        let (first, count) = (cursor.shard, self.shards.count());
+        cursor.shard = (first + 1) % count;
+
+        let mut leases = Vec::new();
+        self.take(first, max, &mut leases)?;
+        if !leases.is_empty() && (leases.len() == max || count == 1) {
+            return Ok(Found::Leases(leases));
+        }
+
+        let survey: Vec<Report> = self.shards.run_on_all(&scripts::LEASE, self.terms(0, ""))?;
+        for shard in (first..count).chain(0..first).filter(|&shard| survey[shard].2) {
+            if leases.len() < max {
+                self.take(shard, max, &mut leases)?;
+                cursor.shard = (shard + 1) % count;
+            }
+        }
+        Ok(if !leases.is_empty() {
+            Found::Leases(leases)
+        } else if survey.iter().all(|&(pending, ..)| pending == 0) {
+            Found::AllEmpty(survey.iter().map(|&(_, pushes, ..)| pushes).collect())
+        } else {
+            Found::NothingReady
+        })
+    }
+
+    /// Leases from one shard until there are `max` leases, or it has no more for us.
+    fn take(self: &Arc<Self>, shard: usize, max: usize, leases: &mut Vec<Lease>) -> Result<()> {
+        while leases.len() < max && !self.holdings.lock().iter().any(|held| held.is_suspect) {
+            let wanted = (max - leases.len()).min(scripts::LEASE.max_items);
+            let ticket = format!("{:x}-{:x}", self.id, SERIAL.fetch_add(1, Relaxed));
+            let mut call = self.shards.call(&scripts::LEASE, shard);
+            self.terms(wanted, &ticket)(&mut call);
+            let (.., has_more, rows): Report = self.shards.run(&call)?;
+            let rows = self.shards.decode(shard, rows)?;
+            leases.extend(rows.into_iter().map(|row| self.hold(row, &ticket)));
+            self.heartbeat.notify_all();
+            if !has_more {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// What `lease.lua` takes, as the holdings stand now.
+    fn terms(&self, wanted: usize, ticket: &str) -> impl Fn(&mut Call<'_>) {
+        let mut holdings = self.holdings.lock();
+        let (is_idle, busy) = (holdings.is_empty(), holdings.busy_groups(&self.leasing));
+        move |call| {
+            call.arg((wanted, ticket, self.term().as_millis() as u64));
+            call.arg((is_idle, self.leasing.least_busy_first, LOSSES_TO_SUSPECT, LOSSES_TO_PARK));
+            call.arg(Holdings::usual_room(&self.leasing));
+            busy.iter().for_each(|busy| call.arg((&busy.group, busy.held, busy.room)));
+        }
+    }
+
+    fn hold(self: &Arc<Self>, Row { place, entry, is_suspect }: Row, ticket: &str) -> Lease {
+        let token = SERIAL.fetch_add(1, Relaxed);
+        let (ticket, attempts, overdue_at) =
+            (ticket.to_owned(), entry.attempts(), self.overdue_at());
+        let holding = Holding { place, ticket, attempts, is_suspect, overdue_at };
+        self.holdings.lock().add(token, holding, &self.leasing);
+        Lease::new(entry, token, Arc::downgrade(self) as Weak<Self>)
+    }
+}

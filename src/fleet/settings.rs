@@ -1,0 +1,185 @@
+//! What is chosen when a fleet is created. It is kept on the server, in a hash that a person can read.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::hash::{BuildHasher, RandomState};
+use std::time::SystemTime;
+
+use super::layout::{Geometry, KeySpace};
+use super::net::{Request, Servers};
+use super::scripts;
+use crate::store::agree;
+use crate::{Error, Mode, Normalization, Options, Order, Result, URL_KEY_SCHEME};
+
+const FORMAT_VERSION: u32 = 1;
+/// Room to spare costs about 0.3 B a key of capacity, and too little costs 60 B a key.
+pub(super) const DEFAULT_CAPACITY: u64 = 100_000_000;
+const MAX_CAPACITY: u64 = 1_000_000_000_000;
+/// The field that is set once every shard has its header.
+const READY: &str = "ready";
+
+type Hash = HashMap<String, String>;
+
+pub(super) struct Settings {
+    /// Tells this fleet from an earlier one of the same name, and seeds its hashes.
+    pub id: u64,
+    pub capacity: u64,
+    pub geometry: Geometry,
+    pub key_scheme: String,
+    pub normalization: Option<Normalization>,
+    pub order: Order,
+}
+
+/// A number that no other process, or call, is likely to draw.
+pub(super) fn random_id() -> u64 {
+    // A forked child inherits the parent's `RandomState`.
+    RandomState::new().hash_one((std::process::id(), SystemTime::now()))
+}
+
+/// Refuses options that no fleet can honour, before anything is sent.
+pub(super) fn refuse_unoffered(servers: &Servers, options: &Options) -> Result<()> {
+    let refuse =
+        |operation, cause| Err(Error::Unsupported { path: servers.location(), operation, cause });
+    if options.mode == Some(Mode::Bitmap) {
+        return refuse("bitmap mode", "a fleet keeps a fingerprint for each key");
+    }
+    if options.error_rate.is_some() {
+        return refuse("an error rate", "that belongs to bitmap mode, which a fleet lacks");
+    }
+    if options.expire_after.is_some() {
+        return refuse("expiry (expire-after)", "a fleet keeps no time beside a key");
+    }
+    let has_other_keys = options.key_scheme.as_ref().is_some_and(|scheme| scheme != URL_KEY_SCHEME);
+    if has_other_keys && options.normalize.is_some() {
+        return Err(Error::invalid("normalize", "it is for keys that are URLs"));
+    }
+    if options.capacity.is_some_and(|capacity| !(1..=MAX_CAPACITY).contains(&capacity)) {
+        return Err(Error::invalid("capacity", "a fleet is sized for 1 to 10^12 keys"));
+    }
+    Ok(())
+}
+
+impl Settings {
+    /// Reads the fleet's settings, creating the fleet if `options` allow it. Then `capacity` and
+    /// `order` stand in for options that are unset.
+    pub fn establish(
+        servers: &Servers,
+        options: &Options,
+        capacity: u64,
+        order: Order,
+    ) -> Result<Self> {
+        let space = KeySpace::of_settings(&servers.address.name);
+        let key = space.key("settings");
+        let mut hash: Hash =
+            servers.ask(Request::new(space.slot, redis::cmd("HGETALL").arg(&key)))?;
+        if !hash.contains_key(READY) && (!options.create || options.read_only) {
+            return Err(Error::NotFound { path: servers.location() });
+        }
+        if hash.is_empty() {
+            let fields = Self::choose(servers, options, capacity, order).to_fields();
+            hash = servers.ask(create(&space, "settings", &fields))?;
+        }
+        let settings = Self::from_hash(servers, &hash)?;
+        settings.refuse_contradiction(servers, options)?;
+        // Whoever finds a creation unfinished finishes it, so its creator may die at any point.
+        if !hash.contains_key(READY) {
+            let header = [("fleet".to_owned(), settings.id.to_string())];
+            let spaces = settings.shard_spaces(&servers.address.name);
+            let headers: Vec<_> = spaces.iter().map(|s| create(s, "header", &header)).collect();
+            servers.exchange::<()>(&headers)?;
+            servers.ask::<()>(Request::new(space.slot, redis::cmd("HSET").arg((key, READY, 1))))?;
+        }
+        Ok(settings)
+    }
+
+    pub fn shard_spaces(&self, name: &str) -> Vec<KeySpace> {
+        let count = self.geometry.shards;
+        (0..count).map(|index| KeySpace::of_shard(name, index, count)).collect()
+    }
+
+    fn choose(servers: &Servers, options: &Options, capacity: u64, order: Order) -> Self {
+        let capacity = options.capacity.unwrap_or(capacity);
+        let primaries = servers.address.cluster.then(|| servers.primaries().len());
+        Self {
+            id: random_id(),
+            capacity,
+            geometry: Geometry::new(capacity, primaries),
+            key_scheme: options.key_scheme.clone().unwrap_or_else(|| URL_KEY_SCHEME.to_owned()),
+            normalization: options.normalize.clone(),
+            order: options.order.unwrap_or(order),
+        }
+    }
+
+    fn to_fields(&self) -> Vec<(String, String)> {
+        let mut fields = Vec::new();
+        let mut add =
+            |name: &str, value: &dyn Display| fields.push((name.into(), value.to_string()));
+        add("format", &FORMAT_VERSION);
+        add("id", &self.id);
+        add("capacity", &self.capacity);
+        add("shards", &self.geometry.shards);
+        add("buckets", &self.geometry.buckets);
+        add("key-scheme", &self.key_scheme);
+        add("order", &self.order);
+        if let Some(normalization) = &self.normalization {
+            add("normalize", &Normalization::VERSION);
+            add("sort-query", &normalization.sorts_query());
+            for (index, glob) in normalization.stripped_params().iter().enumerate() {
+                add(&format!("strip-param-{index}"), glob);
+            }
+        }
+        fields
+    }
+
+    fn from_hash(servers: &Servers, hash: &Hash) -> Result<Self> {
+        for (name, what, supported) in [
+            ("format", "format", FORMAT_VERSION),
+            ("normalize", "normalising rules", Normalization::VERSION),
+        ] {
+            if let Some(found) = field(hash, name).filter(|&found| found > supported) {
+                let path = servers.location();
+                return Err(Error::NewerFormat { path, what, found, supported });
+            }
+        }
+        Self::parse(hash)
+            .ok_or_else(|| servers.error("the fleet's settings on the server are damaged"))
+    }
+
+    fn parse(hash: &Hash) -> Option<Self> {
+        let mut normalization = None;
+        if hash.contains_key("normalize") {
+            let globs = (0..).map_while(|index| hash.get(&format!("strip-param-{index}")));
+            let sorting = Normalization::new().sort_query(field(hash, "sort-query")?);
+            normalization = Some(globs.fold(sorting, Normalization::strip_param));
+        }
+        Some(Self {
+            id: field(hash, "id")?,
+            capacity: field(hash, "capacity")?,
+            geometry: Geometry {
+                shards: field(hash, "shards").filter(|n| (1..=Geometry::MAX_SHARDS).contains(n))?,
+                buckets: field(hash, "buckets").filter(|&buckets| buckets > 0)?,
+            },
+            key_scheme: field(hash, "key-scheme")?,
+            normalization,
+            order: field(hash, "order")?,
+        })
+    }
+
+    fn refuse_contradiction(&self, servers: &Servers, options: &Options) -> Result<()> {
+        let path = &servers.location();
+        agree(path, "key scheme", Some(&self.key_scheme), options.key_scheme.as_ref())?;
+        agree(path, "normalize", self.normalization.as_ref(), options.normalize.as_ref())?;
+        agree(path, "capacity", Some(self.capacity), options.capacity)?;
+        agree(path, "order", Some(self.order), options.order)
+    }
+}
+
+fn field<T: std::str::FromStr>(hash: &Hash, name: &str) -> Option<T> {
+    hash.get(name)?.parse().ok()
+}
+
+fn create(space: &KeySpace, part: &str, fields: &[(String, String)]) -> Request {
+    let mut command = redis::cmd("EVALSHA");
+    command.arg(scripts::CREATE.hash()).arg(1).arg(space.key(part)).arg(fields);
+    Request::new(space.slot, &command)
+}

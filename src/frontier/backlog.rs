@@ -1,0 +1,213 @@
+//! All rows, wherever they lie, seen as queues.
+
+use std::collections::BTreeMap;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::recent::{Recent, first_available};
+use super::row::{FIRST_HOST, Queue, Rank, Row, RowKey};
+use super::run::RunCursor;
+use super::{Arena, Entry, Ledger, RowScan, Run};
+use crate::error::Result;
+use crate::settings::Order;
+
+pub struct Backlog {
+    order: Order,
+    pub ledger: Ledger,
+    /// The ledger that goes with the runs.
+    checkpointed_ledger: Arc<Ledger>,
+    /// Oldest first.
+    runs: Vec<RunCursor>,
+    /// The rows that a checkpoint is writing out, and the rows since.
+    arenas: [Recent; 2],
+    /// Live rows that are not on offer, because they have been taken.
+    taken: HashSet<u64>,
+    /// Rows that were taken and put back. Their sources have moved on, so they are kept here.
+    returned: BTreeMap<RowKey, Entry>,
+    live_at_checkpoint: u64,
+    retired_since_checkpoint: u64,
+}
+
+const FROZEN: usize = 0;
+const RECENT: usize = 1;
+
+/// The first available row of a queue.
+pub struct Head {
+    pub key: RowKey,
+    place: Place,
+}
+
+enum Place {
+    Run(usize, Range<usize>),
+    Arena(usize, usize),
+    Returned(Entry),
+}
+
+impl Backlog {
+    pub fn new(order: Order, ledger: Ledger, runs: Vec<Arc<Run>>) -> Self {
+        Self {
+            order,
+            checkpointed_ledger: Arc::new(ledger.clone()),
+            live_at_checkpoint: ledger.live().len(),
+            runs: runs.into_iter().map(|run| RunCursor::new(run, &ledger)).collect(),
+            ledger,
+            arenas: Default::default(),
+            taken: HashSet::default(),
+            returned: BTreeMap::new(),
+            retired_since_checkpoint: 0,
+        }
+    }
+
+    pub fn order(&self) -> Order {
+        self.order
+    }
+
+    pub fn checkpointed_ledger(&self) -> Arc<Ledger> {
+        self.checkpointed_ledger.clone()
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &Arc<Run>> {
+        self.runs.iter().map(RunCursor::run)
+    }
+
+    /// Returns false, and adds nothing, if the serial number is out of order.
+    pub fn add(&mut self, row: Row) -> bool {
+        let is_added = self.ledger.add(&row.header);
+        if is_added {
+            self.arenas[RECENT].add(row, self.order);
+        }
+        is_added
+    }
+
+    pub fn retire(&mut self, serial: u64) {
+        self.taken.remove(&serial);
+        if self.ledger.retire(serial) {
+            self.retired_since_checkpoint += 1;
+            self.runs.iter_mut().for_each(|cursor| cursor.note_retired(serial));
+        }
+    }
+
+    pub fn head(&mut self, queue: Queue) -> Result<Option<Head>> {
+        let Self { order, ledger, runs, arenas, taken, returned, .. } = self;
+        let is_available = |serial| !taken.contains(&serial) && ledger.is_live(serial);
+        let mut best = first_available(returned, queue, is_available)
+            .map(|(key, entry)| Head { key, place: Place::Returned(entry) });
+
+        // Sources are asked in the order that ties go, so that most need not be asked at all.
+        let sources = runs.len() + arenas.len();
+        for step in 0..sources {
+            let source = if *order == Order::Lifo { sources - 1 - step } else { step };
+            let bound = match runs.get(source) {
+                Some(cursor) if cursor.is_spent() => continue,
+                Some(cursor) => cursor.run().best_rank(),
+                None => arenas[source - runs.len()].best_rank(),
+            };
+            if queue >= FIRST_HOST && best.as_ref().is_some_and(|best| best.key.rank <= bound) {
+                continue;
+            }
+            let head = match source.checked_sub(runs.len()) {
+                None => runs[source]
+                    .head(queue, *order, is_available)?
+                    .map(|(key, bytes)| Head { key, place: Place::Run(source, bytes) }),
+                Some(arena) => arenas[arena]
+                    .head(queue, *order, is_available)
+                    .map(|(key, offset)| Head { key, place: Place::Arena(arena, offset) }),
+            };
+            best = best.into_iter().chain(head).min_by_key(|head| head.key);
+        }
+        Ok(best)
+    }
+
+    /// Takes a head off offer, until it is retired or put back.
+    pub fn take(&mut self, head: Head) -> Result<Entry> {
+        let entry = match head.place {
+            Place::Run(run, bytes) => Entry::from_row(self.runs[run].row(bytes)?),
+            Place::Arena(arena, offset) => Entry::from_row(self.arenas[arena].arena().row(offset)),
+            Place::Returned(entry) => entry,
+        };
+        self.taken.insert(head.key.serial);
+        Ok(entry)
+    }
+
+    pub fn put_back(&mut self, entry: Entry) -> RowKey {
+        let key = entry.row().header.key(self.order);
+        self.taken.remove(&key.serial);
+        self.returned.insert(key, entry);
+        key
+    }
+
+    /// Offers every queue that may hold a row, with a rank that its head is not ahead of.
+    pub fn bounds(&self, mut offer: impl FnMut(Queue, Rank)) -> Result<()> {
+        for cursor in self.runs.iter().filter(|cursor| !cursor.is_spent()) {
+            cursor.run().bounds(&mut offer)?;
+        }
+        let rows = self.arenas.iter().flat_map(|recent| recent.arena().rows(0));
+        for (_, row) in rows.filter(|(_, row)| self.ledger.is_live(row.header.serial)) {
+            offer(row.header.queue, row.header.key(self.order).rank);
+        }
+        Ok(())
+    }
+
+    /// The live rows of these queues, taken or not.
+    pub fn scan(&self, queues: RangeInclusive<Queue>) -> RowScan {
+        let arenas = self.arenas.iter().map(|recent| recent.arena().clone());
+        RowScan::new(
+            Arc::new(self.ledger.clone()),
+            self.order,
+            queues,
+            self.runs().cloned(),
+            arenas,
+        )
+    }
+
+    pub fn recent_memory_bytes(&self) -> usize {
+        self.arenas[RECENT].memory_bytes()
+    }
+
+    /// Roughly the disk space that a checkpoint would free, if that is half or more of what
+    /// rows take up. Less is not worth a checkpoint of its own.
+    pub fn spent_bytes(&self) -> u64 {
+        let runs = self.runs().map(|run| (run.rows(), run.name().bytes));
+        let arenas =
+            self.arenas.iter().map(|recent| (recent.rows(), recent.arena().bytes() as u64));
+        let (rows, bytes) = runs.chain(arenas).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+        // Rows that the last checkpoint retired do not count, though their merge may be still due.
+        let kept = self.live_at_checkpoint + self.arenas[RECENT].rows();
+        match self.retired_since_checkpoint {
+            retired if retired > 0 && 2 * retired >= kept => bytes / rows.max(retired) * retired,
+            _ => 0,
+        }
+    }
+
+    /// Sets the recent rows aside for a checkpoint, with the ledger as it stands.
+    pub fn freeze(&mut self) -> (Arena, Ledger) {
+        self.arenas[FROZEN] = std::mem::take(&mut self.arenas[RECENT]);
+        self.live_at_checkpoint = self.ledger.live().len();
+        self.retired_since_checkpoint = 0;
+        (self.arenas[FROZEN].arena().clone(), self.ledger.clone())
+    }
+
+    /// Puts what a checkpoint wrote in the place of the frozen rows, and returns those: freeing
+    /// them is slow, and needs no lock.
+    pub fn thaw(&mut self, run: Option<Arc<Run>>, ledger: Arc<Ledger>) -> impl Sized + use<> {
+        self.checkpointed_ledger = ledger;
+        self.runs.extend(run.map(|run| RunCursor::new(run, &self.ledger)));
+        std::mem::take(&mut self.arenas[FROZEN])
+    }
+
+    /// Takes in runs that are newer than all rows, just after a checkpoint, with the ledger that
+    /// was published with them.
+    pub fn adopt(&mut self, runs: Vec<Arc<Run>>, ledger: Ledger) {
+        self.checkpointed_ledger = Arc::new(ledger.clone());
+        self.live_at_checkpoint = ledger.live().len();
+        self.ledger = ledger;
+        self.runs.extend(runs.into_iter().map(|run| RunCursor::new(run, &self.ledger)));
+    }
+
+    /// Puts what a merge wrote in the place of the runs that it read.
+    pub fn replace(&mut self, inputs: Range<usize>, output: Option<Arc<Run>>) {
+        self.runs.splice(inputs, output.map(|run| RunCursor::new(run, &self.ledger)));
+    }
+}

@@ -1,0 +1,172 @@
+//! Which rows are live. Rows never change, so this is all the state that the journal alters.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use foldhash::HashMap;
+use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
+
+use super::row::{FAILED, Queue, RowHeader};
+use crate::disk::{Draft, File, Kind};
+use crate::error::Result;
+use crate::sealed::{FileRef, Files, SealedFile};
+
+/// Rows by serial number. Those are given in order, so a set of them takes about a bit a row.
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    next_serial: u64,
+    live: RoaringTreemap,
+    /// The live rows that are parked.
+    failed: RoaringTreemap,
+    /// The live rows that are leased, and their queues.
+    out: HashMap<u64, Queue>,
+    /// How many crashes in a row each of these was out during.
+    strikes: BTreeMap<u64, u32>,
+}
+
+/// The footer of a ledger's file. Its body is the two sets.
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    next_serial: u64,
+    out: BTreeMap<u64, Queue>,
+    strikes: BTreeMap<u64, u32>,
+}
+
+/// Far beyond any crawl, and far from overflowing.
+pub(super) const SERIAL_LIMIT: u64 = 1 << 62;
+
+impl Ledger {
+    /// An empty ledger, for a store that has given out the serial numbers below this one.
+    pub fn starting_at(next_serial: u64) -> Self {
+        Self { next_serial: next_serial.min(SERIAL_LIMIT), ..Self::default() }
+    }
+
+    pub fn next_serial(&self) -> u64 {
+        self.next_serial
+    }
+
+    #[inline]
+    pub fn is_live(&self, serial: u64) -> bool {
+        self.live.contains(serial)
+    }
+
+    pub fn live(&self) -> &RoaringTreemap {
+        &self.live
+    }
+
+    pub fn live_among(&self, serials: &RangeInclusive<u64>) -> u64 {
+        let before = serials.start().checked_sub(1).map_or(0, |serial| self.live.rank(serial));
+        self.live.rank(*serials.end()).saturating_sub(before)
+    }
+
+    pub fn failed(&self) -> &RoaringTreemap {
+        &self.failed
+    }
+
+    pub fn leased_rows(&self) -> u64 {
+        self.out.len() as u64
+    }
+
+    /// The leased rows, in order, and their queues.
+    pub fn out(&self) -> BTreeMap<u64, Queue> {
+        self.out.iter().map(|(&serial, &queue)| (serial, queue)).collect()
+    }
+
+    pub fn strikes(&self, serial: u64) -> u32 {
+        self.strikes.get(&serial).copied().unwrap_or(0)
+    }
+
+    /// Returns false, and adds nothing, if the serial number is out of order.
+    pub fn add(&mut self, row: &RowHeader) -> bool {
+        row.serial >= self.next_serial && self.add_out_of_order(row)
+    }
+
+    /// Returns false, and adds nothing, if the serial number is live already, or impossible.
+    pub fn add_out_of_order(&mut self, row: &RowHeader) -> bool {
+        if row.serial >= SERIAL_LIMIT || !self.live.insert(row.serial) {
+            return false;
+        }
+        self.next_serial = self.next_serial.max(row.serial + 1);
+        if row.queue == FAILED {
+            self.failed.insert(row.serial);
+        }
+        true
+    }
+
+    /// Adds the live rows of another ledger, in which none is out.
+    pub fn add_all(&mut self, other: &Self) {
+        self.next_serial = self.next_serial.max(other.next_serial);
+        self.live |= &other.live;
+        self.failed |= &other.failed;
+    }
+
+    /// Returns whether the row was live.
+    pub fn retire(&mut self, serial: u64) -> bool {
+        self.release(serial);
+        self.failed.remove(serial);
+        self.live.remove(serial)
+    }
+
+    pub fn lease(&mut self, serial: u64, queue: Queue) {
+        if self.is_live(serial) {
+            self.out.insert(serial, queue);
+        }
+    }
+
+    pub fn release(&mut self, serial: u64) {
+        self.out.remove(&serial);
+        self.strikes.remove(&serial);
+    }
+
+    pub fn strike(&mut self, serial: u64) {
+        if self.out.remove(&serial).is_some() {
+            self.strikes.insert(serial, self.strikes(serial).saturating_add(1));
+        }
+    }
+
+    /// Writes nothing for a frontier that was never used.
+    pub fn write(&self, files: &Files) -> Result<Option<(FileRef, Draft)>> {
+        if self.next_serial == 0 {
+            return Ok(None);
+        }
+        let mut body = Vec::new();
+        for set in [&self.live, &self.failed] {
+            set.serialize_into(&mut body).expect("a Vec takes any bytes");
+        }
+        let mut writer = files.create(Kind::Ledger)?;
+        writer.write(&body)?;
+        let Self { next_serial, strikes, .. } = self;
+        let contents =
+            Contents { next_serial: *next_serial, out: self.out(), strikes: strikes.clone() };
+        let (file, draft) = writer.finish(&contents)?;
+        Ok(Some((file.name(), draft)))
+    }
+
+    pub fn read(file: File, store_id: u128, name: FileRef) -> Result<Self> {
+        let (file, Contents { next_serial, out, strikes }) =
+            SealedFile::open(file, Kind::Ledger, store_id, name)?;
+        let mut buffer = Vec::new();
+        let body = file.read(0..file.body_bytes(), &mut buffer)?;
+        let mut body = &buffer[body];
+        let mut next_set = || RoaringTreemap::deserialize_from(&mut body).ok();
+        next_set()
+            .zip(next_set())
+            .map(|(live, failed)| Self {
+                next_serial,
+                live,
+                failed,
+                out: out.into_iter().collect(),
+                strikes,
+            })
+            .filter(Self::is_coherent)
+            .ok_or_else(|| file.damaged(0, "the sets of rows are malformed"))
+    }
+
+    fn is_coherent(&self) -> bool {
+        self.next_serial <= SERIAL_LIMIT
+            && self.live.max().is_none_or(|last| last < self.next_serial)
+            && self.failed.is_subset(&self.live)
+            && self.out.keys().all(|&serial| self.is_live(serial))
+    }
+}

@@ -1,0 +1,266 @@
+//! The frontier: pending, leased and failed entries.
+//!
+//! Each change is first a [`Plan`], which the store writes to the journal and then applies here,
+//! by the same code that replays it after a crash.
+
+mod backlog;
+mod entry;
+mod ledger;
+mod loans;
+mod plan;
+mod push;
+mod recent;
+mod row;
+mod run;
+mod scan;
+mod schedule;
+
+use std::time::Duration;
+
+pub use backlog::Backlog;
+pub(crate) use entry::Lender;
+pub use entry::{Entry, Lease};
+pub use ledger::Ledger;
+#[cfg(feature = "fleet")]
+pub use plan::clip_reason;
+pub use plan::{Leasing, Plan};
+pub use push::Push;
+pub(crate) use push::{RECORD_LIMIT_BYTES, within};
+pub use recent::Arena;
+pub use row::{FAILED, Fields, Queue, Row, WAITING};
+pub use run::{Remnant, Run, RunWriter};
+pub use scan::{Entries, RowScan};
+
+use crate::clock::Clock;
+use crate::error::Result;
+use crate::journal::{Frame, Record};
+use loans::Loans;
+use plan::{STRIKES_TO_ISOLATE, STRIKES_TO_PARK};
+use schedule::Schedule;
+
+pub struct Frontier {
+    store_id: u128,
+    leasing: Leasing,
+    pub backlog: Backlog,
+    /// Built at the first lease, so that a handle that never leases pays nothing for hosts.
+    schedule: Option<Schedule>,
+    loans: Loans,
+    /// The row that is out alone, under suspicion of causing crashes.
+    isolated: Option<u64>,
+}
+
+/// What a caller that found nothing to lease can wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    /// Nothing is pending or leased.
+    Drained,
+    /// Unless another thread changes something, nothing is ready for this long.
+    NothingFor(Duration),
+}
+
+impl Frontier {
+    pub fn new(store_id: u128, leasing: Leasing, backlog: Backlog) -> Self {
+        Self { store_id, leasing, backlog, schedule: None, loans: Loans::default(), isolated: None }
+    }
+
+    pub fn plan(&self, now_ms: u64) -> Plan {
+        Plan {
+            frame: Frame::default(),
+            store_id: self.store_id,
+            leasing: self.leasing,
+            now_ms,
+            next_serial: self.backlog.ledger.next_serial(),
+            taken: Vec::new(),
+            row: Vec::new(),
+        }
+    }
+
+    /// Applies a record. Returns false if it is one that no writer would have written.
+    pub fn apply(&mut self, record: Record) -> bool {
+        match record {
+            Record::Mark { .. } => {}
+            Record::Enqueue(bytes) => {
+                let row = Row::parse(bytes).filter(|row| row.bytes.len() == bytes.len());
+                let Some(row) = row.filter(|&row| self.backlog.add(row)) else { return false };
+                if let Some(schedule) = &mut self.schedule {
+                    schedule.offer(row.header.queue, row.header.key(self.backlog.order()).rank);
+                }
+            }
+            Record::Retire(serial) => {
+                self.end_loan(serial);
+                self.backlog.retire(serial);
+            }
+            Record::Lease { serial, queue } => self.backlog.ledger.lease(serial, queue),
+            Record::Release(serial) => {
+                self.backlog.ledger.release(serial);
+                self.recall(serial);
+            }
+            Record::Strike(serial) => {
+                self.backlog.ledger.strike(serial);
+                self.recall(serial);
+            }
+        }
+        true
+    }
+
+    /// Notes the hosts of a run that the backlog is about to adopt. If it never does, no harm is
+    /// done: the schedule holds only bounds.
+    pub fn expect(&mut self, run: &Run) -> Result<()> {
+        let Some(schedule) = &mut self.schedule else { return Ok(()) };
+        run.bounds(|queue, rank| schedule.offer(queue, rank))
+    }
+
+    /// Undoes the making of a plan that was not written.
+    pub fn abandon(&mut self, plan: Plan) {
+        for entry in plan.taken {
+            self.end_loan(entry.row().header.serial);
+            self.put_back(entry);
+        }
+    }
+
+    fn end_loan(&mut self, serial: u64) -> Option<Entry> {
+        let entry = self.loans.remove(serial)?;
+        self.isolated.take_if(|isolated| *isolated == serial);
+        self.schedule.as_mut()?.end_lease(entry.row().header.queue);
+        Some(entry)
+    }
+
+    fn recall(&mut self, serial: u64) {
+        if let Some(entry) = self.end_loan(serial) {
+            self.put_back(entry);
+        }
+    }
+
+    fn put_back(&mut self, entry: Entry) {
+        let key = self.backlog.put_back(entry);
+        if let Some(schedule) = &mut self.schedule {
+            schedule.offer(key.queue, key.rank);
+        }
+    }
+
+    /// The entry of a lease that is still out.
+    pub fn loan(&self, serial: u64) -> Option<&Entry> {
+        self.loans.get(serial)
+    }
+
+    /// Returns false if the lease has ended.
+    pub fn renew(&mut self, serial: u64, now: Duration) -> bool {
+        let Some(entry) = self.loans.remove(serial) else { return false };
+        self.loans.insert(serial, entry, now.saturating_add(self.leasing.lease_timeout));
+        true
+    }
+
+    /// Leases up to `max` entries, best first among the hosts that are ready.
+    pub fn plan_leases(
+        &mut self,
+        plan: &mut Plan,
+        max: usize,
+        now: Duration,
+    ) -> Result<Vec<Entry>> {
+        let schedule = match &mut self.schedule {
+            Some(schedule) => schedule,
+            unbuilt => {
+                let mut schedule = Schedule::new(self.leasing);
+                self.backlog.bounds(|queue, rank| schedule.offer(queue, rank))?;
+                unbuilt.insert(schedule)
+            }
+        };
+        let deadline = now.saturating_add(self.leasing.lease_timeout);
+        while let Some((host, bound)) = schedule.best(now) {
+            if plan.taken.len() >= max || self.isolated.is_some() {
+                break;
+            }
+            let head = match self.backlog.head(host)? {
+                Some(head) if head.key.rank == bound => head,
+                other => {
+                    schedule.correct(host, other.map(|head| head.key.rank));
+                    continue;
+                }
+            };
+            let serial = head.key.serial;
+            let is_suspect = self.backlog.ledger.strikes(serial) >= STRIKES_TO_ISOLATE;
+            // Nothing overtakes a suspect, or it might never find itself alone.
+            if is_suspect && !self.loans.is_empty() {
+                break;
+            }
+            let entry = self.backlog.take(head)?;
+            plan.taken.push(entry.clone());
+            schedule.begin_lease(host, self.backlog.head(host)?.map(|next| next.key.rank), now);
+            self.loans.insert(serial, entry, deadline);
+            self.isolated = is_suspect.then_some(serial);
+            plan.frame.push(Record::Lease { serial, queue: host });
+        }
+        Ok(plan.taken.clone())
+    }
+
+    /// Fails the leases that have timed out, and ends the waits that are over, until the plan is
+    /// full.
+    pub fn plan_timers(&mut self, plan: &mut Plan, now: Duration) -> Result<()> {
+        for entry in self.loans.overdue(now) {
+            if plan.is_full() {
+                break;
+            }
+            plan.fail(entry.row(), "its lease timed out");
+        }
+        while !plan.is_full()
+            && let Some(head) = self.backlog.head(WAITING)?
+            && head.key.rank.turn <= plan.now_ms
+        {
+            let entry = self.backlog.take(head)?;
+            plan.defer(entry.row(), Duration::ZERO);
+            plan.taken.push(entry);
+        }
+        Ok(())
+    }
+
+    /// Ends a lease that was dropped at `dropped_at`, unless its time-out had come first.
+    pub fn plan_drop(
+        &self,
+        plan: &mut Plan,
+        serial: u64,
+        by_panic: bool,
+        dropped_at: Duration,
+    ) -> Result<()> {
+        let Some(row) = self.loans.get(serial).map(Entry::row) else { return Ok(()) };
+        if self.loans.is_overdue(serial, dropped_at) {
+            return Ok(());
+        }
+        if by_panic {
+            // A page that makes its worker panic is as poisonous as one that kills it.
+            self.plan_strike(plan, serial, row.header.queue)?;
+        } else {
+            plan.frame.push(Record::Release(serial));
+        }
+        Ok(())
+    }
+
+    /// Counts a crash against a row that was out.
+    pub fn plan_strike(&self, plan: &mut Plan, serial: u64, queue: Queue) -> Result<()> {
+        if self.backlog.ledger.strikes(serial) >= STRIKES_TO_PARK - 1 {
+            let mut rows = self.backlog.scan(queue..=queue);
+            while let Some(row) = rows.next_row()? {
+                if row.header.serial == serial {
+                    plan.park_as_poisonous(row);
+                    return Ok(());
+                }
+            }
+        }
+        plan.frame.push(Record::Strike(serial));
+        Ok(())
+    }
+
+    /// What to wait for, just after [`Self::plan_leases`] found nothing.
+    pub fn outlook(&mut self, clock: &dyn Clock) -> Result<Outlook> {
+        // The schedule cannot tell: it learns that a host's rows were dropped only after its rest.
+        if self.backlog.ledger.live().len() == self.backlog.ledger.failed().len() {
+            return Ok(Outlook::Drained);
+        }
+        let waiting = self.backlog.head(WAITING)?;
+        let schedule = self.schedule.as_ref();
+        let due = waiting.map(|head| head.key.rank.turn.saturating_sub(clock.wall_ms()));
+        let timers = [schedule.and_then(Schedule::next_rest_end), self.loans.next_deadline()];
+        let timers = timers.into_iter().flatten().map(|end| end.saturating_sub(clock.monotonic()));
+        let soonest = timers.chain(due.map(Duration::from_millis)).min();
+        Ok(Outlook::NothingFor(soonest.unwrap_or(Duration::MAX)))
+    }
+}

@@ -1,0 +1,107 @@
+//! The rows since the last checkpoint, in memory.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::row::{FIRST_HOST, Queue, Rank, Row, RowKey};
+use crate::settings::Order;
+
+/// What a row costs in memory beyond its bytes: its place in the index, and in a checkpoint's.
+const OVERHEAD_BYTES: usize = 128;
+
+/// Rows end to end, in the order that they came. Clones share the bytes.
+#[derive(Clone, Default)]
+pub struct Arena(Arc<Vec<u8>>);
+
+impl Arena {
+    pub fn push(&mut self, row: Row) {
+        Arc::make_mut(&mut self.0).extend_from_slice(row.bytes);
+    }
+
+    pub fn row(&self, offset: usize) -> Row<'_> {
+        Row::parse(&self.0[offset..]).expect("an arena holds whole rows")
+    }
+
+    /// The rows from `offset` on, each with its own offset.
+    pub fn rows(&self, mut offset: usize) -> impl Iterator<Item = (usize, Row<'_>)> {
+        std::iter::from_fn(move || {
+            let row = Row::parse(&self.0[offset..])?;
+            offset += row.bytes.len();
+            Some((offset - row.bytes.len(), row))
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+}
+
+#[derive(Default)]
+pub struct Recent {
+    arena: Arena,
+    rows: u64,
+    best_rank: Option<Rank>,
+    /// The rows that may yet be leased. It catches up when asked, so pushing alone never sorts.
+    index: BTreeMap<RowKey, usize>,
+    indexed_bytes: usize,
+}
+
+impl Recent {
+    pub fn add(&mut self, row: Row, order: Order) {
+        if row.header.queue >= FIRST_HOST {
+            self.best_rank = Some(self.best_rank().min(row.header.key(order).rank));
+        }
+        self.arena.push(row);
+        self.rows += 1;
+    }
+
+    pub fn arena(&self) -> &Arena {
+        &self.arena
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// The least rank in any host's queue.
+    pub fn best_rank(&self) -> Rank {
+        self.best_rank.unwrap_or(Rank::LAST)
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.arena.bytes() + self.rows as usize * OVERHEAD_BYTES
+    }
+
+    /// The first row of a queue that is available, and its offset. Rows found unavailable are
+    /// not offered again.
+    pub fn head(
+        &mut self,
+        queue: Queue,
+        order: Order,
+        is_available: impl Fn(u64) -> bool,
+    ) -> Option<(RowKey, usize)> {
+        for (offset, row) in self.arena.rows(self.indexed_bytes) {
+            if is_available(row.header.serial) {
+                self.index.insert(row.header.key(order), offset);
+            }
+        }
+        self.indexed_bytes = self.arena.bytes();
+        first_available(&mut self.index, queue, is_available)
+    }
+}
+
+/// The first available row of a queue in a map, from which those before it are removed.
+pub fn first_available<Place: Clone>(
+    rows: &mut BTreeMap<RowKey, Place>,
+    queue: Queue,
+    is_available: impl Fn(u64) -> bool,
+) -> Option<(RowKey, Place)> {
+    loop {
+        let first = rows.range(RowKey::start_of(queue)..).next();
+        let (&key, place) = first.filter(|(key, _)| key.queue == queue)?;
+        if is_available(key.serial) {
+            return Some((key, place.clone()));
+        }
+        rows.remove(&key);
+    }
+}

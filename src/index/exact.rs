@@ -1,0 +1,224 @@
+//! The exact index: recent marks in a table, older ones in snapshots. The newest mark of a key
+//! is the one that counts.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Table;
+use crate::error::{Error, Result};
+use crate::journal::{FORGOTTEN, Stamp};
+use crate::key::Digest;
+use crate::snapshot::{Key, Scrambler, Snapshot, SnapshotScan, Source};
+
+/// How many keys go through each stage of a lookup together.
+const GROUP_KEYS: usize = 512;
+/// How many slots are prefetched in a burst, and then probed. Mixed in among the probes, whose
+/// branches are unpredictable, the prefetches would overlap less.
+const BURST_KEYS: usize = 128;
+/// A table for this many keys takes long enough to fault in that a batch would feel it.
+const LARGE_TABLE_KEYS: usize = 1 << 18;
+const SMALLEST_TABLE_KEYS: usize = 256;
+
+pub struct ExactIndex {
+    store: Arc<Path>,
+    scrambler: Scrambler,
+    /// The keys that a table may hold within the memory budget.
+    table_limit: usize,
+    recent: Table,
+    /// The table that a checkpoint is writing out.
+    frozen: Option<Arc<Table>>,
+    /// The table to be used next, made ready in the background.
+    spare: Option<Table>,
+    /// Oldest first.
+    snapshots: Vec<Arc<Snapshot>>,
+    keys: u64,
+}
+
+impl ExactIndex {
+    /// An index of the `keys` in these snapshots. `is_timed` says whether keys expire.
+    pub fn new(
+        store: &Path,
+        store_id: u128,
+        table_limit: usize,
+        is_timed: bool,
+        snapshots: Vec<Arc<Snapshot>>,
+        keys: u64,
+    ) -> Result<Self> {
+        Ok(Self {
+            store: store.into(),
+            scrambler: Scrambler::new(store_id),
+            table_limit,
+            recent: Table::new(0, is_timed).map_err(out_of_memory(store))?,
+            frozen: None,
+            spare: None,
+            snapshots,
+            keys,
+        })
+    }
+
+    pub fn scrambler(&self) -> Scrambler {
+        self.scrambler
+    }
+
+    pub fn snapshots(&self) -> &[Arc<Snapshot>] {
+        &self.snapshots
+    }
+
+    pub fn recent(&self) -> &Table {
+        &self.recent
+    }
+
+    fn tables(&self) -> impl Iterator<Item = &Table> {
+        [&self.recent].into_iter().chain(self.frozen.as_deref())
+    }
+
+    /// All that holds marks, newest first, for a merge.
+    pub fn sources(&self) -> Vec<Box<dyn Source + '_>> {
+        let tables = self.tables().map(|table| Box::new(table) as Box<dyn Source>);
+        let scans = self.snapshots.iter().rev().map(|file| Box::new(SnapshotScan::new(file)) as _);
+        tables.chain(scans).collect()
+    }
+
+    pub fn keys(&self) -> u64 {
+        if !self.recent.is_timed() {
+            return self.keys;
+        }
+        // Keys expire unseen, so they cannot be counted as they come and go.
+        let stored = self.snapshots.iter().map(|file| file.marks() - file.contents().forgotten);
+        stored.chain(self.tables().map(|table| table.len() as u64)).sum()
+    }
+
+    /// Reports each digest's stamp, in order: [`FORGOTTEN`] if it has none.
+    pub fn stamps(&self, digests: &[Digest], mut report: impl FnMut(Stamp)) -> Result<()> {
+        let (mut keys, mut stamps, mut open) = (Vec::new(), Vec::new(), Vec::new());
+        for group in digests.chunks(GROUP_KEYS) {
+            keys.clear();
+            keys.extend(group.iter().map(|digest| self.scrambler.scramble(digest.to_bytes())));
+            stamps.clear();
+            stamps.resize(keys.len(), None);
+            open.clear();
+            open.extend(0..keys.len());
+            for table in self.tables().filter(|table| table.len() > 0) {
+                look_up(table, &keys, &open, &mut stamps);
+                keep_unanswered(&mut open, &stamps);
+            }
+            for snapshot in self.snapshots.iter().rev() {
+                snapshot.look_up(&keys, &open, &mut stamps)?;
+                keep_unanswered(&mut open, &stamps);
+            }
+            stamps.iter().for_each(|stamp| report(stamp.unwrap_or(FORGOTTEN)));
+        }
+        Ok(())
+    }
+
+    /// Whether this many more digests would take the table past the memory budget.
+    pub fn is_full_for(&self, digests: usize) -> bool {
+        self.recent.len() > 0 && self.recent.len() + digests > self.table_limit
+    }
+
+    pub fn reserve(&mut self, digests: usize) -> Result<()> {
+        let needed = self.recent.len() + digests;
+        if needed > self.recent.capacity() {
+            let mut grown = self.empty_table(needed)?;
+            self.recent.copy_into(&mut grown);
+            self.recent = grown;
+        }
+        Ok(())
+    }
+
+    /// Tables grow fourfold, in steps that end on the limit. Only one huge batch, or a journal
+    /// written under a larger budget, takes a table past it.
+    fn capacity_for(&self, keys: usize) -> usize {
+        let mut capacity = self.table_limit;
+        while capacity / 4 >= keys.max(SMALLEST_TABLE_KEYS) {
+            capacity /= 4;
+        }
+        if keys > capacity { keys.max(2 * self.recent.len()) } else { capacity }
+    }
+
+    pub fn mark(&mut self, digests: &[[u8; 16]], stamp: Stamp) {
+        let scrambler = self.scrambler;
+        for burst in digests.chunks(BURST_KEYS) {
+            let mut keys = [0; BURST_KEYS];
+            let keys = &mut keys[..burst.len()];
+            keys.iter_mut().zip(burst).for_each(|(key, &digest)| *key = scrambler.scramble(digest));
+            self.recent.prefetch(keys.iter().copied());
+            keys.iter().for_each(|&key| self.recent.set(key, stamp));
+        }
+        let change = if stamp == FORGOTTEN { -1 } else { 1 } * digests.len() as i64;
+        self.keys = self.keys.saturating_add_signed(change);
+    }
+
+    /// The table to follow the recent one: sized for as many keys.
+    pub fn next_table(&mut self) -> Result<Table> {
+        self.empty_table(self.recent.len().min(self.table_limit))
+    }
+
+    fn empty_table(&mut self, keys: usize) -> Result<Table> {
+        let capacity = self.capacity_for(keys);
+        match self.spare.take() {
+            Some(spare) if spare.capacity() == capacity => Ok(spare),
+            _ => Table::new(capacity, self.recent.is_timed()).map_err(out_of_memory(&self.store)),
+        }
+    }
+
+    /// The capacity of a large table that will soon be needed, if there is none ready. It takes
+    /// the frozen table's share of the budget.
+    pub fn wanted_spare(&self) -> Option<usize> {
+        let capacity = self.recent.capacity();
+        let is_wanted = self.spare.is_none()
+            && self.frozen.is_none()
+            && capacity >= LARGE_TABLE_KEYS
+            && self.recent.len() >= capacity / 4 * 3;
+        is_wanted.then(|| self.capacity_for(self.table_limit.min(capacity + 1)))
+    }
+
+    pub fn keep_spare(&mut self, table: Table) {
+        self.spare = Some(table);
+    }
+
+    /// Sets the recent table aside for a checkpoint, and goes on in `next`.
+    pub fn freeze(&mut self, next: Table) -> Arc<Table> {
+        assert!(self.frozen.is_none(), "one checkpoint ends before the next begins");
+        self.frozen.insert(Arc::new(std::mem::replace(&mut self.recent, next))).clone()
+    }
+
+    /// Puts what a checkpoint wrote in the frozen table's place.
+    pub fn thaw(&mut self, snapshot: Option<Arc<Snapshot>>) {
+        self.frozen = None;
+        self.snapshots.extend(snapshot);
+    }
+
+    /// Takes in a snapshot that is newer than all others, and holds `new_keys` that they lack.
+    pub fn adopt(&mut self, snapshots: impl IntoIterator<Item = Arc<Snapshot>>, new_keys: u64) {
+        self.snapshots.extend(snapshots);
+        self.keys += new_keys;
+    }
+
+    /// Puts what a merge wrote in the place of the snapshots that it read.
+    pub fn replace(&mut self, inputs: std::ops::Range<usize>, output: Option<Arc<Snapshot>>) {
+        self.snapshots.splice(inputs, output);
+    }
+}
+
+fn look_up(table: &Table, keys: &[Key], open: &[usize], stamps: &mut [Option<Stamp>]) {
+    for burst in open.chunks(BURST_KEYS) {
+        table.prefetch(burst.iter().map(|&which| keys[which]));
+        burst.iter().for_each(|&which| stamps[which] = table.get(keys[which]));
+    }
+}
+
+/// `Vec::retain` without a branch, since hits fall at random.
+fn keep_unanswered(open: &mut Vec<usize>, stamps: &[Option<Stamp>]) {
+    let mut kept = 0;
+    for index in 0..open.len() {
+        let which = open[index];
+        open[kept] = which;
+        kept += usize::from(stamps[which].is_none());
+    }
+    open.truncate(kept);
+}
+
+fn out_of_memory(store: &Path) -> impl FnOnce(std::io::Error) -> Error {
+    move |source| Error::io("allocate a table for", store, source)
+}

@@ -1,0 +1,34 @@
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use crate::error::{Error, Result};
+
+/// Remembers a failure after which a writer no longer knows what the disk holds.
+///
+/// A failed sync may mark its pages clean without writing them, so that a retry succeeds and
+/// proves nothing. Only recovery can tell what is there.
+#[derive(Debug)]
+pub struct Poison {
+    store: PathBuf,
+    cause: OnceLock<String>,
+}
+
+impl Poison {
+    pub fn new(store: &Path) -> Self {
+        Self { store: store.to_owned(), cause: OnceLock::new() }
+    }
+
+    /// Passes on the outcome of a call that must not fail, and remembers if it did.
+    pub fn unless<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.inspect_err(|error| {
+            self.cause.get_or_init(|| error.to_string());
+        })
+    }
+
+    pub fn check(&self) -> Result<()> {
+        match self.cause.get() {
+            None => Ok(()),
+            Some(cause) => Err(Error::Poisoned { path: self.store.clone(), cause: cause.clone() }),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Appending to a journal, and sharing syncs between the threads that wait for them.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::{Frame, JournalHeader, Poison};
+use crate::codec::{self, Checksum};
+use crate::disk::{Draft, File, FileName, Folder, Kind};
+use crate::error::Result;
+
+/// The journal that is being written.
+pub struct Journal {
+    file: File,
+    number: u64,
+    checksum: Checksum,
+    poison: Arc<Poison>,
+    tail: Mutex<Tail>,
+    /// Where the last whole frame ends.
+    written: AtomicU64,
+    /// How much is durable.
+    synced: AtomicU64,
+    is_syncing: Mutex<bool>,
+    sync_ended: Condvar,
+}
+
+/// What lies past the last whole frame.
+struct Tail {
+    /// The file may hold zeros up to here.
+    padded: u64,
+    /// A failed write may have left part of a frame.
+    is_torn: bool,
+}
+
+impl Journal {
+    /// Starts a new file. Nothing of it is durable yet.
+    pub fn create(
+        folder: &Folder,
+        header: &JournalHeader,
+        poison: Arc<Poison>,
+    ) -> Result<(Self, Draft)> {
+        let (file, draft) = folder.create(&FileName::Numbered(Kind::Journal, header.number))?;
+        let bytes = codec::seal(Kind::Journal.magic(), header);
+        file.write_all(&bytes, 0)?;
+        let journal = Self::resume(file, header, bytes.len() as u64, poison);
+        journal.synced.store(0, Ordering::Release);
+        Ok((journal, draft))
+    }
+
+    /// Goes on with a file that is `size` bytes long, all of them durable.
+    pub fn resume(file: File, header: &JournalHeader, size: u64, poison: Arc<Poison>) -> Self {
+        Self {
+            file,
+            number: header.number,
+            checksum: Checksum::for_file(header.store_id, header.number),
+            poison,
+            tail: Mutex::new(Tail { padded: size, is_torn: false }),
+            written: AtomicU64::new(size),
+            synced: AtomicU64::new(size),
+            is_syncing: Mutex::new(false),
+            sync_ended: Condvar::new(),
+        }
+    }
+
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// Where the last whole frame ends.
+    pub fn end(&self) -> u64 {
+        self.written.load(Ordering::Acquire)
+    }
+
+    /// Writes a frame, without syncing it. After a failure, appending again is safe.
+    ///
+    /// A small frame that reaches the end of the file has `padding_bytes` of zeros put after it.
+    /// The frames that follow then overwrite, and their syncs need not record a new file size.
+    pub fn append(&self, frame: &mut Frame, padding_bytes: usize) -> Result<()> {
+        let mut tail = self.tail.lock();
+        self.poison.check()?;
+        if tail.is_torn {
+            self.cut(&mut tail)?;
+        }
+        let offset = self.end();
+        let bytes = frame.seal(self.checksum, offset, self.synced.load(Ordering::Acquire));
+        self.file.write_all(bytes, offset).inspect_err(|_| tail.is_torn = true)?;
+        let end = offset + bytes.len() as u64;
+        if end > tail.padded && bytes.len() < padding_bytes / 16 {
+            // Padding buys speed alone, so a disk with no room for it is no error.
+            let _ = self.pad(end..end + padding_bytes as u64);
+            tail.padded = end + padding_bytes as u64;
+        }
+        self.written.store(end, Ordering::Release);
+        Ok(())
+    }
+
+    /// A page at a time: the page cache keeps one large write as one unit, which each later sync
+    /// of a few bytes would have to walk.
+    fn pad(&self, range: Range<u64>) -> Result<()> {
+        const ZEROS: [u8; 4096] = [0; _];
+        range.clone().step_by(ZEROS.len()).try_for_each(|start| {
+            self.file.write_all(&ZEROS[..ZEROS.len().min((range.end - start) as usize)], start)
+        })
+    }
+
+    /// Durably drops whatever follows the last whole frame.
+    fn cut(&self, tail: &mut Tail) -> Result<()> {
+        self.file.truncate(self.end())?;
+        let mut is_syncing = self.is_syncing.lock();
+        self.sync_ended.wait_while(&mut is_syncing, |is_syncing| *is_syncing);
+        self.lead_sync(&mut is_syncing)?;
+        *tail = Tail { padded: self.end(), is_torn: false };
+        Ok(())
+    }
+
+    /// Returns once the journal is durable up to `offset`. One sync serves all who wait.
+    pub fn sync_to(&self, offset: u64) -> Result<()> {
+        let is_durable = || self.synced.load(Ordering::Acquire) >= offset;
+        if is_durable() {
+            return Ok(());
+        }
+        let mut is_syncing = self.is_syncing.lock();
+        self.sync_ended.wait_while(&mut is_syncing, |is_syncing| *is_syncing && !is_durable());
+        if is_durable() { Ok(()) } else { self.lead_sync(&mut is_syncing) }
+    }
+
+    /// Syncs never overlap: the system reports a lost write to just one of them.
+    fn lead_sync(&self, is_syncing: &mut MutexGuard<bool>) -> Result<()> {
+        self.poison.check()?;
+        **is_syncing = true;
+        let outcome = MutexGuard::unlocked(is_syncing, || {
+            let end = self.end();
+            self.poison.unless(self.file.sync())?;
+            self.synced.store(end, Ordering::Release);
+            Ok(())
+        });
+        **is_syncing = false;
+        self.sync_ended.notify_all();
+        outcome
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.sync_to(self.end())
+    }
+
+    /// Leaves the file durable and no longer than its frames, and returns its size.
+    pub fn finish(&self) -> Result<u64> {
+        let mut tail = self.tail.lock();
+        if tail.is_torn || tail.padded > self.end() {
+            self.cut(&mut tail)?;
+        }
+        self.sync()?;
+        Ok(self.end())
+    }
+}

@@ -1,0 +1,73 @@
+//! A crash-safe seen-set and frontier for long-running crawlers.
+//!
+//! A [`Store`] answers a crawler's two questions, "have I seen this URL?" and "what is left to
+//! fetch?", and keeps both answers right through `kill -9`, a power cut and a full disk. It is
+//! exact, and takes about two bytes of memory a key beyond a fixed budget.
+//!
+//! ```
+//! use seenlog::Store;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("crawl.seen");
+//! let store = Store::open(&path)?;
+//! let links = ["https://a.example/", "https://b.example/", "https://a.example/"];
+//! assert_eq!(store.insert_many(&links)?, [true, true, false]);
+//! assert!(store.contains("https://b.example/")?);
+//! store.close()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | to | see |
+//! | --- | --- |
+//! | choose the mode, durability, memory or expiry | [`Options`] |
+//! | act on new keys before they are marked | [`Batch`] |
+//! | resume a crawl with no page lost | [`Store::push`], [`Store::lease`], [`Store::complete`] |
+//! | treat spellings of one URL as one | [`Normalization`] |
+//! | share one crawl between machines, on Redis or Valkey | [`backend`] |
+//! | check, copy, save or unite stores | [`verify`], [`backup`], [`repair`], [`Store::merge_from`] |
+//! | use the bitmaps alone, in memory | [`Md5Bitmap`], [`IntBitmap`] |
+
+pub mod backend;
+mod bitmap;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod clock;
+mod codec;
+mod damage;
+mod disk;
+mod error;
+#[cfg(feature = "fleet")]
+mod fleet;
+mod frontier;
+mod index;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
+mod journal;
+mod key;
+#[cfg(feature = "lines")]
+mod lines;
+mod manifest;
+mod memory;
+mod platform;
+mod sealed;
+mod settings;
+#[cfg(feature = "internals")]
+mod sim;
+mod snapshot;
+mod store;
+
+pub use bitmap::{IntBitmap, Md5Bitmap};
+pub use damage::Damage;
+pub use error::{Error, Result};
+pub use frontier::{Entries, Entry, Lease, Push};
+pub use key::{Digest, Normalization};
+pub use settings::{Durability, Mode, Order, URL_KEY_SCHEME};
+pub use store::{Batch, Options, Receipt, Stats, Store};
+pub use store::{Loss, MergeReport, RepairReport, VerifyReport, backup, repair, verify};
+
+/// Compiles the README's example.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -1,0 +1,66 @@
+//! Files and pipes in, keys out.
+//!
+//! [`decode`] peels off compression and UTF-16, [`reader`] cuts what is left into lines, and
+//! [`clean`] turns a line into its key.
+
+mod clean;
+mod decode;
+mod reader;
+mod scan;
+#[cfg(test)]
+mod tests;
+mod utf16;
+
+use std::io;
+
+pub use clean::trim;
+pub use decode::refuse_binary;
+pub use reader::{Chunk, LineReader};
+
+/// The longest line that is accepted, without its line end.
+pub const MAX_LINE_BYTES: usize = 4 << 20;
+
+/// Why an input, or one line of it, cannot be read. The caller adds the input's name.
+#[derive(Debug, thiserror::Error)]
+pub enum LineError {
+    /// The operating system refused a read.
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    /// The input is not text.
+    #[error("this is {0}")]
+    Binary(&'static str),
+    /// A compressed input stops before its end.
+    #[error("the {format} data is truncated after line {line}")]
+    Truncated {
+        /// The compression.
+        format: &'static str,
+        /// The number of whole lines before the cut.
+        line: u64,
+    },
+    /// A compressed input cannot be decoded.
+    #[error("the {format} data is corrupt after line {line}: {cause}")]
+    Corrupt {
+        /// The compression.
+        format: &'static str,
+        /// The number of whole lines before the fault was noticed.
+        line: u64,
+        /// The decoder's complaint.
+        cause: io::Error,
+    },
+    /// A line is longer than [`MAX_LINE_BYTES`].
+    #[error("line {0} is over the limit of {limit} MiB", limit = MAX_LINE_BYTES >> 20)]
+    TooLong(u64),
+    /// A line holds a NUL byte.
+    #[error("line {0} holds a NUL byte, so it is binary data and not text")]
+    Nul(u64),
+    /// A line of a UTF-16 input cannot be decoded.
+    #[error("line {0} holds a NUL or a broken UTF-16 character")]
+    BrokenUtf16(u64),
+}
+
+impl LineError {
+    /// Whether only one line is at fault, so that reading can go on after it.
+    pub fn is_skippable(&self) -> bool {
+        matches!(self, Self::TooLong(_) | Self::Nul(_) | Self::BrokenUtf16(_))
+    }
+}

@@ -1,0 +1,203 @@
+//! Cuts an input into lines, a buffer at a time.
+
+use std::io::Read;
+use std::ops::Range;
+
+use super::clean::{key_range, seams};
+use super::decode::{Text, read_some};
+use super::scan::find_ends;
+use super::{LineError, MAX_LINE_BYTES};
+
+/// Some consecutive lines of an input. Reusing a chunk reuses its buffers.
+#[derive(Default)]
+pub struct Chunk {
+    buffer: Vec<u8>,
+    spans: Vec<Range<u32>>,
+}
+
+impl Chunk {
+    /// The most lines that a chunk holds, however short they are.
+    pub const MAX_LINES: usize = 8192;
+
+    /// The lines, as keys.
+    pub fn lines(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.spans.iter().map(|span| &self.buffer[span.start as usize..span.end as usize])
+    }
+
+    /// The size of the buffer, which a long line makes grow.
+    pub fn buffer_bytes(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// Makes room to read into, after the first `filled` bytes.
+    fn make_room(&mut self, filled: usize, chunk_bytes: usize) {
+        let wanted = (filled + chunk_bytes / 2 + 1).max(chunk_bytes);
+        if self.buffer.is_empty() {
+            // Zeroed pages cost nothing until they are written, so a small input stays small.
+            self.buffer = vec![0; wanted];
+        } else if self.buffer.len() < wanted {
+            self.buffer.resize(wanted, 0);
+        }
+    }
+}
+
+/// Reads the lines of one input.
+pub struct LineReader<'a> {
+    text: Text<'a>,
+    splitter: Splitter,
+    chunk_bytes: usize,
+    /// What was read but is in no chunk yet.
+    rest: Vec<u8>,
+    ended: bool,
+}
+
+impl<'a> LineReader<'a> {
+    /// Starts on an input, to be read about `chunk_bytes` at a time.
+    ///
+    /// A `raw` reader splits on LF and does nothing else, beyond refusing overlong lines.
+    pub fn new(source: impl Read + 'a, raw: bool, chunk_bytes: usize) -> Result<Self, LineError> {
+        let text = if raw { Text::raw(source) } else { Text::decode(source)? };
+        let splitter = Splitter { raw, was_utf16: text.was_utf16, ..Splitter::default() };
+        let chunk_bytes = chunk_bytes.min(MAX_LINE_BYTES);
+        Ok(Self { text, splitter, chunk_bytes, rest: Vec::new(), ended: false })
+    }
+
+    /// Fills a chunk with the next lines, and returns `false` if none are left. It waits for the
+    /// input only while it has no whole line.
+    ///
+    /// An error comes after all the lines before it. Reading can go on if it
+    /// [is skippable](LineError::is_skippable).
+    pub fn read(&mut self, chunk: &mut Chunk) -> Result<bool, LineError> {
+        chunk.spans.clear();
+        let mut filled = self.rest.len();
+        chunk.make_room(filled, self.chunk_bytes);
+        chunk.buffer[..filled].copy_from_slice(&self.rest);
+        self.rest.clear();
+        let mut searched = 0;
+        loop {
+            if memchr::memchr2(b'\n', self.splitter.other_end(), &chunk.buffer[searched..filled])
+                .is_some()
+            {
+                let (used, verdict) =
+                    self.splitter.split(&chunk.buffer[..filled], &mut chunk.spans);
+                if verdict.is_err() || !chunk.spans.is_empty() {
+                    self.rest.extend_from_slice(&chunk.buffer[used..filled]);
+                    return verdict.map(|()| true);
+                }
+                chunk.buffer.copy_within(used..filled, 0);
+                filled -= used;
+            }
+            // The buffer now holds only the start of a line.
+            if self.ended {
+                return Ok(false);
+            } else if self.splitter.skipping {
+                filled = 0;
+            } else if filled > MAX_LINE_BYTES {
+                self.splitter.skipping = true;
+                return Err(LineError::TooLong(self.splitter.lines_done + 1));
+            }
+            searched = filled;
+            filled += self.read_more(chunk, filled)?;
+        }
+    }
+
+    /// Reads once. At the end of the input, it supplies the newline that a last line lacks.
+    fn read_more(&mut self, chunk: &mut Chunk, filled: usize) -> Result<usize, LineError> {
+        chunk.make_room(filled, self.chunk_bytes);
+        let result = read_some(&mut self.text.bytes, &mut chunk.buffer[filled..]);
+        self.ended = !matches!(result, Ok(1..));
+        match result {
+            Ok(0) if filled > 0 => {
+                chunk.buffer[filled] = b'\n';
+                Ok(1)
+            }
+            Ok(count) => Ok(count),
+            Err(cause) => Err(self.text.explain(cause, self.splitter.lines_done)),
+        }
+    }
+}
+
+/// Finds the keys in a buffer, and keeps count of the lines from one buffer to the next.
+#[derive(Default)]
+struct Splitter {
+    raw: bool,
+    was_utf16: bool,
+    lines_done: u64,
+    /// The last line ended in CR, so an LF that comes next belongs to it.
+    after_cr: bool,
+    /// The current line was refused for its length, and its remainder is being dropped.
+    skipping: bool,
+    ends: Vec<u32>,
+}
+
+impl Splitter {
+    /// What ends a line besides LF.
+    fn other_end(&self) -> u8 {
+        if self.raw { b'\n' } else { b'\r' }
+    }
+
+    /// Adds the keys of whole lines to `spans`, and returns how many bytes it used up.
+    ///
+    /// It stops short of an invalid line if it has found keys, and otherwise uses that line up
+    /// and reports it.
+    fn split(
+        &mut self,
+        text: &[u8],
+        spans: &mut Vec<Range<u32>>,
+    ) -> (usize, Result<(), LineError>) {
+        // Ordinary lines are spared the search for NULs and byte-order marks.
+        let unusual = find_ends(text, self.other_end(), &mut self.ends) && !self.raw;
+        let mut start = 0;
+        for end in self.ends.iter().map(|&end| end as usize) {
+            let line = &text[start..end];
+            let fault = self.find_fault(line, unusual);
+            if spans.len() == Chunk::MAX_LINES || (fault.is_some() && !spans.is_empty()) {
+                break;
+            }
+            if fault.is_none() && !self.skipping {
+                let mut key_start = start;
+                if unusual {
+                    for seam in seams(line).map(|at| start + at) {
+                        self.add_key(text, key_start..seam, spans);
+                        if spans.len() == Chunk::MAX_LINES {
+                            return (seam, Ok(()));
+                        }
+                        key_start = seam;
+                    }
+                }
+                self.add_key(text, key_start..end, spans);
+            }
+            let completes_crlf = self.after_cr && line.is_empty() && text[end] == b'\n';
+            self.lines_done += u64::from(self.skipping || !completes_crlf);
+            self.after_cr = text[end] == b'\r';
+            self.skipping = false;
+            start = end + 1;
+            if let Some(fault) = fault {
+                return (start, Err(fault(self.lines_done)));
+            }
+        }
+        (start, Ok(()))
+    }
+
+    /// What is wrong with a line, as an error that lacks only the line's number.
+    #[inline]
+    fn find_fault(&self, line: &[u8], unusual: bool) -> Option<fn(u64) -> LineError> {
+        if self.skipping {
+            None
+        } else if line.len() > MAX_LINE_BYTES {
+            Some(LineError::TooLong)
+        } else if unusual && memchr::memchr(0, line).is_some() {
+            Some(if self.was_utf16 { LineError::BrokenUtf16 } else { LineError::Nul })
+        } else {
+            None
+        }
+    }
+
+    #[inline]
+    fn add_key(&self, text: &[u8], line: Range<usize>, spans: &mut Vec<Range<u32>>) {
+        let key = if self.raw { 0..line.len() } else { key_range(&text[line.clone()]) };
+        if self.raw || !key.is_empty() {
+            spans.push((line.start + key.start) as u32..(line.start + key.end) as u32);
+        }
+    }
+}

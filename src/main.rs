@@ -1,0 +1,5 @@
+//! The `seenlog` command.
+
+fn main() -> std::process::ExitCode {
+    seenlog::cli::main()
+}

@@ -1,0 +1,127 @@
+//! Child processes and their groups, where the systems differ.
+
+pub use system::*;
+
+#[cfg(unix)]
+mod system {
+    use std::ffi::OsStr;
+    use std::io::{self, Read};
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::process::CommandExt;
+    use std::process::{Child, ChildStdout, Command};
+    use std::time::Duration;
+
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    use rustix::io::Errno;
+    use rustix::process::{Pid, Signal, kill_process_group};
+
+    /// These bytes as an argument, if the system can pass them.
+    pub fn argument(bytes: &[u8]) -> Option<&OsStr> {
+        Some(OsStr::from_bytes(bytes))
+    }
+
+    pub fn set_own_group(command: &mut Command) {
+        command.process_group(0);
+    }
+
+    /// Like [`kill_group`], it does nothing to a group that is gone.
+    pub fn ask_group_to_end(leader: &Child) {
+        let _ = kill_process_group(Pid::from_child(leader), Signal::TERM);
+    }
+
+    pub fn kill_group(leader: &Child) {
+        let _ = kill_process_group(Pid::from_child(leader), Signal::KILL);
+    }
+
+    /// A child's output.
+    pub struct Pipe(ChildStdout);
+
+    impl Pipe {
+        pub fn new(stdout: ChildStdout) -> Self {
+            Self(stdout)
+        }
+
+        /// As `read`, or `None` if nothing came in time.
+        pub fn read_within(
+            &mut self,
+            buffer: &mut [u8],
+            wait: Duration,
+        ) -> io::Result<Option<usize>> {
+            let wait = Timespec::try_from(wait).ok();
+            loop {
+                match poll(&mut [PollFd::new(&self.0, PollFlags::IN)], wait.as_ref()) {
+                    Ok(0) => return Ok(None),
+                    Ok(_) => return self.0.read(buffer).map(Some),
+                    Err(Errno::INTR) => {}
+                    Err(error) => return Err(error.into()),
+                }
+            }
+        }
+    }
+}
+
+#[cfg(windows)]
+mod system {
+    use std::collections::VecDeque;
+    use std::ffi::OsStr;
+    use std::io::{self, Read};
+    use std::os::windows::process::CommandExt;
+    use std::process::{Child, ChildStdout, Command};
+    use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+    use std::thread;
+    use std::time::Duration;
+
+    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
+    /// These bytes as an argument, if the system can pass them.
+    pub fn argument(bytes: &[u8]) -> Option<&OsStr> {
+        str::from_utf8(bytes).ok().map(OsStr::new)
+    }
+
+    pub fn set_own_group(command: &mut Command) {
+        command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+    }
+
+    /// There is no gentle way, and the tree can be found only while its root lives.
+    pub fn ask_group_to_end(leader: &Child) {
+        kill_group(leader);
+    }
+
+    pub fn kill_group(leader: &Child) {
+        let pid = leader.id().to_string();
+        let _ = Command::new("taskkill").args(["/F", "/T", "/PID", &pid]).output();
+    }
+
+    /// A child's output. An anonymous pipe cannot be polled, so a thread reads it.
+    pub struct Pipe {
+        pieces: Receiver<io::Result<Vec<u8>>>,
+        piece: VecDeque<u8>,
+    }
+
+    impl Pipe {
+        pub fn new(mut stdout: ChildStdout) -> Self {
+            let (sender, pieces) = mpsc::sync_channel(1);
+            thread::spawn(move || {
+                let mut buffer = [0; 8 << 10];
+                while sender.send(stdout.read(&mut buffer).map(|n| buffer[..n].to_vec())).is_ok() {}
+            });
+            Self { pieces, piece: VecDeque::new() }
+        }
+
+        /// As `read`, or `None` if nothing came in time.
+        pub fn read_within(
+            &mut self,
+            buffer: &mut [u8],
+            wait: Duration,
+        ) -> io::Result<Option<usize>> {
+            if self.piece.is_empty() {
+                self.piece = match self.pieces.recv_timeout(wait) {
+                    Ok(piece) => piece?.into(),
+                    Err(RecvTimeoutError::Timeout) => return Ok(None),
+                    Err(gone) => return Err(io::Error::other(gone)),
+                };
+            }
+            self.piece.read(buffer).map(Some)
+        }
+    }
+}

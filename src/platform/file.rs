@@ -1,0 +1,83 @@
+//! The file calls of the store that the standard library does not make portable.
+
+pub use imp::*;
+
+#[cfg(unix)]
+mod imp {
+    use std::fs::{File, Permissions};
+    use std::io;
+    use std::ops::Range;
+    use std::os::unix::fs::{FileExt, PermissionsExt};
+    use std::path::Path;
+
+    use memmap2::{Advice, Mmap};
+    use rustix::io::Errno;
+    use rustix::process::{Pid, test_kill_process};
+
+    pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        file.read_at(buffer, offset)
+    }
+
+    pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        file.write_at(bytes, offset)
+    }
+
+    pub fn sync_dir(dir: &Path) -> io::Result<()> {
+        File::open(dir)?.sync_all()
+    }
+
+    /// Temporary files are private by default, but ours become ordinary files.
+    pub fn honour_umask(builder: &mut tempfile::Builder) {
+        builder.permissions(Permissions::from_mode(0o666));
+    }
+
+    pub fn process_is_alive(pid: u32) -> bool {
+        let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
+        pid.is_some_and(|pid| test_kill_process(pid) != Err(Errno::SRCH))
+    }
+
+    pub fn will_need(map: &Mmap, range: Range<usize>) {
+        // Advice that is refused costs speed alone.
+        let _ = map.advise_range(Advice::WillNeed, range.start, range.len());
+    }
+
+    pub fn expect_random_access(map: &Mmap) {
+        let _ = map.advise(Advice::Random);
+    }
+}
+
+#[cfg(windows)]
+mod imp {
+    use std::fs::{File, OpenOptions};
+    use std::io;
+    use std::ops::Range;
+    use std::os::windows::fs::{FileExt, OpenOptionsExt};
+    use std::path::Path;
+
+    use memmap2::Mmap;
+
+    pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        file.seek_read(buffer, offset)
+    }
+
+    pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        file.seek_write(bytes, offset)
+    }
+
+    pub fn sync_dir(dir: &Path) -> io::Result<()> {
+        // Without this flag a folder cannot be opened.
+        const BACKUP_SEMANTICS: u32 = 0x0200_0000;
+        OpenOptions::new().write(true).custom_flags(BACKUP_SEMANTICS).open(dir)?.sync_all()
+    }
+
+    pub fn honour_umask(_builder: &mut tempfile::Builder) {}
+
+    /// A locked file cannot be read here, so a process id read from one is a dead holder's.
+    pub fn process_is_alive(_pid: u32) -> bool {
+        false
+    }
+
+    pub fn will_need(_map: &Mmap, _range: Range<usize>) {}
+
+    pub fn expect_random_access(_map: &Mmap) {}
+}

@@ -1,0 +1,7 @@
+//! All that differs between Linux, macOS and Windows.
+
+#[cfg(feature = "cli")]
+pub mod child;
+pub mod file;
+#[cfg(feature = "cli")]
+pub mod process;

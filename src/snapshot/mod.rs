@@ -1,0 +1,151 @@
+//! Snapshots: immutable, sorted sets of stamped digests, with bitmaps in front.
+//!
+//! A snapshot is cut into sections by key range, so that it is written and merged a section at a
+//! time. Keys are digests scrambled to be uniform, so a key's value says where it lies: in which
+//! section, under which line of that section's bitmaps, and about where among the sorted keys.
+//! A new key costs one cache line, and a seen key one page more.
+
+mod line;
+mod lookup;
+mod salvage;
+mod scan;
+mod scramble;
+mod writer;
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+
+use serde::{Deserialize, Serialize};
+
+pub use salvage::SnapshotSalvage;
+pub use scan::SnapshotScan;
+pub use scramble::{Key, Scrambler};
+pub use writer::{Merge, Source};
+
+use crate::disk::{File, Kind};
+use crate::error::Result;
+use crate::journal::Stamp;
+use crate::sealed::{FileRef, SealedFile};
+use line::{KEYS_PER_LINE, LINE_BYTES};
+
+const KEY_BYTES: usize = 16;
+const STAMP_BYTES: usize = 8;
+
+/// A key and what is known of it. Packed, since merges move little else.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C, packed(8))]
+pub struct Mark {
+    pub key: Key,
+    pub stamp: Stamp,
+}
+
+/// What a snapshot's footer says of its body.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Contents {
+    /// The last journal whose changes it holds. Repair orders snapshots by it.
+    pub last_journal: u64,
+    /// How many of its marks are tombstones.
+    pub forgotten: u64,
+    pub latest_stamp: Stamp,
+    sections: Vec<Section>,
+}
+
+/// Where a section lies: its lines, then its keys, then their stamps if it has any.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Section {
+    start: usize,
+    marks: u32,
+    /// Without stamps, every key is simply seen.
+    has_stamps: bool,
+}
+
+impl Section {
+    fn line_count(self) -> usize {
+        (self.marks as usize).div_ceil(KEYS_PER_LINE)
+    }
+
+    fn lines(self) -> Range<usize> {
+        self.start..self.start + self.line_count() * LINE_BYTES
+    }
+
+    fn key_offset(self, index: usize) -> usize {
+        self.lines().end + index * KEY_BYTES
+    }
+
+    fn stamp_offset(self, index: usize) -> usize {
+        self.key_offset(self.marks as usize) + index * STAMP_BYTES
+    }
+
+    fn end(self) -> usize {
+        self.stamp_offset(if self.has_stamps { self.marks as usize } else { 0 })
+    }
+}
+
+/// An open snapshot.
+pub struct Snapshot {
+    file: SealedFile,
+    contents: Contents,
+    marks: u64,
+    /// For how many more lookups the file is taken to be out of the page cache.
+    cold_lookups: AtomicU32,
+}
+
+impl Snapshot {
+    pub fn open(file: File, store_id: u128, name: FileRef) -> Result<Self> {
+        let (file, contents) = SealedFile::open(file, Kind::Snapshot, store_id, name)?;
+        Self::new(file, contents)
+    }
+
+    fn new(file: SealedFile, contents: Contents) -> Result<Self> {
+        let marks = contents.sections.iter().map(|section| u64::from(section.marks)).sum();
+        let end = contents.sections.iter().try_fold(0, |end, section| {
+            // Aligned, no line, key or stamp straddles two pages.
+            let fits = (end..=file.body_bytes()).contains(&section.start)
+                && section.start % LINE_BYTES == 0;
+            fits.then(|| section.end())
+        });
+        if contents.sections.is_empty()
+            || end != Some(file.body_bytes())
+            || contents.forgotten > marks
+        {
+            return Err(file.damaged(file.body_bytes(), "the sections do not fit the file"));
+        }
+        file.expect_random_access();
+        Ok(Self { file, contents, marks, cold_lookups: AtomicU32::new(1) })
+    }
+
+    pub fn name(&self) -> FileRef {
+        self.file.name()
+    }
+
+    pub fn contents(&self) -> &Contents {
+        &self.contents
+    }
+
+    /// How many keys it holds, tombstones included.
+    pub fn marks(&self) -> u64 {
+        self.marks
+    }
+
+    pub fn section_count(&self) -> usize {
+        self.contents.sections.len()
+    }
+
+    pub fn bitmap_bytes(&self) -> u64 {
+        self.contents.sections.iter().map(|section| section.lines().len() as u64).sum()
+    }
+}
+
+/// Cuts the range of a `u64` into equal parts. Returns the part that `fraction` falls in, and how
+/// far through that part it lies, again as a fraction of 2^64.
+#[inline]
+pub fn locate(fraction: u64, parts: usize) -> (usize, u64) {
+    let scaled = u128::from(fraction) * parts as u128;
+    ((scaled >> 64) as usize, scaled as u64)
+}
+
+/// The top half of a key: how far through all keys it lies.
+#[inline]
+pub fn fraction(key: Key) -> u64 {
+    (key >> 64) as u64
+}

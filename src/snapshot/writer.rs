@@ -1,0 +1,212 @@
+//! Writing a snapshot. A checkpoint is a merge whose one source is a table.
+
+use std::ops::RangeInclusive;
+
+use super::line::{self, LINE_BYTES, Line};
+use super::{Contents, Mark, Section, Snapshot, fraction, locate};
+use crate::disk::{Draft, Kind};
+use crate::error::Result;
+use crate::journal::{FORGOTTEN, SEEN, Stamp};
+use crate::sealed::{Files, PAGE_BYTES, SealedWriter};
+
+/// A section this long starts on a page, so that its lines share few pages with keys.
+const ALIGNED_SECTION_MARKS: usize = 6000;
+/// A bucket this full means that the keys are not uniform.
+const CROWDED_BUCKET_MARKS: u32 = 32;
+
+/// Something that holds marks, one to a key.
+pub trait Source {
+    /// How many marks it holds.
+    fn marks(&self) -> u64;
+    /// Appends, in any order, the marks whose keys' top halves lie in `range`. Successive ranges
+    /// ascend without gaps.
+    fn take(&mut self, range: RangeInclusive<u64>, marks: &mut Vec<Mark>) -> Result<()>;
+}
+
+/// Unites sources, a section at a time.
+pub struct Merge<'a> {
+    /// Newest first: of two marks for a key, the first wins.
+    sources: Vec<Box<dyn Source + 'a>>,
+    /// Stamps up to here have expired.
+    horizon: Stamp,
+    /// Whether older snapshots exist, from which tombstones must go on hiding keys.
+    keeps_tombstones: bool,
+    sections: usize,
+    next_section: usize,
+    gathered: Vec<Mark>,
+    sorted: Vec<Mark>,
+    buckets: Vec<u32>,
+}
+
+impl<'a> Merge<'a> {
+    pub fn new(
+        sources: Vec<Box<dyn Source + 'a>>,
+        section_marks: usize,
+        horizon: Stamp,
+        keeps_tombstones: bool,
+    ) -> Self {
+        let marks: u64 = sources.iter().map(|source| source.marks()).sum();
+        Self {
+            sources,
+            horizon,
+            keeps_tombstones,
+            sections: marks.div_ceil(section_marks as u64).max(1) as usize,
+            next_section: 0,
+            gathered: Vec::new(),
+            sorted: Vec::new(),
+            buckets: Vec::new(),
+        }
+    }
+
+    /// The marks of the next section, in order.
+    pub fn next_section(&mut self) -> Result<Option<&[Mark]>> {
+        if self.next_section == self.sections {
+            return Ok(None);
+        }
+        let start = |section: usize| ((section as u128) << 64).div_ceil(self.sections as u128);
+        let range = start(self.next_section) as u64..=(start(self.next_section + 1) - 1) as u64;
+        self.next_section += 1;
+        self.gathered.clear();
+        for source in &mut self.sources {
+            source.take(range.clone(), &mut self.gathered)?;
+        }
+        self.sort();
+        self.sorted.dedup_by_key(|mark| mark.key);
+        self.sorted.retain(|mark| {
+            mark.stamp > self.horizon || (mark.stamp == FORGOTTEN && self.keeps_tombstones)
+        });
+        Ok(Some(&self.sorted))
+    }
+
+    /// A stable sort in linear time, however many sources there are: uniform keys dealt into
+    /// buckets by value are all but sorted.
+    fn sort(&mut self) {
+        let Self { gathered, sorted, buckets, sections, .. } = self;
+        let bucket_count = 2 * gathered.len();
+        let bucket = |mark: &Mark| locate(locate(fraction(mark.key), *sections).1, bucket_count).0;
+        buckets.clear();
+        buckets.resize(bucket_count, 0);
+        for mark in gathered.iter() {
+            buckets[bucket(mark)] += 1;
+        }
+        let (mut start, mut fullest) = (0, 0);
+        for count in buckets.iter_mut() {
+            fullest = fullest.max(*count);
+            start += std::mem::replace(count, start);
+        }
+        sorted.resize(gathered.len(), Mark::default());
+        for mark in gathered.iter() {
+            let next = &mut buckets[bucket(mark)];
+            sorted[*next as usize] = *mark;
+            *next += 1;
+        }
+        if fullest > CROWDED_BUCKET_MARKS {
+            sorted.sort_by_key(|mark| mark.key);
+        } else {
+            insertion_sort(sorted);
+        }
+    }
+
+    /// Writes the result, unless it is empty. `proceed` is asked before each section, and may
+    /// call the merge off with an error.
+    pub fn write(
+        self,
+        files: &Files,
+        last_journal: u64,
+        proceed: &dyn Fn() -> Result<()>,
+    ) -> Result<Option<(Snapshot, Draft)>> {
+        self.write_sifted(files, last_journal, |_| proceed())
+    }
+
+    /// Writes what `sift` leaves of each section's marks, unless that is nothing.
+    pub fn write_sifted(
+        mut self,
+        files: &Files,
+        last_journal: u64,
+        mut sift: impl FnMut(&mut Vec<Mark>) -> Result<()>,
+    ) -> Result<Option<(Snapshot, Draft)>> {
+        if self.sources.iter().all(|source| source.marks() == 0) {
+            return Ok(None);
+        }
+        let mut writer = files.create(Kind::Snapshot)?;
+        let mut contents = Contents { last_journal, ..Contents::default() };
+        let sections = self.sections;
+        while self.next_section()?.is_some() {
+            sift(&mut self.sorted)?;
+            let marks = &self.sorted;
+            for mark in marks {
+                contents.forgotten += u64::from(mark.stamp == FORGOTTEN);
+                contents.latest_stamp = contents.latest_stamp.max(mark.stamp);
+            }
+            contents.sections.push(write_section(&mut writer, marks, sections)?);
+        }
+        if writer.position() == 0 {
+            return Ok(None);
+        }
+        let (file, draft) = writer.finish(&contents)?;
+        Ok(Some((Snapshot::new(file, contents)?, draft)))
+    }
+}
+
+fn insertion_sort(marks: &mut [Mark]) {
+    for index in 1..marks.len() {
+        let mark = marks[index];
+        let mut place = index;
+        while place > 0 && { marks[place - 1].key } > { mark.key } {
+            marks[place] = marks[place - 1];
+            place -= 1;
+        }
+        marks[place] = mark;
+    }
+}
+
+fn write_section(writer: &mut SealedWriter, marks: &[Mark], sections: usize) -> Result<Section> {
+    writer.align(if marks.len() >= ALIGNED_SECTION_MARKS { PAGE_BYTES } else { LINE_BYTES })?;
+    let section = Section {
+        start: writer.position() as usize,
+        marks: marks.len() as u32,
+        has_stamps: marks.iter().any(|mark| mark.stamp != SEEN),
+    };
+    writer.write(lines_of(marks, sections).as_flattened())?;
+    write_column(writer, marks, |mark| mark.key.to_le_bytes())?;
+    if section.has_stamps {
+        write_column(writer, marks, |mark| mark.stamp.to_le_bytes())?;
+    }
+    Ok(section)
+}
+
+/// The bitmaps of a section's marks.
+fn lines_of(marks: &[Mark], sections: usize) -> Vec<Line> {
+    let mut lines = vec![[0; LINE_BYTES]; marks.len().div_ceil(line::KEYS_PER_LINE)];
+    for (index, mark) in marks.iter().enumerate() {
+        let line = locate(locate(fraction(mark.key), sections).1, lines.len()).0;
+        line::add(&mut lines[line], mark.key, index);
+    }
+    lines
+}
+
+fn write_column<const N: usize>(
+    writer: &mut SealedWriter,
+    marks: &[Mark],
+    field: impl Fn(&Mark) -> [u8; N],
+) -> Result<()> {
+    let mut column = [[0; N]; 256];
+    for marks in marks.chunks(column.len()) {
+        column.iter_mut().zip(marks).for_each(|(cell, mark)| *cell = field(mark));
+        writer.write(column[..marks.len()].as_flattened())?;
+    }
+    Ok(())
+}
+
+impl Snapshot {
+    /// Reads a section whole, and checks that its bitmaps are those of its marks.
+    pub fn check_section(&self, index: usize) -> Result<()> {
+        let marks = super::SnapshotScan::new(self).section(index)?;
+        let (section, mut buffer) = (self.contents.sections[index], Vec::new());
+        let lines = self.file.read(section.lines(), &mut buffer)?;
+        if buffer[lines] == *lines_of(&marks, self.section_count()).as_flattened() {
+            return Ok(());
+        }
+        Err(self.file.damaged(section.start, "the bitmaps disagree with the keys"))
+    }
+}

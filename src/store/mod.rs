@@ -1,0 +1,261 @@
+//! The store: the only place that orders writes, publishes manifests or deletes files.
+
+mod background;
+mod backup;
+mod batch;
+mod checkpoint;
+mod destination;
+mod environment;
+#[cfg(feature = "fleet")]
+mod export;
+mod leasing;
+mod limits;
+mod merge;
+mod options;
+#[cfg(feature = "internals")]
+mod probe;
+mod publish;
+mod queue;
+mod recovery;
+mod repair;
+mod seen;
+mod sorter;
+mod state;
+mod stats;
+mod tiers;
+mod unite;
+mod verify;
+mod view;
+mod writer;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::thread::{self, JoinHandle};
+
+pub use backup::backup;
+pub use batch::{Batch, Receipt};
+pub use environment::{Background, Environment, Step, Tuning};
+pub use options::Options;
+#[cfg(feature = "fleet")]
+pub(crate) use options::agree;
+pub use repair::{Loss, RepairReport, repair};
+pub use stats::Stats;
+pub use unite::MergeReport;
+pub use verify::{VerifyReport, verify};
+#[cfg(any(feature = "cli", feature = "internals"))]
+pub use {backup::backup_with, repair::repair_with, unite::open_to_merge, verify::verify_with};
+
+use crate::disk::{Folder, Lock};
+use crate::error::{Error, Result};
+use background::put_off;
+use recovery::Recovered;
+use state::State;
+use view::View;
+use writer::{Turn, Writer};
+
+/// A durable seen-set and frontier, in a folder.
+///
+/// It is `Send + Sync`: share one between threads, whose commits then share their syncs. One
+/// process at a time may write to it; any number may read.
+///
+/// ```
+/// use seenlog::Store;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("crawl.seen");
+/// let store = Store::open(&path)?;
+/// assert!(store.insert("https://example.com/")?);
+/// store.close()?;
+///
+/// let store = Store::open(&path)?;
+/// assert!(!store.insert("https://example.com/")?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Store {
+    state: Arc<State>,
+    writer: Option<Arc<Writer>>,
+    threads: Vec<JoinHandle<()>>,
+    has_live_writer: bool,
+    dropped_bytes: u64,
+    /// Last, so that it is released once all else is.
+    _lock: Option<Box<dyn Lock>>,
+}
+
+/// # Opening and closing
+impl Store {
+    /// Opens a store with the default [`Options`], creating an exact one if there is none.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Options::new().open(path)
+    }
+
+    /// Opens a fixed view of a store. See [`Options::read_only`].
+    pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self> {
+        Options::new().read_only(true).open(path)
+    }
+
+    fn open_with(path: &Path, options: &Options) -> Result<Self> {
+        let folder = options.folder(path)?;
+        if options.read_only {
+            return Self::from_view(&folder, &View::open(&folder)?, options);
+        }
+        let Recovered { lock, state, journal, poison, dropped_bytes } =
+            recovery::recover(&folder, options)?;
+        let state = Arc::new(state);
+        let writer = Arc::new(Writer::new(state.clone(), journal, poison, options.durability));
+        writer.turn()?.end_all_leases(true)?;
+        let mut store = Self {
+            state,
+            writer: Some(writer.clone()),
+            threads: Vec::new(),
+            has_live_writer: true,
+            dropped_bytes,
+            _lock: Some(lock),
+        };
+        if options.environment.background == Background::Threads {
+            writer.spawn(&mut store.threads)?;
+        }
+        Ok(store)
+    }
+
+    fn from_view(folder: &Folder, view: &View, options: &Options) -> Result<Self> {
+        options.check_against(&view.manifest.settings, folder.path())?;
+        let (mut state, last) = State::load(folder, view, options)?;
+        let ending = last.map(|last| last.ending);
+        if let Some((journal, ending)) = state.manifest.get_mut().journals.last_mut().zip(ending) {
+            journal.bytes = ending.valid;
+        }
+        let has_live_writer = folder.has_live_writer();
+        // Beside a live writer, half a frame is merely one that is being written.
+        let torn = ending.filter(|_| !has_live_writer);
+        Ok(Self {
+            state: Arc::new(state),
+            writer: None,
+            threads: Vec::new(),
+            has_live_writer,
+            dropped_bytes: torn.map_or(0, |ending| ending.dropped_bytes),
+            _lock: None,
+        })
+    }
+
+    /// The store's folder, as an absolute path.
+    pub fn path(&self) -> &Path {
+        self.state.files.folder.path()
+    }
+
+    /// Makes every change so far survive a power cut, whatever the store's durability.
+    pub fn sync(&self) -> Result<()> {
+        let writer = self.writer()?;
+        writer.check_process()?;
+        writer.journal().sync()
+    }
+
+    /// Empties the journal into the snapshots, and merges them into one, without what is
+    /// forgotten, expired or done. It needs room for a second copy of the store meanwhile.
+    ///
+    /// A store does enough of this by itself. Compact it to have it as small and quick to open as
+    /// can be.
+    pub fn compact(&self) -> Result<()> {
+        let writer = self.writer()?;
+        let turn = writer.turn()?;
+        if self.state.tally.lock().has_records {
+            turn.rotate()?;
+        }
+        drop(turn);
+        writer.checkpoint()?;
+        writer.merge_all()
+    }
+
+    /// Syncs the store and releases it. Leases still out are pending again.
+    ///
+    /// Dropping a store does the same, but can only log a failure.
+    pub fn close(mut self) -> Result<()> {
+        self.shut_down()
+    }
+
+    /// Runs one background step. Returns whether there may be more of it to do.
+    #[cfg(feature = "internals")]
+    #[doc(hidden)]
+    pub fn step(&self, step: Step) -> Result<bool> {
+        self.writer()?.step(step)
+    }
+
+    fn writer(&self) -> Result<&Arc<Writer>> {
+        self.writer.as_ref().ok_or_else(|| Error::ReadOnly { path: self.path().to_owned() })
+    }
+
+    fn check_process(&self) -> Result<()> {
+        self.writer.as_ref().map_or(Ok(()), |writer| writer.check_process())
+    }
+
+    fn shut_down(&mut self) -> Result<()> {
+        let Some(writer) = self.writer.take() else { return Ok(()) };
+        if writer.check_process().is_err() {
+            // The threads and the files are the parent's.
+            std::mem::forget((writer, std::mem::take(&mut self.threads)));
+            return Ok(());
+        }
+        // The thread that syncs stops now, and closing may outlast the second that it promises.
+        // A failure poisons the writer, which is how it is reported.
+        let _ = writer.journal().sync();
+        writer.signals.stop();
+        for thread in self.threads.drain(..) {
+            // A thread that panicked has said so, and published nothing by halves.
+            let _ = thread.join();
+        }
+        let turn = writer.turn()?;
+        writer.is_closed.store(true, Ordering::Release);
+        turn.close()
+    }
+}
+
+impl Turn<'_> {
+    fn close(self) -> Result<()> {
+        let Writer { state, poison, .. } = self.writer;
+        // After a panic, the leases stay out, and the next open counts a crash against them.
+        let released = self.record_drops().and_then(|()| match thread::panicking() {
+            true => Ok(()),
+            false => self.end_all_leases(false),
+        });
+        self.tidy();
+        // With the journal's length in the manifest, no damage to it can pass for a torn write.
+        let journal = self.writer.journal();
+        journal.finish()?;
+        if state.manifest.lock().journals.last() != Some(&journal.name()) {
+            state.publish(Vec::new(), poison, |manifest| {
+                manifest.journals.pop();
+                manifest.journals.push(journal.name());
+            })?;
+        }
+        released.and(poison.check())
+    }
+
+    /// Finishes the background work that is quick, and frees the space of a drained frontier.
+    fn tidy(&self) {
+        let state = &self.writer.state;
+        let is_drained =
+            state.frontier.lock().backlog.spent_bytes() > state.limits.journal_bytes / 256;
+        let rotated = if is_drained { self.rotate() } else { Ok(()) };
+        if let Err(error) = rotated.and_then(|()| self.writer.checkpoint()) {
+            put_off(Step::Checkpoint, &error);
+        }
+        while self.writer.merge().inspect_err(|error| put_off(Step::Merge, error)).unwrap_or(false)
+        {
+        }
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        if let Err(error) = self.shut_down() {
+            log::warn!("{error}");
+        }
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Store").field("path", &self.path()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,110 @@
+//! Finding the files of a damaged store: by its manifest, or else by listing its folder.
+
+use super::RepairReport;
+use crate::damage::Damage;
+use crate::disk::{Access, File, FileName, Folder, Kind};
+use crate::error::Result;
+use crate::journal::{JournalHeader, JournalReader};
+use crate::manifest::Manifest;
+use crate::sealed::FileRef;
+use crate::settings::Settings;
+use crate::store::view::View;
+
+/// No store has given a file a number this high, and no manifest could name one.
+const NUMBER_LIMIT: u64 = 1 << 61;
+
+pub struct Remains {
+    pub store_id: u128,
+    pub settings: Settings,
+    pub next_number: u64,
+    /// The manifest's count of keys. Without a manifest, `None`.
+    pub keys: Option<u64>,
+    /// Those of one kind are oldest first, if there is a manifest, and else by number.
+    parts: Vec<Part>,
+}
+
+/// A file of the store.
+pub struct Part {
+    kind: Kind,
+    /// Its size is the manifest's if there is one, and else the file's.
+    pub name: FileRef,
+    file: Result<File, Damage>,
+}
+
+impl Part {
+    pub fn file(&self) -> Result<File> {
+        self.file.clone().map_err(Damage::into_error)
+    }
+}
+
+impl Remains {
+    pub fn find(folder: &Folder, report: &mut RepairReport) -> Result<Self> {
+        let damage = match Damage::catch(View::open_what_is_there(folder))? {
+            Ok(view) => return Self::named_in(view),
+            Err(damage) => damage,
+        };
+        let parts = list_parts(folder)?;
+        let Some(JournalHeader { store_id, settings, .. }) = newest_header(&parts)? else {
+            let cause = format!("{}, and no journal is left to tell the settings", damage.cause);
+            return Err(Damage { cause, ..damage }.into_error());
+        };
+        report.note(
+            damage,
+            "the files in the folder were taken for the store's. If one of them is missing too, \
+             so is what it held, and keys forgotten there may be seen again",
+        );
+        let next_number = parts.last().map_or(1, |part| part.name.number + 1);
+        Ok(Self { store_id, settings, next_number, keys: None, parts })
+    }
+
+    fn named_in(view: View) -> Result<Self> {
+        let part =
+            |(kind, name)| Ok(Part { kind, name, file: Damage::catch(view.try_file(name))? });
+        let parts = view.manifest.files().map(part).collect::<Result<_>>()?;
+        let Manifest { store_id, settings, next_number, keys, .. } = view.manifest;
+        Ok(Self { store_id, settings, next_number, keys: Some(keys), parts })
+    }
+
+    pub fn has_manifest(&self) -> bool {
+        self.keys.is_some()
+    }
+
+    pub fn parts(&self, kind: Kind) -> impl DoubleEndedIterator<Item = &Part> {
+        self.parts.iter().filter(move |part| part.kind == kind)
+    }
+
+    /// What the journal of this number starts with.
+    pub fn journal_header(&self, number: u64) -> JournalHeader {
+        JournalHeader { store_id: self.store_id, number, settings: self.settings.clone() }
+    }
+}
+
+fn list_parts(folder: &Folder) -> Result<Vec<Part>> {
+    let mut parts = Vec::new();
+    for name in folder.list()?.iter().filter_map(|name| FileName::parse(name)) {
+        if let FileName::Numbered(kind, number @ ..NUMBER_LIMIT) = name {
+            let file = folder.open(&name, Access::Read)?;
+            parts.push(Part {
+                kind,
+                name: FileRef { number, bytes: file.size()? },
+                file: Ok(file),
+            });
+        }
+    }
+    parts.sort_by_key(|part| part.name.number);
+    Ok(parts)
+}
+
+fn newest_header(parts: &[Part]) -> Result<Option<JournalHeader>> {
+    for part in parts.iter().rev().filter(|part| part.kind == Kind::Journal) {
+        let file = part.file()?;
+        let header = JournalReader::open(file.clone()).and_then(|reader| {
+            reader.header().settings.check(file.path())?;
+            Ok(reader.header().clone())
+        });
+        if let Ok(header) = Damage::catch(header)? {
+            return Ok(Some(header));
+        }
+    }
+    Ok(None)
+}

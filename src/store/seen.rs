@@ -1,0 +1,157 @@
+//! The seen-set's calls.
+
+use std::borrow::Cow;
+
+use super::writer::Turn;
+use super::{Batch, Store};
+use crate::error::Result;
+use crate::frontier::{RECORD_LIMIT_BYTES, within};
+use crate::index::{flagged_digests, keep_first_of_each};
+use crate::journal::{FORGOTTEN, Frame, Record};
+use crate::key::{Digest, Normalization};
+
+/// # The seen-set
+///
+/// Keys are bytes, and are never trimmed. A call that takes many is far faster than a loop, and is
+/// atomic: after a crash, all its keys are marked or none. So it takes at most 8,388,608 of them.
+impl Store {
+    /// The rules by which keys are normalised, if they are.
+    pub fn normalization(&self) -> Option<&Normalization> {
+        self.state.normalization.as_ref()
+    }
+
+    /// The bytes that are hashed for a key: the key itself, unless the store normalises URLs.
+    pub fn key<'a>(&self, key: &'a [u8]) -> Cow<'a, [u8]> {
+        self.state.normalization.as_ref().map_or(Cow::Borrowed(key), |rules| rules.apply(key))
+    }
+
+    /// The digest that this store keeps for a key.
+    pub fn digest(&self, key: impl AsRef<[u8]>) -> Digest {
+        Digest::of(self.key(key.as_ref()))
+    }
+
+    /// The digests that this store keeps for keys. It takes no lock, so one thread can hash while
+    /// another inserts.
+    pub fn digests<K: AsRef<[u8]>>(&self, keys: &[K]) -> Vec<Digest> {
+        match &self.state.normalization {
+            Some(rules) => rules.digests(keys),
+            None => Digest::of_many(keys),
+        }
+    }
+
+    /// Marks a key seen, and returns whether it was new. Of threads that insert one key, exactly
+    /// one is told so.
+    pub fn insert(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        self.insert_digest(self.digest(key))
+    }
+
+    /// Marks keys seen, and returns whether each was new. Of repeats, the first is.
+    pub fn insert_many<K: AsRef<[u8]>>(&self, keys: &[K]) -> Result<Vec<bool>> {
+        check_count(keys.len())?;
+        self.insert_digests(&self.digests(keys))
+    }
+
+    /// As [`insert`](Self::insert), for a ready-made digest.
+    pub fn insert_digest(&self, digest: Digest) -> Result<bool> {
+        Ok(self.insert_digests(&[digest])?[0])
+    }
+
+    /// As [`insert_many`](Self::insert_many), for ready-made digests.
+    pub fn insert_digests(&self, digests: &[Digest]) -> Result<Vec<bool>> {
+        let (turn, is_new) = self.ask(digests, false)?;
+        mark(turn, self.state.stamp(), digests, &is_new)?;
+        Ok(is_new)
+    }
+
+    /// Whether a key is seen.
+    pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        self.contains_digest(self.digest(key))
+    }
+
+    /// Whether each key is seen.
+    pub fn contains_many<K: AsRef<[u8]>>(&self, keys: &[K]) -> Result<Vec<bool>> {
+        self.contains_digests(&self.digests(keys))
+    }
+
+    /// As [`contains`](Self::contains), for a ready-made digest.
+    pub fn contains_digest(&self, digest: Digest) -> Result<bool> {
+        Ok(self.contains_digests(&[digest])?[0])
+    }
+
+    /// As [`contains_many`](Self::contains_many), for ready-made digests.
+    pub fn contains_digests(&self, digests: &[Digest]) -> Result<Vec<bool>> {
+        self.check_process()?;
+        self.state.contains(digests)
+    }
+
+    /// Makes a key new again, and returns whether it was seen. Its entries in the frontier stay.
+    /// Bitmap mode cannot forget.
+    pub fn forget(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        self.forget_digest(self.digest(key))
+    }
+
+    /// Makes keys new again, and returns whether each was seen.
+    pub fn forget_many<K: AsRef<[u8]>>(&self, keys: &[K]) -> Result<Vec<bool>> {
+        check_count(keys.len())?;
+        self.forget_digests(&self.digests(keys))
+    }
+
+    /// As [`forget`](Self::forget), for a ready-made digest.
+    pub fn forget_digest(&self, digest: Digest) -> Result<bool> {
+        Ok(self.forget_digests(&[digest])?[0])
+    }
+
+    /// As [`forget_many`](Self::forget_many), for ready-made digests.
+    pub fn forget_digests(&self, digests: &[Digest]) -> Result<Vec<bool>> {
+        self.state.require_exact("forget")?;
+        let (turn, was_seen) = self.ask(digests, true)?;
+        mark(turn, FORGOTTEN, digests, &was_seen)?;
+        Ok(was_seen)
+    }
+
+    /// Asks which keys are new, without marking them yet. See [`Batch`].
+    pub fn batch<K: AsRef<[u8]>>(&self, keys: &[K]) -> Result<Batch<'_>> {
+        check_count(keys.len())?;
+        self.open_batch(self.digests(keys))
+    }
+
+    /// As [`batch`](Self::batch), for ready-made digests.
+    pub fn batch_digests(&self, digests: &[Digest]) -> Result<Batch<'_>> {
+        self.open_batch(digests.to_vec())
+    }
+
+    fn open_batch(&self, digests: Vec<Digest>) -> Result<Batch<'_>> {
+        let (turn, is_new) = self.ask(&digests, false)?;
+        Ok(Batch { turn, digests, is_new })
+    }
+
+    /// Takes the turn, and flags the first of each digest that is `seen`, or that is not.
+    pub(super) fn ask(&self, digests: &[Digest], seen: bool) -> Result<(Turn<'_>, Vec<bool>)> {
+        check_count(digests.len())?;
+        let turn = self.writer()?.turn()?;
+        let mut flags = self.state.contains(digests)?;
+        flags.iter_mut().for_each(|flag| *flag = *flag == seen);
+        keep_first_of_each(digests, &mut flags);
+        // Room is made before the caller acts on the answer, so that a full disk is known first.
+        match flags.iter().filter(|&&flag| flag).count() {
+            0 => {}
+            changes => turn.make_room(changes)?,
+        }
+        Ok((turn, flags))
+    }
+}
+
+fn mark(turn: Turn, stamp: u64, digests: &[Digest], flags: &[bool]) -> Result<()> {
+    let mut frame = Frame::default();
+    frame.push(Record::Mark { stamp, digests: &flagged_digests(digests, flags) });
+    turn.commit(&mut frame)?;
+    turn.finish().wait()
+}
+
+fn check_count(keys: usize) -> Result<()> {
+    within(
+        "a record (16 bytes a key)",
+        keys.saturating_mul(size_of::<Digest>()),
+        RECORD_LIMIT_BYTES,
+    )
+}

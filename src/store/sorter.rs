@@ -1,0 +1,161 @@
+//! Sorting more marks or rows than fit in memory, through files that no manifest ever names.
+//! A crash leaves those to the next open's sweep.
+
+use std::sync::Arc;
+
+use super::limits::Limits;
+use super::state::State;
+use super::{Tuning, tiers};
+use crate::disk::Draft;
+use crate::error::{Error, Result};
+use crate::frontier::{Arena, Ledger, Queue, Row, RowScan, Run};
+use crate::index::Table;
+use crate::journal::FORGOTTEN;
+use crate::sealed::Files;
+use crate::settings::Settings;
+use crate::snapshot::{Mark, Merge, Snapshot, SnapshotScan, Source};
+
+/// The `last_journal` of a snapshot that is no part of the store. No journal has this number.
+pub const SCRATCH: u64 = 0;
+/// What sorting a row takes in memory beyond its bytes.
+const ROW_OVERHEAD_BYTES: usize = 48;
+/// How many slots are prefetched together.
+const GROUP_MARKS: usize = 128;
+
+/// Where new files go, and how much memory their making may take.
+#[derive(Clone, Copy)]
+pub struct Workspace<'a> {
+    pub files: &'a Files,
+    pub settings: &'a Settings,
+    pub limits: Limits,
+    pub tuning: Tuning,
+}
+
+impl State {
+    pub fn workspace(&self) -> Workspace<'_> {
+        let Self { files, settings, limits, tuning, .. } = self;
+        Workspace { files, settings, limits: *limits, tuning: *tuning }
+    }
+}
+
+/// Sorts marks. Their keys must come in no order: keys that ascend would crowd the table.
+pub struct MarkSorter<'a> {
+    space: Workspace<'a>,
+    table: Table,
+    spilled: Vec<(Snapshot, Draft)>,
+}
+
+impl<'a> MarkSorter<'a> {
+    /// `expected_marks` only keeps a small sort from taking the whole budget.
+    pub fn new(space: Workspace<'a>, expected_marks: u64) -> Result<Self> {
+        let capacity = expected_marks.min(space.limits.table_keys as u64).max(1) as usize;
+        Ok(Self { space, table: new_table(space, capacity)?, spilled: Vec::new() })
+    }
+
+    pub fn add(&mut self, marks: &[Mark]) -> Result<()> {
+        for group in marks.chunks(GROUP_MARKS) {
+            self.table.prefetch(group.iter().map(|mark| mark.key));
+            for mark in group {
+                if self.table.len() == self.table.capacity() {
+                    self.spill()?;
+                }
+                self.table.set(mark.key, mark.stamp);
+            }
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let written = self.write(vec![Box::new(&self.table)])?;
+        self.spilled.extend(written);
+        self.table = new_table(self.space, self.table.capacity())?;
+        let sizes: Vec<_> = self.spilled.iter().map(|(file, _)| file.marks()).collect();
+        if let Some(due) = tiers::due(&sizes, self.space.tuning.merge_width) {
+            let merged = self.write(scans(&self.spilled[due.clone()]).collect())?;
+            self.spilled.splice(due, merged);
+        }
+        Ok(())
+    }
+
+    /// All that was added, for a merge.
+    pub fn sources(&self) -> Vec<Box<dyn Source + '_>> {
+        scans(&self.spilled).chain([Box::new(&self.table) as _]).collect()
+    }
+
+    /// All that was added, to look keys up in.
+    pub fn finish(self) -> Result<Option<(Snapshot, Draft)>> {
+        self.write(self.sources())
+    }
+
+    fn write(&self, sources: Vec<Box<dyn Source + '_>>) -> Result<Option<(Snapshot, Draft)>> {
+        let Workspace { files, limits, .. } = self.space;
+        Merge::new(sources, limits.section_marks, FORGOTTEN, false).write(
+            files,
+            SCRATCH,
+            &|| Ok(()),
+        )
+    }
+}
+
+fn new_table(space: Workspace, capacity: usize) -> Result<Table> {
+    Table::new(capacity, space.settings.expire_after_ms.is_some())
+        .map_err(|error| Error::io("allocate a table for", space.files.folder.path(), error))
+}
+
+fn scans(files: &[(Snapshot, Draft)]) -> impl Iterator<Item = Box<dyn Source + '_>> {
+    files.iter().map(|(file, _)| Box::new(SnapshotScan::new(file)) as _)
+}
+
+/// Sorts rows into one run.
+pub struct RowSorter<'a> {
+    space: Workspace<'a>,
+    /// Every row that was added is live in it.
+    ledger: Arc<Ledger>,
+    arena: Arena,
+    memory_bytes: usize,
+    spilled: Vec<(Arc<Run>, Draft)>,
+}
+
+impl<'a> RowSorter<'a> {
+    pub fn new(space: Workspace<'a>) -> Self {
+        let (ledger, arena) = Default::default();
+        Self { space, ledger, arena, memory_bytes: 0, spilled: Vec::new() }
+    }
+
+    /// Returns false, and adds nothing, if the serial number is taken or impossible.
+    pub fn add(&mut self, row: Row) -> Result<bool> {
+        if !Arc::make_mut(&mut self.ledger).add_out_of_order(&row.header) {
+            return Ok(false);
+        }
+        self.arena.push(row);
+        self.memory_bytes += row.bytes.len() + ROW_OVERHEAD_BYTES;
+        if self.memory_bytes >= self.space.limits.memory_bytes {
+            self.merge_from(self.spilled.len())?;
+            let sizes: Vec<_> = self.spilled.iter().map(|(run, _)| run.name().bytes).collect();
+            if let Some(due) = tiers::due(&sizes, self.space.tuning.merge_width) {
+                self.merge_from(due.start)?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Makes one run of the rows in memory and those of the spilled runs from `first` on.
+    fn merge_from(&mut self, first: usize) -> Result<()> {
+        let Workspace { files, settings, tuning, .. } = self.space;
+        let inputs = self.spilled.split_off(first);
+        let runs = inputs.iter().map(|(run, _)| run.clone());
+        let arena = std::mem::take(&mut self.arena);
+        self.memory_bytes = 0;
+        let rows = RowScan::new(self.ledger.clone(), settings.order, 0..=Queue::MAX, runs, [arena]);
+        let merged = rows.write(files, tuning.chunk_bytes, &|| Ok(()))?;
+        self.spilled.extend(merged.map(|(run, draft)| (Arc::new(run), draft)));
+        Ok(())
+    }
+
+    /// The run, unless there were no rows. Its rows are added to `ledger`.
+    pub fn finish(mut self, ledger: &mut Ledger) -> Result<Option<(Arc<Run>, Draft)>> {
+        self.merge_from(0)?;
+        ledger.add_all(&self.ledger);
+        Ok(self.spilled.pop())
+    }
+}

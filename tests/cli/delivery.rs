@@ -1,0 +1,120 @@
+//! A line is marked only once it was written whole, however the output ends.
+
+use std::io::Read;
+use std::process::Stdio;
+
+use rustix::process::Signal;
+
+use crate::support::{Running, Sandbox, assert_same_lines, url, urls, wait_for};
+
+const SIGNALS: [(Signal, i32); 2] = [(Signal::INT, 130), (Signal::TERM, 143)];
+
+#[test]
+fn a_half_line_in_an_appended_file_is_ended_first() {
+    for (before, after) in [("", "b\n"), ("a\n", "a\nb\n"), ("a\nha", "a\nha\nb\n")] {
+        let sandbox = Sandbox::new();
+        sandbox.write("list", "b\n");
+        sandbox.write("out", before);
+        Running::start(sandbox.command("dedup s list").stdout(sandbox.append_to("out")))
+            .ended()
+            .succeeds();
+        assert_eq!(sandbox.read("out"), after);
+    }
+}
+
+#[test]
+fn a_pipe_that_is_closed_midway_ends_it_with_only_the_written_lines_marked() {
+    let sandbox = Sandbox::new();
+    sandbox.write("list", urls(0..100_000));
+    let mut dedup = sandbox.start("dedup s list");
+    assert_eq!(dedup.next_line(), url(0));
+    dedup.stdout = None;
+    dedup.ended().succeeds();
+    let marked = sandbox.run("check s list").succeeds();
+    // What the pipe and this test's reader had room for.
+    assert!((1..=(64 + 8) << 10).contains(&marked.len()), "{} bytes", marked.len());
+    assert_same_lines(&marked, &urls(0..marked.lines().count()));
+}
+
+#[test]
+fn a_signal_ends_the_wait_for_input_and_marks_no_partial_line() {
+    for (signal, code) in SIGNALS {
+        let sandbox = Sandbox::new();
+        let mut dedup = sandbox.start("dedup s");
+        dedup.send("a\nhalf");
+        assert_eq!(dedup.next_line(), "a\n");
+        dedup.signal(signal);
+        let ran = dedup.ended();
+        assert_eq!((ran.exits(code, &[]), ran.stderr()), (String::new(), String::new()));
+        assert_eq!(sandbox.pipe("a\nhalf\n", "dedup s").succeeds(), "half\n");
+    }
+}
+
+#[test]
+fn a_signal_ends_the_wait_on_a_full_pipe_and_the_next_run_prints_exactly_the_rest() {
+    for (signal, code) in SIGNALS {
+        let sandbox = Sandbox::new();
+        // Every line comes twice, so that the nth printed line is not the nth of its batch.
+        sandbox.write("list", (0..100_000).map(|line| url(line / 2)).collect::<String>());
+        let mut dedup = sandbox.start("dedup s list");
+        let first = dedup.next_line();
+        let pipe = dedup.stdout.as_ref().unwrap().get_ref();
+        wait_for(|| (rustix::io::ioctl_fionread(pipe).unwrap() > 8 << 10).then_some(()));
+        dedup.signal(signal);
+        let second = dedup.ended().exits(code, &[]);
+        let rest = sandbox.run("dedup s list").succeeds();
+        assert_same_lines(&[first, second, rest].concat(), &urls(0..50_000));
+    }
+}
+
+#[test]
+fn a_long_line_that_a_signal_cut_is_not_marked() {
+    let sandbox = Sandbox::new();
+    let long = format!("{}\n", "x".repeat(1 << 20));
+    sandbox.write("list", format!("a\n{long}"));
+    let mut dedup = sandbox.start("dedup s list");
+    dedup.stdout.as_mut().unwrap().read_exact(&mut [0; 10]).unwrap();
+    dedup.signal(Signal::TERM);
+    dedup.ended().exits(143, &[]);
+    assert_same_lines(&sandbox.run("dedup s list").succeeds(), &long);
+}
+
+#[test]
+fn a_kill_leaves_whole_lines_in_a_pipe() {
+    let sandbox = Sandbox::new();
+    sandbox.write("list", urls(0..50_000));
+    let mut dedup = sandbox.start("dedup s list");
+    let first = dedup.next_line();
+    dedup.signal(Signal::KILL);
+    let printed = first + &dedup.ended().stdout();
+    assert_same_lines(&printed, &urls(0..printed.lines().count()));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_output_with_no_room_is_an_error_and_marks_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("list", "a\n");
+    let full = std::fs::OpenOptions::new().write(true).open("/dev/full").unwrap();
+    let ran = Running::start(sandbox.command("dedup s list").stdout(full)).ended();
+    ran.exits(1, &["standard output", "No space left"]);
+    assert_eq!(sandbox.stats("s")["keys"], 0);
+}
+
+#[test]
+fn dev_null_takes_every_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write("list", urls(0..10_000));
+    Running::start(sandbox.command("dedup s list").stdout(Stdio::null())).ended().succeeds();
+    assert_eq!(sandbox.stats("s")["keys"], 10_000);
+}
+
+#[test]
+fn check_refuses_to_read_its_own_output() {
+    let sandbox = Sandbox::new();
+    sandbox.write("list", "a\n");
+    sandbox.run("dedup s list").succeeds();
+    let ran =
+        Running::start(sandbox.command("check s list").stdout(sandbox.append_to("list"))).ended();
+    ran.exits(2, &["list is both an input and the output"]);
+}

@@ -1,0 +1,18 @@
+//! The `seenlog` binary, run as a user runs it.
+
+mod support;
+
+mod commands;
+mod dedup;
+#[cfg(unix)]
+mod delivery;
+mod files;
+mod frontier;
+mod maintenance;
+#[cfg(unix)]
+mod processes;
+mod refusals;
+#[cfg(unix)]
+mod terminal;
+#[cfg(unix)]
+mod work;

@@ -1,0 +1,10 @@
+//! The promises about crashes and faulty disks, tested on a simulated disk.
+
+mod concurrent;
+mod every_call;
+mod faults;
+mod forged;
+mod harness;
+mod recovery;
+mod rig;
+mod sim;

@@ -1,0 +1,149 @@
+//! The command against a fleet: its subcommands, warnings, passwords and TLS.
+
+use std::path::Path;
+use std::process::Command;
+
+use super::server::{PORT, Server};
+use super::{assert_says, cluster_place, feed, run, seenlog, single_place, stderr};
+
+#[test]
+fn every_command_that_names_a_store_takes_a_fleet() {
+    for place in [single_place(), cluster_place()] {
+        let fleet = place.location.as_str();
+        run(&["stats", fleet], "").code(1);
+        run(&["dedup", fleet], "a\nb\na\n").success().stdout("a\nb\n").stderr("");
+        run(&["dedup", fleet], "b\nc\n").success().stdout("c\n");
+        run(&["forget", fleet], "a\n").success();
+        run(&["check", fleet], "a\nb\n").success().stdout("b\n");
+        run(&["explain", fleet, "b"], "").success();
+        run(&["push", fleet], "b\nd\ntrap\n").success();
+        run(&["drop", fleet, "tr*"], "").success();
+        run(&["pending", fleet], "").success().stdout("d\n");
+        run(&["work", fleet, "--attempts", "1", "--", "false"], "").code(1);
+        run(&["failed", fleet], "").success().stdout("d\n");
+        run(&["retry", fleet], "").success();
+        run(&["work", fleet, "--", "true"], "").success();
+
+        let stats = run(&["stats", fleet, "--json"], "").success();
+        let stats: serde_json::Value = serde_json::from_slice(&stats.get_output().stdout).unwrap();
+        assert_eq!([&stats["keys"], &stats["pending"], &stats["failed"]], [4, 0, 0]);
+    }
+}
+
+#[test]
+fn settings_that_lose_data_are_warned_of_even_without_config() {
+    let risky = ["--appendonly", "no", "--maxmemory-policy", "allkeys-lru"];
+    for extra in [&[][..], &["--rename-command", "CONFIG", ""]] {
+        let server = Server::start(&[&risky, extra].concat());
+        let warnings = stderr(&run(&["dedup", &server.address()], "a\n").success().stdout("a\n"));
+        assert_says(&warnings, "appendonly");
+        assert_says(&warnings, "maxmemory-policy is allkeys-lru");
+    }
+    let silent = Server::start(&["--rename-command", "CONFIG", "", "--rename-command", "INFO", ""]);
+    run(&["dedup", &silent.address()], "a\n").success().stdout("a\n").stderr("");
+}
+
+#[test]
+fn an_outgrown_capacity_is_warned_of_once_and_answers_stay_right() {
+    let lines: String = (0..5_000).map(|n| format!("{n}\n")).collect();
+    for place in [single_place(), cluster_place()] {
+        let first = run(&["dedup", &place.location, "--capacity", "1000"], &lines);
+        assert_eq!(stderr(&first.success().stdout(lines.clone())).matches("outgrown").count(), 1);
+        assert_says(
+            stderr(&run(&["dedup", &place.location], &lines).success().stdout("")),
+            "outgrown",
+        );
+    }
+}
+
+#[test]
+fn a_password_comes_from_the_address_or_the_environment() {
+    let user = ["--user", "crawler", "on", ">other", "~seenlog:*", "+@all", "-@dangerous"];
+    let server = Server::start(&[&["--requirepass", "p@ss/word"], &user[..]].concat());
+    let with_login = |login: &str| server.address().replace("//", &format!("//{login}@"));
+    run(&["dedup", &with_login(":p%40ss%2Fword")], "a\n").success().stdout("a\n");
+    run(&["dedup", &with_login("crawler:other")], "a\nb\n").success().stdout("b\n");
+    for variable in ["SEENLOG_REDIS_PASSWORD", "REDISCLI_AUTH"] {
+        let mut command = seenlog(&["check", &server.address()]);
+        command.env(variable, "p@ss/word");
+        feed(command, "b\nc\n").success().stdout("b\n");
+    }
+    assert_says(stderr(&run(&["stats", &server.address()], "").code(1)), "SEENLOG_REDIS_PASSWORD");
+    assert_says(
+        stderr(&run(&["stats", &with_login(":wrong")], "").code(1)),
+        "authentication failed",
+    );
+}
+
+#[test]
+fn no_message_shows_a_password() {
+    let server = Server::start(&["--requirepass", "hunter2"]);
+    let echoing = Server::start(&["--rename-command", "AUTH", ""]);
+    let folder = tempfile::tempdir().unwrap();
+    let fleet = &format!("redis://:hunter2@127.0.0.1:{}/0#test", server.port);
+    run(&["dedup", fleet], "a\n").success();
+    run(&["dedup", folder.path().join("local").to_str().unwrap()], "a\n").success();
+
+    let cases: &[&[&str]] = &[
+        &["stats", fleet],
+        &["stats", fleet, "--json"],
+        &["stats", &fleet.replace("#test", "#absent")],
+        &["stats", &fleet.replace("/0", "/99")],
+        &["stats", &fleet.replace("hunter2", "hunter2x")],
+        &["stats", &fleet.replace("hunter2", "hunter2#x")],
+        &["stats", &fleet.replace("redis:", "redis+sentinel:")],
+        &["stats", &fleet.replace(&server.port.to_string(), &echoing.port.to_string())],
+        &["stats", fleet, fleet],
+        &["dedup", fleet, "--normalize"],
+        &["dedup", fleet, "absent.txt"],
+        &["dedup", "new", fleet],
+        &["work", fleet, "--", "./absent"],
+        &["compact", fleet],
+        &["verify", fleet],
+        &["repair", fleet, "--into", "new"],
+        &["repair", "local", "--into", fleet],
+        &["backup", fleet, "new"],
+        &["backup", "local", fleet],
+        &["merge", "local", fleet],
+        &["merge", fleet, fleet],
+        &["merge", fleet, "local"],
+    ];
+    for args in cases {
+        let output = seenlog(args).current_dir(&folder).output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(!said.contains("hunter2"), "{args:?}: {said}");
+    }
+    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1, "an address became a folder");
+}
+
+/// Makes a key, and a certificate for 127.0.0.1 that is its own authority.
+fn certify(folder: &Path, name: &str) -> [String; 2] {
+    let [key, certificate] =
+        ["key", "crt"].map(|kind| format!("{}/{name}.{kind}", folder.display()));
+    let made = Command::new("openssl")
+        .args(["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"])
+        .args(["-nodes", "-days", "2", "-subj", &format!("/CN={name}")])
+        .args(["-addext", "subjectAltName=IP:127.0.0.1"])
+        .args(["-addext", "basicConstraints=critical,CA:FALSE"])
+        .args(["-keyout", &key, "-out", &certificate])
+        .output();
+    assert!(made.expect("cannot run openssl").status.success());
+    [key, certificate]
+}
+
+#[test]
+fn tls_works_with_a_trusted_certificate_and_with_no_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let ([key, certificate], [_, stranger]) =
+        (certify(folder.path(), "own"), certify(folder.path(), "other"));
+    let files = ["--tls-key-file", &key, "--tls-cert-file", &certificate];
+    let ports = ["--port", "0", "--tls-port", PORT, "--tls-auth-clients", "no"];
+    let server = Server::start(&[&files[..], &ports].concat());
+    let dedup_trusting = |authority: &str| {
+        let mut command = seenlog(&["dedup", &server.address().replace("redis:", "rediss:")]);
+        command.env("SSL_CERT_FILE", authority);
+        feed(command, "a\na\n")
+    };
+    assert_says(stderr(&dedup_trusting(&stranger).code(1).stdout("")), "TLS with 127.0.0.1");
+    dedup_trusting(&certificate).success().stdout("a\n");
+}

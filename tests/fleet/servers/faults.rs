@@ -1,0 +1,202 @@
+//! Lost replies, and servers that are full, away, emptied or rearranged.
+
+use std::time::Duration;
+
+use seenlog::backend::{self, Backend};
+use seenlog::{Options, Push};
+
+use super::assert_says;
+use super::proxy::Proxy;
+use super::server::{Cluster, Server, wait_until};
+use crate::place::*;
+
+fn open(address: &str) -> Box<dyn Backend> {
+    backend::open(address, &Options::new()).unwrap()
+}
+
+fn behind_a_proxy() -> (Server, Proxy, Box<dyn Backend>) {
+    let server = Server::start(&[]);
+    let proxy = Proxy::start(&server);
+    let store = open(&proxy.address(30));
+    (server, proxy, store)
+}
+
+#[test]
+fn keys_whose_reply_was_lost_are_new() {
+    let (_server, proxy, store) = behind_a_proxy();
+    proxy.lose_reply(0);
+    assert_eq!(insert(&*store, &["a", "b", "a"]), [true, true, false]);
+    assert!(proxy.has_lost_the_reply());
+    assert_eq!(insert(&*store, &["a", "b"]), [false, false]);
+    assert_eq!(store.stats().unwrap().keys, 2);
+}
+
+#[test]
+fn a_lost_reply_does_not_change_what_a_batch_says() {
+    for skip in 0..2 {
+        let (_server, proxy, store) = behind_a_proxy();
+        insert(&*store, &["old"]);
+        proxy.lose_reply(skip);
+        let batch = store.batch_digests(&digests(&*store, &["new", "old"])).unwrap();
+        assert_eq!(batch.is_new(), [true, false]);
+        batch.submit(2).unwrap().wait().unwrap();
+        assert!(proxy.has_lost_the_reply());
+        assert_eq!(contains(&*store, &["new"]), [true]);
+    }
+}
+
+#[test]
+fn whichever_reply_of_a_crawl_is_lost_no_page_is() {
+    // Push, lease, push the links, retire, lease, fail.
+    for skip in 0..6 {
+        let server = Server::start(&[]);
+        let proxy = Proxy::start(&server);
+        let options = Options::new().max_attempts(1).lease_timeout(Duration::from_secs(3));
+        let store = backend::open(proxy.address(30), &options).unwrap();
+        proxy.lose_reply(skip);
+        assert_eq!(push(&*store, &["root"]), [true]);
+        assert_eq!(
+            store.complete_many(vec![lease(&*store)], &[Push::new("link")]).unwrap(),
+            [true]
+        );
+        assert!(store.fail(lease(&*store), "503").unwrap());
+        assert!(proxy.has_lost_the_reply());
+        assert_eq!(
+            (listed(store.pending()), listed(store.failed())),
+            (vec![], vec!["link".into()])
+        );
+    }
+}
+
+#[test]
+fn links_are_pushed_before_their_parent_is_retired() {
+    let server = Server::start(&[]);
+    let proxy = Proxy::start(&server);
+    let store = open(&proxy.address(1));
+    push(&*store, &["root"]);
+    let root = lease(&*store);
+    proxy.cut_after(0);
+    store.complete_many(vec![root], &[Push::new("link")]).unwrap_err();
+    assert_says(listed(open(&server.address()).pending()).join(" "), "root");
+}
+
+#[test]
+fn a_full_server_refuses_whole_pushes_and_can_still_be_drained() {
+    let server = Server::start(&[]);
+    let store = open(&server.address());
+    push(&*store, &["a", "b"]);
+    server.ask::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
+
+    assert_says(store.push_many(&[Push::new("c")]).unwrap_err(), "is full");
+    assert_says(store.insert_digests(&digests(&*store, &["c"])).unwrap_err(), "maxmemory");
+    assert_says(store.complete_many(vec![lease(&*store)], &["c".into()]).unwrap_err(), "is full");
+    assert_eq!(contains(&*store, &["a", "c"]), [true, false]);
+    assert_eq!(listed(open(&server.address()).pending()), ["a", "b"]);
+
+    let leases = lease_ready(&*store, 2);
+    assert!(store.renew(&leases[1]).unwrap());
+    store.complete_many(leases, &[]).unwrap();
+    assert!(is_drained(&*store));
+    server.ask::<()>(&["CONFIG", "SET", "maxmemory", "0"]);
+    assert_eq!(push(&*store, &["c"]), [true]);
+}
+
+#[test]
+fn a_push_that_fails_halfway_leaves_no_mark_without_an_entry() {
+    let server = Server::start(&[]);
+    let store = open(&server.address());
+    server.ask::<()>(&["SET", "seenlog:{0}:test:heads", "in the way"]);
+    assert_says(store.push_many(&[Push::new("a")]).unwrap_err(), "WRONGTYPE");
+    assert_eq!(contains(&*store, &["a"]), [false]);
+}
+
+#[test]
+fn a_server_that_stays_away_is_an_error_and_the_handle_outlives_it() {
+    let mut server = Server::start(&["--appendfsync", "always"]);
+    let address = server.address().replace('#', "?retry_for=1#");
+    let store = open(&address);
+    insert(&*store, &["a"]);
+    server.kill();
+    let unreachable = format!("cannot reach 127.0.0.1:{}", server.port);
+    assert_says(store.stats().unwrap_err(), &unreachable);
+    assert_says(backend::open(&address, &Options::new()).err().unwrap(), &unreachable);
+    server.restart();
+    assert_eq!(insert(&*store, &["a", "b"]), [false, true]);
+}
+
+#[test]
+fn a_connection_closed_while_idle_or_a_flushed_script_makes_no_key_new() {
+    let server = Server::start(&[]);
+    let store = open(&server.address());
+    insert(&*store, &["a"]);
+    server.ask::<()>(&["SCRIPT", "FLUSH"]);
+    assert_eq!(insert(&*store, &["a"]), [false]);
+    server.ask::<()>(&["CONFIG", "SET", "timeout", "1"]);
+    wait_until("the server hangs up", || {
+        server.ask::<String>(&["CLIENT", "LIST"]).lines().count() == 1
+    });
+    assert_eq!(insert(&*store, &["a"]), [false]);
+}
+
+#[test]
+fn a_server_that_came_back_empty_does_not_pass_for_a_finished_crawl() {
+    let mut server = Server::start(&["--appendonly", "no"]);
+    let store = open(&server.address());
+    push(&*store, &["a"]);
+    server.restart();
+    assert_says(store.lease_within(1, Duration::ZERO).err().unwrap(), "lost this fleet's data");
+    assert_says(store.contains_digests(&digests(&*store, &["a"])).unwrap_err(), "lost this");
+    // Nor does a new fleet of the same name.
+    open(&server.address());
+    assert_says(store.lease_within(1, Duration::ZERO).err().unwrap(), "lost this fleet's data");
+}
+
+#[test]
+fn a_shard_is_followed_to_another_node() {
+    let cluster = Cluster::start(&[]);
+    let (store, all) = (open(&cluster.address()), urls(0..500));
+    push(&*store, &all);
+
+    let [from, to, _] = &cluster.nodes[..] else { unreachable!() };
+    let [from_id, to_id] = [from, to].map(|node| node.ask::<String>(&["CLUSTER", "MYID"]));
+    let header = from.ask::<Vec<String>>(&["KEYS", "*:header"]).remove(0);
+    let slot = from.ask::<u16>(&["CLUSTER", "KEYSLOT", &header]).to_string();
+    to.ask::<()>(&["CLUSTER", "SETSLOT", &slot, "IMPORTING", &from_id]);
+    from.ask::<()>(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &to_id]);
+    std::thread::scope(|scope| {
+        let meanwhile = scope.spawn(|| push(&*store, &urls(250..750)));
+        for key in from.ask::<Vec<String>>(&["CLUSTER", "GETKEYSINSLOT", &slot, "1000"]) {
+            from.ask::<()>(&["MIGRATE", "127.0.0.1", &to.port.to_string(), &key, "0", "60000"]);
+        }
+        for node in [to, from] {
+            node.ask::<()>(&["CLUSTER", "SETSLOT", &slot, "NODE", &to_id]);
+        }
+        assert_eq!(meanwhile.join().unwrap(), [[false; 250], [true; 250]].concat());
+    });
+    assert_eq!(listed(store.pending()), sorted(urls(0..750)));
+}
+
+#[test]
+fn a_handle_follows_a_failover() {
+    let mut cluster = Cluster::start(&["--repl-diskless-sync-delay", "0"]);
+    let store = open(&cluster.address());
+    push(&*store, &urls(0..500));
+
+    let (replica, primary) = (Server::start_node(&[]), &cluster.nodes[0]);
+    let [replica_id, primary_id] =
+        [&replica, primary].map(|node| node.ask::<String>(&["CLUSTER", "MYID"]));
+    let knows = |node: &Server, id| node.ask::<String>(&["CLUSTER", "NODES"]).contains(id);
+    cluster.nodes.iter().for_each(|node| replica.meet(node));
+    wait_until("all have met", || {
+        knows(&replica, &primary_id) && cluster.nodes.iter().all(|node| knows(node, &replica_id))
+    });
+    replica.ask::<()>(&["CLUSTER", "REPLICATE", &primary_id]);
+    wait_until("the replica has caught up", || {
+        replica.ask::<String>(&["INFO", "replication"]).contains("master_link_status:up")
+    });
+    cluster.nodes[0].kill();
+    replica.ask::<()>(&["CLUSTER", "FAILOVER", "TAKEOVER"]);
+
+    assert_eq!(push(&*store, &urls(500..600)), [true; 100]);
+    assert_eq!(listed(store.pending()), sorted(urls(0..600)));
+}

@@ -1,0 +1,52 @@
+//! The tests that need real servers.
+
+mod command;
+mod crawl;
+mod faults;
+mod merge;
+mod proxy;
+mod server;
+mod sharing;
+
+use std::process::{Command, Output};
+
+use assert_cmd::assert::Assert;
+
+use self::server::{Cluster, Server};
+use crate::place::Place;
+
+pub fn single_place() -> Place {
+    let server = Server::start(&[]);
+    Place::new(server.address(), true, server)
+}
+
+pub fn cluster_place() -> Place {
+    let cluster = Cluster::shared();
+    Place::new(format!("{}-{}", cluster.address(), fastrand::u64(..)), false, cluster)
+}
+
+/// The command, with no password in its environment.
+fn seenlog(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_seenlog"));
+    command.args(args).env_remove("SEENLOG_REDIS_PASSWORD").env_remove("REDISCLI_AUTH");
+    command
+}
+
+fn feed(command: Command, input: &str) -> Assert {
+    assert_cmd::Command::from_std(command).write_stdin(input).assert()
+}
+
+fn run(args: &[&str], input: &str) -> Assert {
+    feed(seenlog(args), input)
+}
+
+fn stderr(assert: &Assert) -> String {
+    let Output { stderr, .. } = assert.get_output();
+    String::from_utf8_lossy(stderr).into_owned()
+}
+
+#[track_caller]
+fn assert_says(message: impl ToString, words: &str) {
+    let message = message.to_string();
+    assert!(message.contains(words), "{words:?} is not in {message:?}");
+}

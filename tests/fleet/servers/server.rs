@@ -1,0 +1,159 @@
+//! Real servers on loopback, each stopped by its process id when it is dropped.
+
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use redis::FromRedisValue;
+use tempfile::TempDir;
+
+const START_LIMIT: Duration = Duration::from_secs(60);
+
+/// Stand for ports in a server's arguments, since these are chosen anew if one turns out taken.
+pub const PORT: &str = "<port>";
+const SPARE_PORT: &str = "<spare port>";
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < START_LIMIT, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub struct Server {
+    pub port: u16,
+    spare_port: u16,
+    args: Vec<String>,
+    folder: TempDir,
+    process: Option<Child>,
+}
+
+impl Server {
+    /// Starts a server that keeps an append-only file, unless `args` say otherwise.
+    pub fn start(args: &[&str]) -> Self {
+        let usual = ["--bind", "127.0.0.1", "--port", PORT, "--save", "", "--appendonly", "yes"];
+        let args = usual.iter().chain(args).map(|&arg| arg.to_owned()).collect();
+        let folder = tempfile::tempdir().unwrap();
+        let mut server = Self { port: 0, spare_port: 0, args, folder, process: None };
+        for _ in 0..5 {
+            (server.port, server.spare_port) = (free_port(), free_port());
+            if server.launch() {
+                return server;
+            }
+        }
+        panic!("the server does not start:\n{}", server.log());
+    }
+
+    /// Starts a server that can join a Cluster.
+    pub fn start_node(args: &[&str]) -> Self {
+        Self::start(&[&["--cluster-enabled", "yes", "--cluster-port", SPARE_PORT], args].concat())
+    }
+
+    pub fn meet(&self, other: &Self) {
+        let [port, bus_port] = [other.port, other.spare_port].map(|port| port.to_string());
+        self.ask::<()>(&["CLUSTER", "MEET", "127.0.0.1", &port, &bus_port]);
+    }
+
+    fn launch(&mut self) -> bool {
+        let program = std::env::var("SEENLOG_TEST_SERVER").unwrap_or("redis-server".to_owned());
+        let args = self.args.iter().map(|arg| match arg.as_str() {
+            PORT => self.port.to_string(),
+            SPARE_PORT => self.spare_port.to_string(),
+            _ => arg.clone(),
+        });
+        let log = std::fs::File::create(self.folder.path().join("log")).unwrap();
+        let mut command = Command::new(&program);
+        command.args(args).current_dir(&self.folder).stdin(Stdio::null()).stdout(log);
+        self.process =
+            Some(command.spawn().unwrap_or_else(|e| panic!("cannot run {program}: {e}")));
+        wait_until("the server is up or has given up", || {
+            self.log().contains("Ready to accept connections") || self.has_ended()
+        });
+        !self.has_ended()
+    }
+
+    fn has_ended(&mut self) -> bool {
+        self.process.as_mut().is_none_or(|process| process.try_wait().unwrap().is_some())
+    }
+
+    fn log(&self) -> String {
+        std::fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
+    /// As `kill -9` does.
+    pub fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            let _ = process.kill();
+            process.wait().unwrap();
+        }
+    }
+
+    /// Kills the server if it runs, and starts it on the same ports and files.
+    pub fn restart(&mut self) {
+        self.kill();
+        wait_until("the server's port is free again", || self.launch());
+    }
+
+    pub fn address(&self) -> String {
+        format!("redis://127.0.0.1:{}/0#test", self.port)
+    }
+
+    pub fn connect(&self) -> redis::Connection {
+        redis::Client::open(("127.0.0.1", self.port)).unwrap().get_connection().unwrap()
+    }
+
+    pub fn ask<T: FromRedisValue>(&self, words: &[&str]) -> T {
+        redis::cmd(words[0]).arg(&words[1..]).query(&mut self.connect()).unwrap()
+    }
+
+    pub fn used_memory_bytes(&self) -> u64 {
+        self.ask::<redis::InfoDict>(&["INFO", "memory"]).get("used_memory").unwrap()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// Three primaries with a third of the slots each.
+pub struct Cluster {
+    pub nodes: Vec<Server>,
+}
+
+impl Cluster {
+    pub fn start(args: &[&str]) -> Self {
+        let nodes: Vec<_> = (0..3).map(|_| Server::start_node(args)).collect();
+        for (index, node) in nodes.iter().enumerate() {
+            let [first, last] =
+                [16384 * index / 3, 16384 * (index + 1) / 3 - 1].map(|n| n.to_string());
+            node.ask::<()>(&["CLUSTER", "ADDSLOTSRANGE", &first, &last]);
+            node.ask::<()>(&["CLUSTER", "SET-CONFIG-EPOCH", &(index + 1).to_string()]);
+            nodes[..index].iter().for_each(|earlier| node.meet(earlier));
+        }
+        let is_up = |node: &Server| node.ask::<String>(&["CLUSTER", "INFO"]).contains("state:ok");
+        wait_until("the Cluster has formed", || nodes.iter().all(is_up));
+        Self { nodes }
+    }
+
+    /// A Cluster takes seconds to form, so tests that run side by side share one.
+    pub fn shared() -> Arc<Self> {
+        static SHARED: Mutex<Weak<Cluster>> = Mutex::new(Weak::new());
+        let mut shared = SHARED.lock().unwrap();
+        let cluster = shared.upgrade().unwrap_or_else(|| Arc::new(Self::start(&[])));
+        *shared = Arc::downgrade(&cluster);
+        cluster
+    }
+
+    pub fn address(&self) -> String {
+        let nodes: Vec<_> = self.nodes.iter().map(|n| format!("127.0.0.1:{}", n.port)).collect();
+        format!("redis+cluster://{}#test", nodes.join(","))
+    }
+}

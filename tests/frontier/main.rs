@@ -1,0 +1,12 @@
+//! The frontier and expiry, through the library.
+
+mod support;
+
+mod expiry;
+mod failures;
+mod model;
+mod order;
+mod pushing;
+mod resuming;
+mod space;
+mod threads;

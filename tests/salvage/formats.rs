@@ -1,0 +1,98 @@
+//! Stores as format 1 wrote them, and stores of a format yet to come.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use seenlog::Error;
+use seenlog::internals::Disk;
+
+use crate::samples::Sample;
+use crate::support::{DAY, World, drain, url};
+
+fn fixture(sample: Sample) -> PathBuf {
+    let name = format!("{sample:?}").to_lowercase();
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1").join(name)
+}
+
+/// A copy of the fixture at `/store`, on the day that it was closed.
+fn world_with_fixture(sample: Sample) -> World {
+    let world = World::full_size();
+    world.clock.advance(10 * DAY);
+    world.disk.create_dir("/store".as_ref()).unwrap();
+    for entry in fs::read_dir(fixture(sample)).unwrap().map(Result::unwrap) {
+        let path = Path::new("/store").join(entry.file_name());
+        world.disk.put_file(&path, fs::read(entry.path()).unwrap()).unwrap();
+    }
+    world
+}
+
+#[test]
+#[ignore = "writes the fixtures of a new format; see tests/fixtures/README.md"]
+fn write_fixtures() {
+    for sample in Sample::ALL {
+        fs::create_dir_all(fixture(sample).parent().unwrap()).unwrap();
+        fs::create_dir(fixture(sample)).expect("fixtures are written once");
+        for (path, bytes) in sample.world().files("/store") {
+            fs::write(fixture(sample).join(path.file_name().unwrap()), bytes).unwrap();
+        }
+    }
+}
+
+#[test]
+fn format_1_stores_open_answer_and_take_changes() {
+    for sample in Sample::ALL {
+        let (world, mut expected) = (world_with_fixture(sample), sample.contents(0));
+        assert_eq!(world.read_sound("/store"), expected, "{sample:?}");
+        let store = sample.open(&world, "/store");
+        assert_eq!(store.stats().unwrap().key_scheme, "url");
+        assert!(store.insert(url(100)).unwrap());
+        store.compact().unwrap();
+        store.close().unwrap();
+        expected.seen.insert(100);
+        assert_eq!(world.read_sound("/store"), expected, "{sample:?}");
+    }
+}
+
+#[test]
+fn a_format_1_frontier_goes_on_where_it_stopped() {
+    let world = world_with_fixture(Sample::Exact);
+    let store = world.options("/store").per_host(1).open("/store").unwrap();
+    let reasons = store.failed().unwrap().map(|entry| entry.unwrap().reason().unwrap().to_owned());
+    assert_eq!(Vec::from_iter(reasons), ["status 404", "status 500"]);
+    // A new entry joins its host's old queue, and so waits its turn.
+    assert!(store.push(&url(100)).unwrap());
+    assert_eq!(drain(&store), [100, 27, 28, 29, 31]);
+}
+
+#[test]
+fn format_1_keys_are_normalised_and_expire_as_they_were_set_to() {
+    let world = world_with_fixture(Sample::Expiring);
+    let store = world.open("/store");
+    assert!(store.contains("HTTPS://Host0.example:443/a/../10?utm_source=x#top").unwrap());
+    world.clock.advance(21 * DAY);
+    assert_eq!(world.read("/store").unwrap().seen, (20..66).collect());
+}
+
+#[test]
+fn a_newer_format_is_refused_by_name_and_left_alone() {
+    let world = world_with_fixture(Sample::Exact);
+    let target = world.open("/target");
+    world.edit("/store/MANIFEST".as_ref(), |bytes| {
+        bytes.truncate(bytes.len() - 4);
+        bytes[8] = 2;
+        bytes.extend(crc32fast::hash(bytes).to_le_bytes());
+    });
+    let before = world.disk.files();
+    for error in [
+        world.options("/store").open("/store").unwrap_err(),
+        world.read("/store").unwrap_err(),
+        world.verify("/store").unwrap_err(),
+        world.backup("/store", "/new").unwrap_err(),
+        world.repair("/store", "/new").unwrap_err(),
+        target.merge_from(&["/store"]).unwrap_err(),
+    ] {
+        assert!(matches!(error, Error::NewerFormat { found: 2, supported: 1, .. }), "{error}");
+        assert!(error.to_string().starts_with("/store/MANIFEST has format version 2"), "{error}");
+    }
+    assert!(world.disk.files() == before);
+}

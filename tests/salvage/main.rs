@@ -1,0 +1,12 @@
+//! Damage, and the calls that deal with whole stores: verify, backup, repair and merge.
+
+mod samples;
+mod support;
+
+mod backup;
+mod crashes;
+mod damage;
+mod formats;
+mod live;
+mod merge;
+mod repair;

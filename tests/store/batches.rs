@@ -1,0 +1,80 @@
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use seenlog::{Digest, Error, Store};
+
+use crate::{scratch, tiny, urls};
+
+#[test]
+fn an_open_batch_is_invisible_and_a_dropped_one_marks_nothing() {
+    let (_folder, path) = scratch();
+    let store = Store::open(&path).unwrap();
+    let batch = store.batch(&["a", "b"]).unwrap();
+    assert!(!store.contains("a").unwrap());
+    drop(batch);
+    assert_eq!(store.insert_many(&["a", "b"]).unwrap(), [true, true]);
+}
+
+#[test]
+fn a_prefix_counts_seen_keys_too() {
+    let (_folder, path) = scratch();
+    let store = Store::open(&path).unwrap();
+    store.insert("a").unwrap();
+    let batch = store.batch(&["a", "b", "b", "c"]).unwrap();
+    assert_eq!(batch.is_new(), [false, true, false, true]);
+    batch.submit(3).unwrap().wait().unwrap();
+    assert_eq!(store.contains_many(&["b", "c"]).unwrap(), [true, false]);
+
+    let too_long = store.batch(&["d"]).unwrap().commit_prefix(2);
+    assert!(matches!(too_long, Err(Error::Invalid { what: "prefix", .. })));
+    assert!(!store.contains("d").unwrap());
+}
+
+#[test]
+fn a_change_on_the_holders_own_thread_is_an_error_not_a_deadlock() {
+    let (_folder, path) = scratch();
+    let store = Store::open(&path).unwrap();
+    let batch = store.batch(&["a"]).unwrap();
+    assert!(matches!(store.insert("b"), Err(Error::BatchOpen { .. })));
+    assert!(matches!(store.batch(&["b"]), Err(Error::BatchOpen { .. })));
+    assert!(matches!(store.push("b"), Err(Error::BatchOpen { .. })));
+    assert!(matches!(store.compact(), Err(Error::BatchOpen { .. })));
+    batch.commit().unwrap();
+    assert!(store.insert("b").unwrap());
+}
+
+#[test]
+fn another_threads_change_waits_for_the_batch() {
+    let (_folder, path) = scratch();
+    let store = Store::open(&path).unwrap();
+    let batch = store.batch(&["a"]).unwrap();
+    let (sender, answers) = mpsc::channel();
+    thread::scope(|scope| {
+        scope.spawn(|| sender.send(store.insert("a").unwrap()).unwrap());
+        assert!(answers.recv_timeout(Duration::from_millis(100)).is_err());
+        batch.commit().unwrap();
+        assert!(!answers.recv().unwrap());
+    });
+}
+
+#[test]
+fn a_batch_larger_than_the_table_is_taken_whole() {
+    let (_folder, path) = scratch();
+    let store = tiny().open(&path).unwrap();
+    for keys in [urls(0..10), urls(10..5000), urls(5000..5010)] {
+        assert!(store.insert_many(&keys).unwrap().iter().all(|&new| new));
+    }
+    drop(store);
+    let store = tiny().open(&path).unwrap();
+    assert!(store.contains_many(&urls(0..5010)).unwrap().iter().all(|&seen| seen));
+}
+
+#[test]
+fn a_batch_past_the_record_limit_is_refused() {
+    let (_folder, path) = scratch();
+    let store = Store::open(&path).unwrap();
+    let digests = vec![Digest::default(); (8 << 20) + 1];
+    assert!(matches!(store.insert_digests(&digests), Err(Error::TooLarge { .. })));
+    assert_eq!(store.stats().unwrap().keys, 0);
+}
