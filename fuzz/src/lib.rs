@@ -1,0 +1,13 @@
+//! The fuzz targets, a module each. Their `check` panics on a finding.
+
+pub mod directory;
+pub mod journal;
+pub mod lines;
+pub mod normalize;
+pub mod operations;
+pub mod sealed;
+
+#[path = "../../tests/crash/harness/mod.rs"]
+pub mod harness;
+mod input;
+mod sample;
