@@ -1,0 +1,43 @@
+"""The seen-set alone, for the stock scheduler."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.dupefilters import RFPDupeFilter
+
+from seenlog.scrapy._settings import open_store, store_location
+
+
+class DupeFilter(RFPDupeFilter):
+    """Scrapy's duplicate filter, with its fingerprints in a store and so in bounded memory.
+
+    It cannot make a resume safe alone: a request is marked seen when it is scheduled, so one that
+    was waiting in a lost queue is filtered for ever. `Scheduler` does, and does not need this.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        debug = crawler.settings.getbool("DUPEFILTER_DEBUG")
+        super().__init__(debug=debug, fingerprinter=crawler.request_fingerprinter)
+        self._settings = crawler.settings
+        self._cleanup = ExitStack()
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> DupeFilter:
+        return cls(crawler)
+
+    def open(self) -> None:
+        location = store_location(self._settings)
+        if location is None:
+            location = self._cleanup.enter_context(TemporaryDirectory(prefix="seenlog-"))
+        store = open_store(location, self._settings, self.fingerprinter)
+        self._store = self._cleanup.enter_context(store)
+
+    def request_seen(self, request: Request) -> bool:
+        return not self._store.add(self.fingerprinter.fingerprint(request))
+
+    def close(self, reason: str) -> None:
+        self._cleanup.close()

@@ -1,0 +1,307 @@
+"""The scheduler: a request leaves the store only when Scrapy is wholly done with it."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from scrapy import Request, Spider, signals
+from scrapy.core import scheduler as stock
+from scrapy.crawler import Crawler
+from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
+from scrapy.pqueues import ScrapyPriorityQueue
+from scrapy.utils.asyncio import create_looping_call
+from scrapy.utils.defer import deferred_from_coro
+from scrapy.utils.misc import load_object
+
+from seenlog import InvalidError, Lease, Store, TooLargeError
+from seenlog.scrapy import _codec
+from seenlog.scrapy._dupefilter import DupeFilter
+from seenlog.scrapy._engine import EngineWatch
+from seenlog.scrapy._feeds import Feeds
+from seenlog.scrapy._keys import Round, Source, unique_key
+from seenlog.scrapy._settings import open_store, store_location
+from seenlog.scrapy._ticket import Ticket, describe
+
+logger = logging.getLogger("seenlog.scrapy")
+
+_POLL_SECONDS = 0.25
+_T = TypeVar("_T")
+
+
+class Scheduler(stock.BaseScheduler):
+    """Keeps Scrapy's queue and duplicate filter in one store, and survives `kill -9`."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        assert crawler.stats is not None and crawler.request_fingerprinter is not None
+        self.crawler = crawler
+        self._stats = crawler.stats
+        self._fingerprinter = crawler.request_fingerprinter
+        self._filters = _filters_duplicates(crawler)
+        # Only to log and count duplicates as the stock filter does.
+        self._duplicates = RFPDupeFilter(debug=crawler.settings.getbool("DUPEFILTER_DEBUG"))
+        self._timer = create_looping_call(self._poll)
+        self._start_position = 0
+        self._is_open = False
+        self._is_broken = False
+        self._was_idle = False
+
+        self._memory = _memory_scheduler(crawler)
+        self._memory_tickets: dict[Request, Ticket] = {}
+        self._memory_seen: set[bytes] = set()
+        self._report_unserializable = True
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Scheduler:
+        return cls(crawler)
+
+    def open(self, spider: Spider) -> None:
+        self.spider = spider
+        self._engine = EngineWatch(self.crawler)
+        sync = self.crawler.settings.get("SEENLOG_DURABILITY") == "sync"
+        self._feeds = Feeds(self.crawler, sync, self._engine.item_failed)
+        self._memory.open(spider)
+        self._store = self._open_store()
+        self._is_open = True
+        stats = self._store.stats()
+        queued = stats["pending"] + stats["leased"]
+        self._round = Round(self._store, has_queue=queued > 0)
+        if queued:
+            logger.info("Resuming crawl (%d requests scheduled)", queued)
+        self.crawler.signals.connect(self._spider_idle, signals.spider_idle)
+        self._timer.start(_POLL_SECONDS, now=False)
+
+    def close(self, reason: str) -> None:
+        if not self._is_open:
+            return
+        if self._timer.running:
+            self._timer.stop()
+        self._guarded(lambda: self._finish(reason), None)
+        self._is_open = False
+        self._store.close()
+
+    def enqueue_request(self, request: Request) -> bool:
+        return self._guarded(lambda: self._enqueue(request), False)
+
+    def next_request(self) -> Request | None:
+        return self._guarded(self._dequeue, None)
+
+    def has_pending_requests(self) -> bool:
+        # A broken scheduler says yes, so that the crawl cannot end as "finished".
+        return self._guarded(self._has_work, True)
+
+    def __len__(self) -> int:
+        return len(self._memory) + (self._store.stats()["pending"] if self._is_open else 0)
+
+    def _open_store(self) -> Store:
+        settings = self.crawler.settings
+        location = store_location(settings)
+        if location is None:
+            raise InvalidError("seenlog.scrapy.Scheduler needs the SEENLOG_DIR or JOBDIR setting")
+        queue = load_object(settings["SCHEDULER_PRIORITY_QUEUE"])
+        return open_store(
+            location,
+            settings,
+            self._fingerprinter,
+            least_busy_first=queue is not ScrapyPriorityQueue,
+            lease_timeout=math.inf,
+        )
+
+    def _guarded(self, action: Callable[[], _T], otherwise: _T) -> _T:
+        """Runs `action`; after any error, stops for good, with all that is unfinished pending.
+
+        Scrapy swallows an exception from `enqueue_request`, and would then let the parent complete
+        without its link. One from `next_request` hangs the crawl.
+        """
+        if self._is_broken or not self._is_open:
+            return otherwise
+        try:
+            return action()
+        except Exception as error:
+            self._is_broken = True
+            logger.exception("Stopping the crawl, which can be resumed: %s", error)
+            assert self.crawler.engine is not None
+            deferred_from_coro(self.crawler.engine.close_spider_async(reason="seenlog_error"))
+            return otherwise
+
+    def _enqueue(self, request: Request) -> bool:
+        parent = self._engine.parent_of(request)
+        is_start = self._engine.is_start(request)
+        self._start_position += is_start
+        self._was_idle = False
+        try:
+            fingerprint = self._fingerprinter.fingerprint(request)
+        except Exception as error:
+            logger.exception("Cannot fingerprint %s", request)
+            for suspect in self._possible_parents(parent, is_start):
+                suspect.fail(f"fingerprinting {request} raised {describe(error)}")
+            return False
+
+        is_filtered = self._filters and not request.dont_filter
+        if is_filtered and (fingerprint in self._memory_seen or fingerprint in self._store):
+            self._duplicates.log(request, self.spider)
+            return False
+        if parent is not None and not is_filtered and request.url == parent.request.url:
+            parent.download_failure = None  # The spider's own retry takes its place.
+
+        key = fingerprint if is_filtered else self._unfiltered_key(fingerprint, parent, is_start)
+        is_new = self._push(request, key)
+        if is_new is None:
+            if is_filtered:
+                self._memory_seen.add(fingerprint)
+            self._keep_in_memory(request, self._possible_parents(parent, is_start))
+        elif is_new:
+            self._stats.inc_value("scheduler/enqueued/disk")
+            self._stats.inc_value("scheduler/enqueued")
+        elif is_filtered:  # Another process of the fleet came first.
+            self._duplicates.log(request, self.spider)
+            return False
+        else:
+            self._stats.inc_value("seenlog/already_recorded")
+        return True
+
+    def _unfiltered_key(self, fingerprint: bytes, parent: Ticket | None, is_start: bool) -> bytes:
+        if is_start:
+            return self._round.start_requests.next_key(fingerprint)
+        if parent is None or parent.lease is None:
+            return unique_key()
+        if parent.children is None:
+            parent.children = Source(b"entry %d %b" % (parent.lease.id, parent.lease.digest))
+        return parent.children.next_key(fingerprint)
+
+    def _possible_parents(self, parent: Ticket | None, is_start: bool) -> list[Ticket]:
+        if is_start:
+            return []
+        # A direct call of `engine.crawl` may be the work of any request in the engine.
+        return [parent] if parent is not None else self._engine.tickets()
+
+    def _push(self, request: Request, key: bytes) -> bool | None:
+        """Whether the key was new, or None if the store cannot hold the request."""
+        try:
+            payload = _codec.encode(request, self.spider)
+        except Exception as error:  # Pickling runs the project's own code.
+            self._unserializable(request, error)
+            return None
+        try:
+            return self._store.push(
+                request.url,
+                key=key,
+                payload=payload,
+                priority=_codec.stored_priority(request, self._start_position),
+                group=self._engine.slot_of(request),
+            )
+        except TooLargeError as error:
+            self._unserializable(request, error)
+            return None
+
+    def _unserializable(self, request: Request, error: Exception) -> None:
+        self._stats.inc_value("scheduler/unserializable")
+        if self._report_unserializable:
+            logger.warning(
+                "Unable to serialize request: %s - reason: %s - it is kept in memory, and its "
+                "parent stays pending until it is done (SCHEDULER_DEBUG logs every such request)",
+                request,
+                error,
+            )
+            self._report_unserializable = self.crawler.settings.getbool("SCHEDULER_DEBUG")
+
+    def _keep_in_memory(self, request: Request, parents: list[Ticket]) -> None:
+        request = request.copy()  # The same object may be scheduled twice.
+        ticket = self._memory_tickets[request] = Ticket(request)
+        ticket.hold_back(parents)
+        self._memory.enqueue_request(request)
+
+    def _dequeue(self) -> Request | None:
+        self._settle()
+        request = self._memory.next_request()
+        ticket = self._lease() if request is None else self._memory_tickets.pop(request)
+        if ticket is None:
+            return None
+        self._was_idle = False
+        self._engine.admit(ticket)
+        return ticket.request
+
+    def _lease(self) -> Ticket | None:
+        while (lease := self._store.lease()) is not None:
+            if self._engine.would_fill_downloader(lease.group):
+                self._store.release(lease)
+                return None
+            try:
+                request = _codec.decode(lease.payload, self.spider)
+            except Exception as error:  # Most often, a callback has been renamed.
+                reason = f"restoring the request raised {describe(error)}"
+                self._park(lease, reason)
+                continue
+            self._stats.inc_value("scheduler/dequeued/disk")
+            self._stats.inc_value("scheduler/dequeued")
+            return Ticket(request, lease)
+        return None
+
+    def _settle(self) -> None:
+        """Retires the requests that the engine has let go of and that no child holds back."""
+        departed = self._engine.take_departed()
+        if not departed:
+            return
+        self._feeds.flush()
+        for ticket in (each for one in departed for each in one.leave_engine()):
+            if ticket.lease is None:
+                continue
+            if ticket.interrupted:
+                self._store.release(ticket.lease)
+            elif ticket.failure:
+                self._park(ticket.lease, ticket.failure)
+            else:
+                self._store.complete(ticket.lease)
+
+    def _park(self, lease: Lease, reason: str) -> None:
+        self._store.park(lease, reason)
+        self._stats.inc_value("seenlog/failed")
+        logger.warning("Parked %s as failed: %s", lease.url, reason)
+
+    def _has_work(self) -> bool:
+        self._settle()
+        return self._memory.has_pending_requests() or not self._store.is_drained()
+
+    def _poll(self) -> None:
+        self._guarded(self._settle, None)
+        # Requests also become ready unannounced: another process of a fleet pushes, or dies.
+        # An idle spider is left to the heartbeat, by which its `spider_idle` handlers may count.
+        if not self._was_idle:
+            self._engine.wake()
+
+    def _spider_idle(self) -> None:
+        self._was_idle = True
+
+    def _finish(self, reason: str) -> None:
+        self._settle()
+        # The engine is idle only once it has read all start requests, or failed to.
+        if self._was_idle and reason != "start_error" and not self._has_work():
+            self._round.finish()
+        if failed := self._store.stats()["failed"]:
+            logger.warning(
+                "%d requests are parked as failed. `seenlog failed STORE` lists them, and "
+                "`seenlog retry STORE` puts them back.",
+                failed,
+            )
+
+
+def _filters_duplicates(crawler: Crawler) -> bool:
+    dupefilter = load_object(crawler.settings["DUPEFILTER_CLASS"])
+    if dupefilter not in (BaseDupeFilter, RFPDupeFilter, DupeFilter):
+        logger.warning(
+            "DUPEFILTER_CLASS is ignored: seenlog filters by REQUEST_FINGERPRINTER_CLASS."
+        )
+    return dupefilter is not BaseDupeFilter
+
+
+def _memory_scheduler(crawler: Crawler) -> stock.Scheduler:
+    """Scrapy's own scheduler, with no filter and no disk, for what cannot be serialised."""
+    return stock.Scheduler(
+        dupefilter=BaseDupeFilter(),
+        mqclass=load_object(crawler.settings["SCHEDULER_MEMORY_QUEUE"]),
+        pqclass=load_object(crawler.settings["SCHEDULER_PRIORITY_QUEUE"]),
+        stats=crawler.stats,
+        crawler=crawler,
+    )

@@ -1,0 +1,95 @@
+"""From Scrapy's settings to an open store."""
+
+import hashlib
+import logging
+from pathlib import Path
+from typing import Any, Literal
+
+from scrapy import Request
+from scrapy.settings import BaseSettings
+from scrapy.utils.request import RequestFingerprinterProtocol
+
+from seenlog import MismatchError, NotFoundError, Store
+
+logger = logging.getLogger("seenlog.scrapy")
+
+
+def store_location(settings: BaseSettings) -> str | None:
+    if settings.get("SEENLOG_DIR"):
+        return str(settings["SEENLOG_DIR"])
+    if settings.get("JOBDIR"):
+        job = Path(settings["JOBDIR"])
+        folder = job / "seenlog"
+        if (job / "requests.seen").exists() and not folder.exists():
+            logger.warning(
+                "%s holds a job of the stock scheduler, which seenlog does not read. "
+                "To take it over, use `python -m seenlog.scrapy import`.",
+                job,
+            )
+        job.mkdir(parents=True, exist_ok=True)
+        return str(folder)
+    return None
+
+
+def open_store(
+    location: str,
+    settings: BaseSettings,
+    fingerprinter: RequestFingerprinterProtocol,
+    **leasing: Any,
+) -> Store:
+    options = {
+        "key_scheme": settings.get("SEENLOG_KEY_SCHEME") or _key_scheme(fingerprinter),
+        "durability": settings.get("SEENLOG_DURABILITY", "process"),
+        **leasing,
+    }
+    for name in ("memory", "capacity"):
+        if settings.get(f"SEENLOG_{name.upper()}") is not None:
+            options[name] = settings.getint(f"SEENLOG_{name.upper()}")
+    order = _order(settings)
+    try:
+        try:
+            store = Store(location, create=False, **options)
+        except NotFoundError:
+            return Store(location, order=order, **options)
+    except MismatchError as error:
+        if error.requested == options["key_scheme"]:
+            error.args = (
+                f"{error}. The request fingerprinter has changed, so the stored keys would match "
+                "nothing. Go back to the old one, or start a new store. If it gives the same "
+                f"fingerprints as before, set SEENLOG_KEY_SCHEME = {error.stored!r}",
+            )
+        raise
+    if store.stats()["order"] != order:
+        logger.warning("The store keeps the order it was created with, which is not %s.", order)
+    return store
+
+
+def _order(settings: BaseSettings) -> Literal["fifo", "lifo"]:
+    """First in, first out if the project names such a queue, as for a breadth-first crawl."""
+    for setting in ("SCHEDULER_DISK_QUEUE", "SCHEDULER_MEMORY_QUEUE"):
+        queue = settings[setting]
+        if "Fifo" in str(queue):
+            return "fifo"
+    return "lifo"
+
+
+def probe_requests() -> list[Request]:
+    """Requests, never sent, on which fingerprinters tend to differ. Changing them is a break."""
+    url = "http://www.example.com/Probe/?b=2&a=1&utm_source=x&empty=#part"
+    headers = {"Accept-Language": "en", "Authorization": "x", "Cookie": "a=1", "Referer": url}
+    return [
+        Request("https://example.com/"),
+        Request(url, headers=headers),
+        Request(url, method="POST", body=b"a=1"),
+    ]
+
+
+def _key_scheme(fingerprinter: RequestFingerprinterProtocol) -> str:
+    """Names a fingerprinter by its class and by what it does, since either may change alone."""
+    behaviour = hashlib.sha256()
+    for request in probe_requests():
+        try:
+            behaviour.update(fingerprinter.fingerprint(request))
+        except Exception as error:  # It may insist on the project's own meta keys.
+            behaviour.update(type(error).__name__.encode())
+    return f"scrapy:{type(fingerprinter).__name__}:{behaviour.hexdigest()[:12]}"

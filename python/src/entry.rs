@@ -1,0 +1,185 @@
+//! What goes into the frontier and what comes out.
+
+use std::time::UNIX_EPOCH;
+
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+use crate::errors::{invalid, to_python};
+use crate::handle::{Handle, without_gil};
+use crate::key::{self, Key};
+
+/// A URL with the options of `Store.push`, for `push_many` and the links of `complete`.
+#[pyclass(module = "seenlog", frozen)]
+pub struct Push {
+    url: Key,
+    priority: i32,
+    payload: Option<PyBackedBytes>,
+    key: Option<Key>,
+    group: Option<Key>,
+    force: bool,
+}
+
+#[pymethods]
+impl Push {
+    #[new]
+    #[pyo3(signature = (url, *, priority=0, payload=None, key=None, group=None, force=false))]
+    pub fn new(
+        url: Key,
+        priority: i32,
+        payload: Option<PyBackedBytes>,
+        key: Option<Key>,
+        group: Option<Key>,
+        force: bool,
+    ) -> Self {
+        Self { url, priority, payload, key, group, force }
+    }
+}
+
+impl Push {
+    pub fn borrowed(&self) -> seenlog::Push<'_> {
+        let mut push = seenlog::Push::new(&self.url).priority(self.priority).force(self.force);
+        if let Some(payload) = &self.payload {
+            push = push.payload(payload);
+        }
+        if let Some(key) = &self.key {
+            push = push.key(key);
+        }
+        if let Some(group) = &self.group {
+            push = push.group(group);
+        }
+        push
+    }
+}
+
+/// A bare URL, or a [`Push`].
+pub enum Link {
+    Url(Key),
+    Push(Py<Push>),
+}
+
+impl Link {
+    pub fn collect(links: &Bound<'_, PyAny>) -> PyResult<Vec<Self>> {
+        let convert = |link: Bound<'_, PyAny>| match link.cast::<Push>() {
+            Ok(push) => Ok(Self::Push(push.clone().unbind())),
+            Err(_) => link.extract().map(Self::Url),
+        };
+        key::iterate(links)?.map(|link| convert(link?)).collect()
+    }
+
+    pub fn borrowed(&self) -> seenlog::Push<'_> {
+        match self {
+            Self::Url(url) => seenlog::Push::new(url),
+            Self::Push(push) => push.get().borrowed(),
+        }
+    }
+}
+
+/// A queued URL.
+#[pyclass(module = "seenlog", frozen, subclass)]
+pub struct Entry(seenlog::Entry);
+
+#[pymethods]
+impl Entry {
+    #[getter]
+    fn id(&self) -> u64 {
+        self.0.id()
+    }
+
+    #[getter]
+    fn url<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        key::to_text(py, self.0.url())
+    }
+
+    #[getter]
+    fn url_bytes(&self) -> &[u8] {
+        self.0.url()
+    }
+
+    #[getter]
+    fn digest(&self) -> [u8; 16] {
+        self.0.digest().to_bytes()
+    }
+
+    #[getter]
+    fn group<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        key::to_text(py, &self.0.group())
+    }
+
+    #[getter]
+    fn priority(&self) -> i32 {
+        self.0.priority()
+    }
+
+    #[getter]
+    fn payload(&self) -> &[u8] {
+        self.0.payload()
+    }
+
+    #[getter]
+    fn attempts(&self) -> u32 {
+        self.0.attempts()
+    }
+
+    #[getter]
+    fn reason(&self) -> Option<&str> {
+        self.0.reason()
+    }
+
+    #[getter]
+    fn not_before(&self) -> Option<f64> {
+        Some(self.0.not_before()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64())
+    }
+
+    fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
+        let url = this.get().url(this.py())?.repr()?;
+        Ok(format!("<seenlog.{} {url}>", this.get_type().name()?))
+    }
+}
+
+/// An entry that is out for work. Dropped unfinished, it is pending again.
+#[pyclass(module = "seenlog", frozen, extends = Entry)]
+pub struct Lease(pub Handle<seenlog::Lease>);
+
+impl Lease {
+    pub fn wrap(py: Python<'_>, lease: seenlog::Lease) -> PyResult<Py<Self>> {
+        let entry = PyClassInitializer::from(Entry(seenlog::Entry::clone(&lease)));
+        Py::new(py, entry.add_subclass(Self(Handle::new(lease, "the lease"))))
+    }
+
+    pub fn take(&self, py: Python<'_>) -> PyResult<seenlog::Lease> {
+        self.0.take(py)?.ok_or_else(|| invalid("lease", "it has already been ended"))
+    }
+}
+
+type Listing = Box<dyn Iterator<Item = seenlog::Result<seenlog::Entry>> + Send>;
+
+/// An iterator over a fixed view of the pending or the failed entries.
+#[pyclass(module = "seenlog._native", frozen)]
+pub struct Entries(Mutex<Listing>);
+
+impl Entries {
+    pub fn new(
+        entries: impl Iterator<Item = seenlog::Result<seenlog::Entry>> + Send + 'static,
+    ) -> Self {
+        Self(Mutex::new(Box::new(entries)))
+    }
+
+    /// A fleet's listing borrows its connection, which no Python object can do.
+    pub fn collect(listing: seenlog::backend::Listing<'_>) -> Self {
+        Self::new(listing.collect::<Vec<_>>().into_iter())
+    }
+}
+
+#[pymethods]
+impl Entries {
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__(&self, py: Python<'_>) -> PyResult<Option<Entry>> {
+        let next = without_gil(py, || self.0.lock().next());
+        Ok(next.transpose().map_err(to_python)?.map(Entry))
+    }
+}

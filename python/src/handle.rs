@@ -1,0 +1,78 @@
+//! Owning the library's handles in a process that has a GIL, threads and `fork`.
+
+use std::{mem, process};
+
+use parking_lot::RwLock;
+use pyo3::prelude::*;
+
+use crate::errors::{ClosedError, ForkedError, to_python};
+use crate::logging;
+
+/// Runs a call that may wait for a lock, a disk or a server, while other Python threads go on.
+pub fn without_gil<T: Send>(py: Python<'_>, call: impl FnOnce() -> T + Send) -> T {
+    let result = py.detach(call);
+    logging::deliver(py);
+    result
+}
+
+/// A value that can be ended once, and that belongs to the process that made it.
+pub struct Handle<T: Send + Sync> {
+    value: RwLock<Option<T>>,
+    owner_pid: u32,
+    /// The subject of messages, such as "the lease".
+    name: String,
+}
+
+impl<T: Send + Sync> Handle<T> {
+    pub fn new(value: T, name: impl Into<String>) -> Self {
+        Self { value: RwLock::new(Some(value)), owner_pid: process::id(), name: name.into() }
+    }
+
+    /// Calls into the value without the GIL.
+    pub fn with<R: Send>(
+        &self,
+        py: Python<'_>,
+        call: impl FnOnce(&T) -> seenlog::Result<R> + Send,
+    ) -> PyResult<R> {
+        self.require_owner()?;
+        let closed = || ClosedError::new_err(format!("{} is closed", self.name));
+        without_gil(py, || self.peek(call)).ok_or_else(closed)?.map_err(to_python)
+    }
+
+    /// For a caller that has let go of the GIL already. `None` once the value is taken.
+    pub fn peek<R>(&self, call: impl FnOnce(&T) -> R) -> Option<R> {
+        self.value.read().as_ref().map(call)
+    }
+
+    /// Takes the value out, once the calls of other threads have returned.
+    pub fn take(&self, py: Python<'_>) -> PyResult<Option<T>> {
+        self.require_owner()?;
+        Ok(py.detach(|| self.value.write().take()))
+    }
+
+    pub fn is_inherited(&self) -> bool {
+        self.owner_pid != process::id()
+    }
+
+    /// Comes before any lock: in a forked child, the thread that holds one no longer exists.
+    fn require_owner(&self) -> PyResult<()> {
+        if self.is_inherited() {
+            let name = &self.name;
+            let message = format!("{name} belongs to the parent of this forked process");
+            return Err(ForkedError::new_err(message));
+        }
+        Ok(())
+    }
+}
+
+impl<T: Send + Sync> Drop for Handle<T> {
+    fn drop(&mut self) {
+        let Some(value) = self.value.get_mut().take() else { return };
+        if self.is_inherited() {
+            // Dropping it would write to the parent's files and sockets.
+            mem::forget(value);
+        } else {
+            Python::try_attach(|py| py.detach(|| drop(value)));
+        }
+    }
+}

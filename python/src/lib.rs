@@ -1,0 +1,24 @@
+//! The extension module `seenlog._native`. Its types are declared in `_native.pyi`.
+
+mod bitmap;
+mod entry;
+mod errors;
+mod handle;
+mod key;
+mod logging;
+mod options;
+mod store;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    logging::install();
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<bitmap::IntBitmap>()?;
+    module.add_class::<bitmap::Md5Bitmap>()?;
+    module.add_class::<entry::Entry>()?;
+    module.add_class::<entry::Lease>()?;
+    module.add_class::<entry::Push>()?;
+    module.add_class::<store::Store>()
+}

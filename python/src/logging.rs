@@ -1,0 +1,53 @@
+//! Carries the library's warnings to Python's `logging`.
+//!
+//! They wait in a queue for the next call from Python. A background thread that took the GIL to
+//! deliver one could deadlock with a caller that waits for it, or outlive the interpreter.
+
+use std::mem;
+
+use log::{Level, LevelFilter, Log, Metadata, Record};
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+
+const MAX_WAITING: usize = 1000;
+
+static WARNINGS: Warnings = Warnings(Mutex::new(Vec::new()));
+
+struct Warnings(Mutex<Vec<String>>);
+
+impl Log for Warnings {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.level() <= Level::Warn && metadata.target().starts_with("seenlog")
+    }
+
+    fn log(&self, record: &Record<'_>) {
+        let mut waiting = self.0.lock();
+        if self.enabled(record.metadata()) && waiting.len() < MAX_WAITING {
+            waiting.push(record.args().to_string());
+        }
+    }
+
+    fn flush(&self) {}
+}
+
+pub fn install() {
+    if log::set_logger(&WARNINGS).is_ok() {
+        log::set_max_level(LevelFilter::Warn);
+    }
+}
+
+/// Never raises: the call that came before has had its effect, and its result must get through.
+pub fn deliver(py: Python<'_>) {
+    // A fork can copy the lock while it is held.
+    let messages = WARNINGS.0.try_lock().map(|mut waiting| mem::take(&mut *waiting));
+    for message in messages.into_iter().flatten() {
+        if let Err(error) = warn(py, message) {
+            error.write_unraisable(py, None);
+        }
+    }
+}
+
+fn warn(py: Python<'_>, message: String) -> PyResult<()> {
+    let logger = py.import("logging")?.call_method1("getLogger", ("seenlog",))?;
+    logger.call_method1("warning", (message,)).map(drop)
+}

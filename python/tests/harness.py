@@ -1,0 +1,198 @@
+"""A generated site on loopback, and real Scrapy processes to crawl it."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+HERE = Path(__file__).parent
+TIMEOUT_SECONDS = 240
+CONCURRENT_REQUESTS = 16
+
+
+@dataclass
+class Page:
+    links: list = field(default_factory=list)
+    """Paths, or dictionaries of a `url` and other arguments of `Request`."""
+    act: str | None = None
+    """How the spider is to misbehave on this page."""
+    redirect: str | None = None
+    statuses: list = field(default_factory=list)
+    """What the first requests are answered with. 0 hangs up."""
+    gate: threading.Event | None = None
+    """The answer waits for this."""
+
+
+class Site(ThreadingHTTPServer):
+    """Serves `pages` by path, or by "path body" for a POST, and keeps a log."""
+
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.pages = {}
+        self.log = []
+        self.base = f"http://127.0.0.1:{self.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exc_info()[1], ConnectionError):  # Killed crawlers hang up.
+            super().handle_error(request, client_address)
+
+    @property
+    def hits(self):
+        return Counter(self.log)
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        self.answer(self.path)
+
+    def do_POST(self):
+        self.answer(f"{self.path} {self.rfile.read(int(self.headers['Content-Length'])).decode()}")
+
+    def answer(self, name):
+        self.server.log.append(name)
+        page = self.server.pages.get(name, Page())
+        if page.gate:
+            page.gate.wait(TIMEOUT_SECONDS)
+        status = page.statuses.pop(0) if page.statuses else 302 if page.redirect else 200
+        if status == 0:
+            self.close_connection = True
+            return
+        body = json.dumps({"name": name, "links": page.links, "act": page.act}).encode()
+        self.send_response(status)
+        if page.redirect:
+            self.send_header("Location", page.redirect)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+def generate(count):
+    """A tree with cross links, redirects, pages that answer 503 once, POSTs and 300 links on one.
+
+    Returns the pages, and the names of those that give an item.
+    """
+    chance = random.Random(count)
+    pages = {f"/{n}": Page(statuses=[503] * (n % 37 == 5)) for n in range(count)}
+    for n in range(1, count):
+        parent = 3 if 3 < n <= 303 else chance.randrange(max(0, n - 40), n)
+        link = f"/{n}"
+        if n % 23 == 0:
+            link = f"/old/{n}"
+            pages[link] = Page(redirect=f"/{n}")
+        elif n % 3 == 0:
+            pages[f"/{chance.randrange(n, count)}"].links.append(link)
+        pages[f"/{parent}"].links.append(link)
+    for n in range(7, count, 100):
+        pages[f"/{n}"].links.append({"url": "/form", "method": "POST", "body": f"n={n}"})
+        pages[f"/form n={n}"] = Page()
+    return pages, {name for name, page in pages.items() if not page.redirect}
+
+
+class Crawl:
+    """Runs `spider.py` in a folder, as often as asked."""
+
+    def __init__(self, site, folder):
+        self.site = site
+        self.folder = folder
+        self.store = folder / "crawl.seen"
+        self.feed = folder / "items.jsonl"
+        self.starts = ["/0"]
+        self.settings = {"SCHEDULER": "seenlog.scrapy.Scheduler", "SEENLOG_DIR": self.store}
+        self.processes = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+    def use_stock_scheduler(self):
+        self.settings = {"JOBDIR": self.folder / "job"}
+
+    def start(self, *arguments, fault="", **settings):
+        settings = {
+            "TELNETCONSOLE_ENABLED": False,
+            "REMOTE_CONTROL_ENABLED": False,
+            "CONCURRENT_REQUESTS": CONCURRENT_REQUESTS,
+            "LOG_LEVEL": "INFO",
+            **self.settings,
+            **settings,
+        }
+        command = [sys.executable, "-m", "scrapy", "runspider", HERE / "spider.py", *arguments]
+        command += ["-a", f"base={self.site.base}", "-a", f"starts={json.dumps(self.starts)}"]
+        command += ["-a", f"fault={fault}"]
+        if not arguments:
+            command += ["-o", self.feed]
+        for name, value in settings.items():
+            command += ["-s", f"{name}={value}"]
+        environment = {**os.environ, "no_proxy": "*"}
+        environment["PYTHONPATH"] = os.pathsep.join(
+            filter(None, [str(HERE), os.getenv("PYTHONPATH")])
+        )
+        self.log_path = self.folder / f"run-{len(self.processes)}.log"
+        with self.log_path.open("wb") as log:
+            process = subprocess.Popen(command, cwd=self.folder, env=environment, stderr=log)
+        self.processes.append(process)
+        return process
+
+    def run(self, *arguments, exit_code=0, **options):
+        """Crawls to the end, and returns Scrapy's stats."""
+        process = self.start(*arguments, **options)
+        assert process.wait(TIMEOUT_SECONDS) == exit_code, self.log
+        with suppress(FileNotFoundError):
+            return json.loads((self.folder / f"stats-{process.pid}.json").read_text())
+
+    def kill_when(self, condition, *arguments, **options):
+        process = self.start(*arguments, **options)
+        wait_until(lambda: condition() or process.poll() is not None)
+        assert process.poll() is None, f"the crawl ended before it could be killed:\n{self.log}"
+        process.kill()
+        process.wait()
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    @property
+    def items(self):
+        return read_items(self.feed)
+
+
+def read_items(feed):
+    """The names in a feed's whole lines: the last may be on its way."""
+    lines = feed.read_text().split("\n")[:-1] if feed.exists() else []
+    return Counter(json.loads(line)["name"] for line in lines)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.002)

@@ -1,0 +1,79 @@
+"""`python -m seenlog.scrapy import`"""
+
+import hashlib
+import subprocess
+import sys
+
+import pytest
+from harness import Page, generate
+
+from seenlog import Store
+
+FINGERPRINTS = [hashlib.sha1(bytes([n])).digest() for n in range(50)]
+RECORDS = b"".join(b"\0\x14" + fingerprint for fingerprint in FINGERPRINTS)
+
+
+def lines(end):
+    return b"".join(fingerprint.hex().encode() + end for fingerprint in FINGERPRINTS)
+
+
+def import_job(folder, contents=None):
+    if contents is not None:
+        (folder / "job").mkdir()
+        (folder / "job/requests.seen").write_bytes(contents)
+    command = [sys.executable, "-m", "seenlog.scrapy", "import", "job", "crawl.seen"]
+    return subprocess.run(command, cwd=folder, text=True, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("contents", "torn_bytes"),
+    [
+        pytest.param(lines(b"\n")[:-1], 0, id="LF, but for the last line"),
+        pytest.param(lines(b"\r\r\n") + b"0a1b", 4, id="CR CR LF, torn"),
+        pytest.param(lines(b"\r"), 0, id="CR"),
+        pytest.param(RECORDS + b"\0", 1, id="binary, torn length"),
+        pytest.param(RECORDS + b"\0\x14abc", 5, id="binary, torn fingerprint"),
+    ],
+)
+def test_both_forms_are_read_and_a_torn_tail_is_reported(tmp_path, path, contents, torn_bytes):
+    result = import_job(tmp_path, contents)
+    assert result.returncode == 0, result.stderr
+    assert (
+        f"torn record of {torn_bytes} bytes" in result.stderr if torn_bytes else not result.stderr
+    )
+    with Store(path) as store:
+        assert all(store.contains_many(FINGERPRINTS)) and len(store) == len(FINGERPRINTS)
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"), [(None, "no requests.seen"), (lines(b"\n") + b"oops\n", "line 51")]
+)
+def test_bad_input_is_named_and_creates_no_store(tmp_path, path, contents, cause):
+    result = import_job(tmp_path, contents)
+    assert result.returncode == 1 and cause in result.stderr and not path.exists()
+
+
+def test_a_finished_job_goes_on_under_seenlog(site, crawl):
+    ours = crawl.settings
+    site.pages = {"/0": Page(["/1", "/2"])}
+    crawl.use_stock_scheduler()
+    crawl.run()
+    assert import_job(crawl.folder).stdout == "imported 2 fingerprints, 2 of them new\n"
+    site.pages["/0"].links.append("/3")
+    site.log.clear()
+    crawl.settings = ours
+    crawl.run()
+    assert site.log == ["/0", "/3"]
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_job_with_pending_requests_is_refused(site, crawl, killed):
+    site.pages, _ = generate(1500)
+    crawl.use_stock_scheduler()
+    if killed:
+        crawl.kill_when(lambda: len(site.log) > 30)
+    else:
+        crawl.run(CLOSESPIDER_PAGECOUNT=30)
+    result = import_job(crawl.folder)
+    assert result.returncode == 1 and "pending requests" in result.stderr
+    assert not crawl.store.exists()

@@ -1,0 +1,103 @@
+"""Where nothing goes wrong, the scheduler does as Scrapy's own does."""
+
+import threading
+
+import pytest
+from harness import TIMEOUT_SECONDS, Page, generate, wait_until
+
+from seenlog import Store
+
+BREADTH_FIRST = {
+    "SCHEDULER_DISK_QUEUE": "scrapy.squeues.PickleFifoDiskQueue",
+    "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue",
+}
+
+
+def test_fetches_stats_and_logs_equal_the_stock_schedulers(site, crawl):
+    def outcome():
+        site.log.clear()
+        site.pages, _ = generate(120)
+        unfiltered = {"url": "/extra", "dont_filter": True}
+        site.pages["/9"].links += ["/0", "/extra", unfiltered, unfiltered, "/form"]
+        stats = crawl.run(DUPEFILTER_DEBUG=True, LOG_LEVEL="DEBUG")
+        stats = {name: n for name, n in stats.items() if name.startswith(("scheduler", "dupe"))}
+        return site.hits, stats, crawl.log.count("Filtered duplicate request")
+
+    hits, stats, logged = outcome()
+    assert hits["/0"] == 2 and hits["/extra"] == 3 and logged == stats["dupefilter/filtered"] > 1
+    assert "Telnet console listening" not in crawl.log and "RemoteControl'" not in crawl.log
+    crawl.use_stock_scheduler()
+    assert (hits, stats, logged) == outcome()
+
+
+@pytest.mark.parametrize(("settings", "ties"), [({}, ["/b", "/a"]), (BREADTH_FIRST, ["/a", "/b"])])
+def test_order_is_priority_then_age_with_start_requests_last(site, crawl, settings, ties):
+    crawl.starts = ["/0", "/s1", "/s2", "/s3"]
+    links = [{"url": "/low", "priority": -1}, "/a", {"url": "/high", "priority": 1 << 40}, "/b"]
+    site.pages = {"/0": Page(links), "/s1": Page(gate=threading.Event())}
+    process = crawl.start(CONCURRENT_REQUESTS=1, **settings)
+    # The engine takes its next request before it runs the callback.
+    wait_until(lambda: crawl.items)
+    site.pages["/s1"].gate.set()
+    process.wait(TIMEOUT_SECONDS)
+    assert site.log == ["/0", "/s1", "/high", *ties, "/s2", "/s3", "/low"]
+
+
+def test_a_busy_host_does_not_fill_the_download_slots(site, crawl):
+    def link(name, slot, priority=0):
+        return {"url": name, "meta": {"download_slot": slot}, "priority": priority}
+
+    gate = threading.Event()
+    site.pages = {f"/slow/{n}": Page(gate=gate) for n in range(40)}
+    site.pages["/0"] = Page([link(name, "slow", 9) for name in site.pages] + [link("/1", "quick")])
+    site.pages |= {f"/{n}": Page([link(f"/{n + 1}", "quick")]) for n in range(1, 10)}
+    process = crawl.start(CONCURRENT_REQUESTS=8, CONCURRENT_REQUESTS_PER_DOMAIN=2)
+    wait_until(lambda: "/10" in site.log)
+    gate.set()
+    assert process.wait(TIMEOUT_SECONDS) == 0 and len(crawl.items) == 51
+
+
+def test_keys_come_from_the_fingerprinter_and_a_change_is_refused(site, crawl):
+    site.pages = {"/0": Page(["/1?a", "/1?b", "/2"])}
+    crawl.run(REQUEST_FINGERPRINTER_CLASS="spider.PathFingerprinter")
+    assert len(site.log) == 3
+    crawl.run(exit_code=1)
+    assert "fingerprinter has changed" in crawl.log and len(site.log) == 3
+    with Store(crawl.store) as store:
+        scheme = store.stats()["key_scheme"]
+    assert crawl.run(SEENLOG_KEY_SCHEME=scheme)["finish_reason"] == "finished"
+
+
+def test_the_store_defaults_to_a_folder_in_jobdir(crawl):
+    del crawl.settings["SEENLOG_DIR"]
+    crawl.run(exit_code=1)
+    assert "needs the SEENLOG_DIR or JOBDIR setting" in crawl.log
+    crawl.run(JOBDIR="job")
+    assert crawl.items and (crawl.folder / "job/seenlog/MANIFEST").exists()
+
+
+def test_a_locked_store_stops_the_crawl_at_once(site, crawl):
+    crawl.run()
+    with Store(crawl.store):
+        crawl.run(exit_code=1)
+    assert "is locked by" in crawl.log and site.log == ["/0"]
+
+
+def test_the_scheduler_works_without_asyncio(site, crawl):
+    site.pages = {"/0": Page(["/1", {"url": "/2", "callback": "lambda"}]), "/2": Page(act="raises")}
+    crawl.run(
+        fault="on",
+        TWISTED_REACTOR="twisted.internet.selectreactor.SelectReactor",
+        FORCE_CRAWLER_PROCESS=True,
+    )
+    with Store(crawl.store) as store:
+        assert [entry.url for entry in store.failed()] == [f"{site.base}/0"]
+    assert set(crawl.items) == {"/0", "/1"}
+
+
+def test_the_dupefilter_alone_filters_across_runs_or_within_one(site, crawl):
+    site.pages = {"/0": Page(["/1", "/1"])}
+    crawl.settings = {"DUPEFILTER_CLASS": "seenlog.scrapy.DupeFilter"}
+    filtered = [crawl.run(SEENLOG_DIR=crawl.store)["dupefilter/filtered"] for _ in range(2)]
+    assert filtered == [1, 2]
+    assert crawl.run()["dupefilter/filtered"] == 1

@@ -1,0 +1,242 @@
+"""Nothing is lost, whenever and however a crawl stops."""
+
+import json
+import signal
+import threading
+
+import pytest
+from harness import (
+    CONCURRENT_REQUESTS,
+    TIMEOUT_SECONDS,
+    Crawl,
+    Page,
+    generate,
+    read_items,
+    wait_until,
+)
+
+from seenlog import Store
+
+
+def paths(crawl, listing):
+    with Store(crawl.store, read_only=True) as store:
+        entries = getattr(store, listing)()
+        return sorted(entry.url.removeprefix(crawl.site.base) for entry in entries)
+
+
+def once(*names):
+    return dict.fromkeys(names, 1)
+
+
+def test_every_item_arrives_through_twenty_kills(site, crawl):
+    site.pages, expected = generate(1500)
+    for moment in range(1, 21):
+        crawl.kill_when(lambda: len(site.hits) >= moment * 70)  # noqa: B023
+    assert crawl.run()["finish_reason"] == "finished"
+
+    items = crawl.items
+    assert set(items) == expected
+    assert paths(crawl, "pending") == paths(crawl, "failed") == []
+    # In flight are the downloads, and as many responses again on their way through the spider.
+    in_flight = 2 * CONCURRENT_REQUESTS
+    unkilled_requests = len(site.pages) + sum(n % 37 == 5 for n in range(1500))
+    assert len(site.log) - unkilled_requests <= 20 * in_flight
+    assert items.total() - len(items) <= 20 * in_flight
+    assert site.hits["/0"] == 1
+
+
+def test_a_request_is_pending_until_its_items_are_through_the_pipelines(site, crawl):
+    site.pages = {"/0": Page(["/1", "/2"]), "/1": Page(["/3"], act="pipeline stalls and dies")}
+    crawl.run(fault="on", exit_code=-signal.SIGKILL)
+    assert "/1" in paths(crawl, "pending")
+    crawl.run()
+    assert set(crawl.items) == {"/0", "/1", "/2", "/3"}
+
+
+def test_an_engine_that_cannot_be_watched_is_refused_at_open(site, crawl):
+    crawl.run(EXTENSIONS=json.dumps({"spider.ChangedEngine": 1}), exit_code=1)
+    assert "has no engine._slot.inprogress" in crawl.log
+    assert site.log == [] and not crawl.store.exists()
+
+
+def test_failures_are_parked_listed_and_retried(site, crawl, command):
+    failures = {
+        "/callback": (Page(act="raises"), "KeyError"),
+        "/generator": (Page(act="raises late"), "KeyError"),
+        "/pipeline": (Page(act="pipeline raises"), "the database is down"),
+        "/exporter": (Page(act="unexportable item"), "not JSON serializable"),
+        "/status": (Page(statuses=[503] * 3), "HTTP status 503"),
+        "/connection": (Page(statuses=[0] * 99), "the download raised"),
+    }
+    site.pages = {name: page for name, (page, _) in failures.items()}
+    site.pages |= {"/missing": Page(statuses=[404]), "/dropped": Page(act="pipeline drops")}
+    site.pages["/0"] = Page(list(site.pages))
+    assert crawl.run(fault="on")["seenlog/failed"] == len(failures)
+
+    assert sorted(command("failed", crawl.store)) == sorted(site.base + name for name in failures)
+    with Store(crawl.store) as store:
+        for entry in store.failed():
+            assert failures[entry.url.removeprefix(site.base)][1] in entry.reason
+    command("retry", crawl.store)
+    site.log.clear()
+    site.pages["/connection"].statuses.clear()
+    crawl.run()
+    assert site.hits == once(*failures)
+    assert set(crawl.items) == {"/0", *failures} and paths(crawl, "failed") == []
+
+
+def test_an_errback_that_tries_again_leaves_nothing_failed(site, crawl):
+    site.pages = {"/0": Page([{"url": "/1", "errback": True}]), "/1": Page(statuses=[503] * 3)}
+    crawl.run()
+    assert crawl.items == once("/0", "/1") and paths(crawl, "failed") == []
+
+
+def test_a_callback_that_closes_the_spider_leaves_its_page_pending(site, crawl):
+    site.pages = {"/0": Page(["/1"]), "/1": Page(["/2"], act="closes")}
+    assert crawl.run(fault="on")["finish_reason"] == "banned"
+    assert paths(crawl, "pending") == ["/1"] and site.hits["/1"] == 1
+    crawl.run()
+    assert crawl.items == once("/0", "/1", "/2")
+
+
+def test_a_renamed_callback_is_parked_and_does_not_hang_the_crawl(site, crawl, command):
+    site.pages = {"/0": Page([{"url": "/1", "callback": "old_name"}, "/2"])}
+    site.pages["/1"] = Page(act="dies")
+    crawl.run(fault="on", exit_code=-signal.SIGKILL)
+    assert crawl.run(fault="renamed")["finish_reason"] == "finished"
+    assert command("failed", crawl.store) == [f"{site.base}/1"]
+    command("retry", crawl.store)
+    crawl.run()
+    assert set(crawl.items) == {"/0", "/1", "/2"}
+
+
+def test_items_are_flushed_and_a_torn_line_is_trimmed(site, crawl):
+    gate = threading.Event()
+    site.pages = {"/0": Page(["/1"]), "/1": Page(gate=gate)}
+    crawl.kill_when(
+        lambda: "/1" in site.log and paths(crawl, "pending") == ["/1"], SEENLOG_DURABILITY="sync"
+    )
+    assert crawl.items == once("/0")
+    with crawl.feed.open("a") as feed:
+        feed.write('{"name": "/')
+    gate.set()
+    crawl.run()
+    assert crawl.items == once("/0", "/1") and "torn last line" in crawl.log
+
+
+def test_feeds_that_cannot_resume_are_named_at_the_start(crawl):
+    gzip = ["scrapy.extensions.postprocessing.GzipPlugin"]
+    feeds = {
+        "over.jsonl": {"format": "jsonl", "overwrite": True},
+        "whole.json": {"format": "json"},
+        "packed.jsonl.gz": {"format": "jsonl", "postprocessing": gzip},
+        "mock://user:secret@bucket/items": {"format": "jl"},
+        "table.csv": {"format": "csv"},
+        "fine.jsonl": {"format": "jsonl"},
+    }
+    (crawl.folder / "fine.jsonl").write_text('{"name": "whole, but with no line end"}')
+    storages = json.dumps({"mock": "spider.RemoteStorage"})
+    crawl.run("-s", f"FEEDS={json.dumps(feeds)}", FEED_STORAGES=storages)
+    warnings = [line for line in crawl.log.splitlines() if "[seenlog.scrapy] WARNING" in line]
+    causes = ["overwrites", "json format", "compressed", "uploaded", "repeats its header"]
+    for warning, cause in zip(warnings, causes, strict=True):
+        assert cause in warning and "secret" not in warning
+    assert len(read_items(crawl.folder / "fine.jsonl")) == 2
+
+
+def test_a_store_error_stops_the_crawl_and_completes_nothing(site, crawl):
+    site.pages = {"/0": Page(["/1"]), "/1": Page(["/2"], act="fills the disk")}
+    assert crawl.run(fault="on")["finish_reason"] == "seenlog_error"
+    assert "/1" in paths(crawl, "pending") and "/2" not in site.log
+    crawl.run()
+    assert set(crawl.items) == {"/0", "/1", "/2"}
+
+
+@pytest.mark.parametrize("act", [None, "crawls directly"])
+def test_a_request_in_memory_holds_back_its_ancestors(site, crawl, act):
+    site.pages = {
+        "/0": Page([{"url": "/1", "callback": "lambda"}], act=act),
+        "/1": Page([{"url": "/2", "callback": "lambda"}]),
+        "/2": Page([{"url": "/1", "callback": "lambda"}], act="pipeline stalls and dies"),
+    }
+    crawl.run(fault="on", exit_code=-signal.SIGKILL)
+    assert paths(crawl, "pending") == ["/0"]
+    stats = crawl.run()
+    assert set(crawl.items) == {"/0", "/1", "/2"} and paths(crawl, "pending") == []
+    assert stats["scheduler/unserializable"] == stats["scheduler/dequeued/memory"] == 2
+    assert stats["dupefilter/filtered"] == 1 and "Unable to serialize request" in crawl.log
+
+
+def test_a_request_in_memory_that_fails_parks_its_parent_alone(site, crawl):
+    site.pages = {
+        "/0": Page(["/1", "/3", "/4"]),
+        "/1": Page([{"url": "/2", "callback": "lambda"}]),
+        "/2": Page(act="raises"),
+    }
+    crawl.run(fault="on")
+    assert paths(crawl, "failed") == ["/1"]
+
+
+def test_start_requests_are_skipped_on_a_resume_and_run_again_after_the_finish(site, crawl):
+    # At the kill nothing is pending, yet the crawl is not finished.
+    crawl.starts = ["/a", "/a", "stall", "/b"]
+    crawl.kill_when(lambda: crawl.items["/a"] == 2 and not paths(crawl, "pending"), fault="on")
+    crawl.run()
+    assert site.hits == {"/a": 2, "/b": 1}
+    crawl.run()
+    assert site.hits == {"/a": 4, "/b": 2}
+
+
+def test_a_retried_and_redirected_start_request_is_not_taken_for_a_recorded_one(site, crawl):
+    site.pages = {"/0": Page(statuses=[503, 503], redirect="/1"), "/1": Page(statuses=[503])}
+    crawl.starts = ["/0", "/2"]
+    site.pages["/0"].gate = gate = threading.Event()
+
+    crawl.kill_when(lambda: "/0" in site.log)
+    gate.set()
+    crawl.run(RETRY_TIMES=5)
+    assert crawl.items["/1"] == 1 and paths(crawl, "failed") == []
+
+
+def test_a_repeated_page_does_not_repeat_its_unfiltered_links(site, crawl):
+    link = {"url": "/1", "dont_filter": True}
+    site.pages = {"/0": Page([link, link], act="pipeline stalls and dies")}
+    site.pages["/1"] = Page(gate=threading.Event())
+    crawl.run(fault="on", exit_code=-signal.SIGKILL)
+    site.pages["/1"].gate.set()
+    crawl.run()
+    assert crawl.items == {"/0": 1, "/1": 2}
+
+
+def test_ctrl_c_and_a_resume_repeat_nothing(site, crawl):
+    site.pages, expected = generate(400)
+    process = crawl.start()
+    wait_until(lambda: len(site.log) > 50)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(TIMEOUT_SECONDS) == 0 and paths(crawl, "pending")
+    crawl.run()
+    assert crawl.items == once(*expected)
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_several_processes_share_a_crawl_on_a_fleet(site, server, tmp_path, kill):
+    site.pages, expected = generate(400)
+    site.pages["/3"].gate = gate = threading.Event()
+    with Crawl(site, tmp_path) as crawl:
+        crawl.settings["SEENLOG_DIR"] = server.address
+        feeds = [tmp_path / f"{n}.jsonl" for n in range(3)]
+        workers = [crawl.start("-o", feed, DOWNLOAD_DELAY=0.005) for feed in feeds]
+        logs = sorted(tmp_path.glob("run-*.log"))
+        # With one page held up, the others have nothing to do, and must not end.
+        wait_until(lambda: all("Crawled 0 pages" in log.read_text() for log in logs))
+        gate.set()
+        if kill:
+            wait_until(lambda: read_items(feeds[0]).total() > 10)
+            workers.pop(0).kill()
+        assert [worker.wait(TIMEOUT_SECONDS) for worker in workers] == [0] * len(workers)
+
+    shares = [read_items(feed) for feed in feeds]
+    items = shares[0] + shares[1] + shares[2]
+    assert set(items) == expected and all(shares)
+    assert items.total() - len(items) <= (2 * CONCURRENT_REQUESTS if kill else 0)
+    assert not any(server.password in log.read_text() for log in logs)
