@@ -47,6 +47,7 @@ pub mod internals;
 mod journal;
 mod key;
 #[cfg(feature = "lines")]
+#[cfg_attr(not(feature = "cli"), expect(unused, reason = "the fuzzer needs only a part"))]
 mod lines;
 mod manifest;
 mod memory;

@@ -28,6 +28,8 @@ pub struct Backlog {
     returned: BTreeMap<RowKey, Entry>,
     live_at_checkpoint: u64,
     retired_since_checkpoint: u64,
+    /// Of those retired rows that were leased: the sizes of the others are not known.
+    retired_bytes_since_checkpoint: u64,
 }
 
 const FROZEN: usize = 0;
@@ -57,6 +59,7 @@ impl Backlog {
             taken: HashSet::default(),
             returned: BTreeMap::new(),
             retired_since_checkpoint: 0,
+            retired_bytes_since_checkpoint: 0,
         }
     }
 
@@ -81,14 +84,16 @@ impl Backlog {
         is_added
     }
 
-    pub fn retire(&mut self, serial: u64) {
+    pub fn retire(&mut self, serial: u64, row_bytes: Option<usize>) {
         self.taken.remove(&serial);
         if self.ledger.retire(serial) {
             self.retired_since_checkpoint += 1;
+            self.retired_bytes_since_checkpoint += row_bytes.unwrap_or(0) as u64;
             self.runs.iter_mut().for_each(|cursor| cursor.note_retired(serial));
         }
     }
 
+    /// For a host, it is the first among the runs that are scheduled, and the rows in memory.
     pub fn head(&mut self, queue: Queue) -> Result<Option<Head>> {
         let Self { order, ledger, runs, arenas, taken, returned, .. } = self;
         let is_available = |serial| !taken.contains(&serial) && ledger.is_live(serial);
@@ -101,6 +106,7 @@ impl Backlog {
             let source = if *order == Order::Lifo { sources - 1 - step } else { step };
             let bound = match runs.get(source) {
                 Some(cursor) if cursor.is_spent() => continue,
+                Some(cursor) if queue >= FIRST_HOST && !cursor.is_scheduled => continue,
                 Some(cursor) => cursor.run().best_rank(),
                 None => arenas[source - runs.len()].best_rank(),
             };
@@ -110,7 +116,7 @@ impl Backlog {
             let head = match source.checked_sub(runs.len()) {
                 None => runs[source]
                     .head(queue, *order, is_available)?
-                    .map(|(key, bytes)| Head { key, place: Place::Run(source, bytes) }),
+                    .map(|(key, room)| Head { key, place: Place::Run(source, room) }),
                 Some(arena) => arenas[arena]
                     .head(queue, *order, is_available)
                     .map(|(key, offset)| Head { key, place: Place::Arena(arena, offset) }),
@@ -120,10 +126,24 @@ impl Backlog {
         Ok(best)
     }
 
+    /// Starts to load the heads of these hosts, which probably have these ranks.
+    pub fn prefetch(&self, heads: &[(Queue, Rank)]) {
+        if heads.is_empty() {
+            return;
+        }
+        for cursor in &self.runs {
+            let serials = cursor.run().serials();
+            let here = heads.iter().filter(|(_, rank)| serials.contains(&rank.serial(self.order)));
+            cursor.prefetch(here.map(|&(host, _)| host));
+        }
+    }
+
     /// Takes a head off offer, until it is retired or put back.
     pub fn take(&mut self, head: Head) -> Result<Entry> {
         let entry = match head.place {
-            Place::Run(run, bytes) => Entry::from_row(self.runs[run].row(bytes)?),
+            Place::Run(run, room) => {
+                Entry::from_row(self.runs[run].run().row(room, head.key, self.order)?)
+            }
             Place::Arena(arena, offset) => Entry::from_row(self.arenas[arena].arena().row(offset)),
             Place::Returned(entry) => entry,
         };
@@ -138,16 +158,28 @@ impl Backlog {
         key
     }
 
-    /// Offers every queue that may hold a row, with a rank that its head is not ahead of.
-    pub fn bounds(&self, mut offer: impl FnMut(Queue, Rank)) -> Result<()> {
-        for cursor in self.runs.iter().filter(|cursor| !cursor.is_spent()) {
-            cursor.run().bounds(&mut offer)?;
-        }
+    /// Offers the queue and the rank of each live row in memory.
+    pub fn schedule_recent(&self, mut offer: impl FnMut(Queue, Rank)) {
         let rows = self.arenas.iter().flat_map(|recent| recent.arena().rows(0));
         for (_, row) in rows.filter(|(_, row)| self.ledger.is_live(row.header.serial)) {
             offer(row.header.queue, row.header.key(self.order).rank);
         }
-        Ok(())
+    }
+
+    /// Offers the heads of the best run that is not yet scheduled, if a row of it may be as good
+    /// as `rank`. Returns whether there was such a run.
+    pub fn schedule_run(&mut self, rank: Rank, offer: impl FnMut(Queue, Rank)) -> Result<bool> {
+        let Self { order, ledger, runs, taken, .. } = self;
+        let unscheduled =
+            runs.iter_mut().filter(|cursor| !cursor.is_scheduled && !cursor.is_spent());
+        let best = unscheduled.min_by_key(|cursor| cursor.run().best_rank());
+        let Some(cursor) = best.filter(|cursor| cursor.run().best_rank() <= rank) else {
+            return Ok(false);
+        };
+        let is_available = |serial| !taken.contains(&serial) && ledger.is_live(serial);
+        cursor.run().heads(*order, is_available, offer)?;
+        cursor.is_scheduled = true;
+        Ok(true)
     }
 
     /// The live rows of these queues, taken or not.
@@ -176,6 +208,9 @@ impl Backlog {
         // Rows that the last checkpoint retired do not count, though their merge may be still due.
         let kept = self.live_at_checkpoint + self.arenas[RECENT].rows();
         match self.retired_since_checkpoint {
+            _ if 2 * self.retired_bytes_since_checkpoint >= bytes => {
+                self.retired_bytes_since_checkpoint
+            }
             retired if retired > 0 && 2 * retired >= kept => bytes / rows.max(retired) * retired,
             _ => 0,
         }
@@ -185,7 +220,7 @@ impl Backlog {
     pub fn freeze(&mut self) -> (Arena, Ledger) {
         self.arenas[FROZEN] = std::mem::take(&mut self.arenas[RECENT]);
         self.live_at_checkpoint = self.ledger.live().len();
-        self.retired_since_checkpoint = 0;
+        (self.retired_since_checkpoint, self.retired_bytes_since_checkpoint) = (0, 0);
         (self.arenas[FROZEN].arena().clone(), self.ledger.clone())
     }
 
@@ -208,6 +243,10 @@ impl Backlog {
 
     /// Puts what a merge wrote in the place of the runs that it read.
     pub fn replace(&mut self, inputs: Range<usize>, output: Option<Arc<Run>>) {
-        self.runs.splice(inputs, output.map(|run| RunCursor::new(run, &self.ledger)));
+        let mut output = output.map(|run| RunCursor::new(run, &self.ledger));
+        if let Some(cursor) = &mut output {
+            cursor.is_scheduled = self.runs[inputs.clone()].iter().all(|input| input.is_scheduled);
+        }
+        self.runs.splice(inputs, output);
     }
 }

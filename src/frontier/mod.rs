@@ -9,6 +9,7 @@ mod ledger;
 mod loans;
 mod plan;
 mod push;
+mod ranking;
 mod recent;
 mod row;
 mod run;
@@ -36,7 +37,8 @@ use crate::error::Result;
 use crate::journal::{Frame, Record};
 use loans::Loans;
 use plan::{STRIKES_TO_ISOLATE, STRIKES_TO_PARK};
-use schedule::Schedule;
+use row::Rank;
+use schedule::{Candidate, Schedule};
 
 pub struct Frontier {
     store_id: u128,
@@ -87,8 +89,8 @@ impl Frontier {
                 }
             }
             Record::Retire(serial) => {
-                self.end_loan(serial);
-                self.backlog.retire(serial);
+                let loan = self.end_loan(serial);
+                self.backlog.retire(serial, loan.map(|entry| entry.row().bytes.len()));
             }
             Record::Lease { serial, queue } => self.backlog.ledger.lease(serial, queue),
             Record::Release(serial) => {
@@ -101,13 +103,6 @@ impl Frontier {
             }
         }
         true
-    }
-
-    /// Notes the hosts of a run that the backlog is about to adopt. If it never does, no harm is
-    /// done: the schedule holds only bounds.
-    pub fn expect(&mut self, run: &Run) -> Result<()> {
-        let Some(schedule) = &mut self.schedule else { return Ok(()) };
-        run.bounds(|queue, rank| schedule.offer(queue, rank))
     }
 
     /// Undoes the making of a plan that was not written.
@@ -157,19 +152,23 @@ impl Frontier {
         max: usize,
         now: Duration,
     ) -> Result<Vec<Entry>> {
-        let schedule = match &mut self.schedule {
-            Some(schedule) => schedule,
-            unbuilt => {
-                let mut schedule = Schedule::new(self.leasing);
-                self.backlog.bounds(|queue, rank| schedule.offer(queue, rank))?;
-                unbuilt.insert(schedule)
-            }
-        };
+        let schedule = self.schedule.get_or_insert_with(|| {
+            let mut schedule = Schedule::new(self.leasing);
+            self.backlog.schedule_recent(|queue, rank| schedule.offer(queue, rank));
+            schedule
+        });
         let deadline = now.saturating_add(self.leasing.lease_timeout);
-        while let Some((host, bound)) = schedule.best(now) {
-            if plan.taken.len() >= max || self.isolated.is_some() {
-                break;
+        schedule.end_rests(now);
+        while plan.taken.len() < max && self.isolated.is_none() {
+            let best = schedule.best();
+            // A busy host yields to any row of an idle one.
+            let to_beat =
+                best.filter(|best| best.busyness == 0).map_or(Rank::LAST, |best| best.rank);
+            if self.backlog.schedule_run(to_beat, |queue, rank| schedule.offer(queue, rank))? {
+                continue;
             }
+            let Some(Candidate { host, rank: bound, .. }) = best else { break };
+            self.backlog.prefetch(&schedule.foretell());
             let head = match self.backlog.head(host)? {
                 Some(head) if head.key.rank == bound => head,
                 other => {

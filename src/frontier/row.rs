@@ -32,6 +32,16 @@ pub struct Rank {
 impl Rank {
     pub const FIRST: Self = Self { class: 0, turn: 0 };
     pub const LAST: Self = Self { class: u32::MAX, turn: u64::MAX };
+
+    #[inline]
+    pub fn in_host(class: u32, serial: u64, order: Order) -> Self {
+        Self { class, turn: if order == Order::Lifo { !serial } else { serial } }
+    }
+
+    /// The row that has this rank in a host's queue.
+    pub fn serial(self, order: Order) -> u64 {
+        if order == Order::Lifo { !self.turn } else { self.turn }
+    }
 }
 
 /// What rows are sorted by.
@@ -140,10 +150,7 @@ impl RowHeader {
         let rank = match queue {
             FAILED => Rank::FIRST,
             WAITING => Rank { class: 0, turn: self.not_before_ms },
-            _ => Rank {
-                class: i32::MAX.abs_diff(self.priority),
-                turn: if order == Order::Lifo { !serial } else { serial },
-            },
+            _ => Rank::in_host(i32::MAX.abs_diff(self.priority), serial, order),
         };
         RowKey { queue, rank, serial }
     }

@@ -47,11 +47,10 @@ impl RowScan {
         runs: impl IntoIterator<Item = Arc<Run>>,
         arenas: impl IntoIterator<Item = Arena>,
     ) -> Self {
-        let runs =
-            runs.into_iter().filter(|run| ledger.live_among(&run.serials()) > 0).map(|run| {
-                let next_chunk = run.first_chunk_of(*queues.start());
-                Source::Run { run, next_chunk, buffer: Vec::new(), row: 0..0, end: 0 }
-            });
+        let runs = runs.into_iter().filter(|run| run.live_rows(&ledger) > 0).map(|run| {
+            let next_chunk = run.first_chunk_of(*queues.start());
+            Source::Run { run, next_chunk, buffer: Vec::new(), row: 0..0, end: 0 }
+        });
         let arenas = arenas.into_iter().map(|arena| {
             let keyed = arena.rows(0).map(|(offset, row)| (row.header.key(order), offset));
             let wanted = |key: &RowKey| queues.contains(&key.queue) && ledger.is_live(key.serial);

@@ -1,13 +1,13 @@
 //! Which host goes next. Nothing here does I/O, or holds a row.
 
-use std::cmp::Reverse;
+use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
-use std::collections::{BinaryHeap, VecDeque};
 use std::time::Duration;
 
 use foldhash::HashMap;
 
 use super::Leasing;
+use super::ranking::Ranking;
 use super::row::{FIRST_HOST, Queue, Rank};
 
 /// The hosts that may have rows, best first among those that are ready.
@@ -19,18 +19,19 @@ pub struct Schedule {
     leasing: Leasing,
     bounds: HashMap<Queue, Rank>,
     /// Holds the current candidate of each ready host, and stale ones that are skipped.
-    candidates: BinaryHeap<Reverse<Candidate>>,
+    candidates: Ranking<Candidate>,
     /// The hosts that have leases out, or are resting.
     active: HashMap<Queue, Activity>,
     /// When each rest ends. All are equally long, so they end in order.
     rests: VecDeque<(Duration, Queue)>,
 }
 
+/// A ready host, and its bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Candidate {
-    busyness: u32,
-    rank: Rank,
-    host: Queue,
+pub struct Candidate {
+    pub busyness: u32,
+    pub rank: Rank,
+    pub host: Queue,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,7 +45,7 @@ impl Schedule {
         Self {
             leasing,
             bounds: HashMap::default(),
-            candidates: BinaryHeap::new(),
+            candidates: Ranking::new(Vec::new()),
             active: HashMap::default(),
             rests: VecDeque::new(),
         }
@@ -69,19 +70,28 @@ impl Schedule {
         self.nominate(host);
     }
 
-    /// The ready host with the best bound, and that bound.
-    pub fn best(&mut self, now: Duration) -> Option<(Queue, Rank)> {
+    pub fn end_rests(&mut self, now: Duration) {
         while let Some(&(_, host)) = self.rests.front().filter(|(end, _)| *end <= now) {
             self.rests.pop_front();
             self.change_activity(host, |activity| activity.is_resting = false);
         }
+    }
+
+    pub fn best(&mut self) -> Option<Candidate> {
         loop {
-            let Reverse(top) = *self.candidates.peek()?;
+            let top = self.candidates.peek()?;
             if self.candidate(top.host) == Some(top) {
-                return Some((top.host, top.rank));
+                return Some(top);
             }
             self.candidates.pop();
         }
+    }
+
+    /// Now and then, hosts that will soon be the best, with their bounds. They are looked up in one
+    /// loop, so that the cache misses overlap.
+    pub fn foretell(&mut self) -> Vec<(Queue, Rank)> {
+        let hosts = self.candidates.foretell().iter().map(|candidate| candidate.host);
+        hosts.filter_map(|host| Some((host, *self.bounds.get(&host)?))).collect()
     }
 
     /// Notes that a lease of a ready host has begun, and the rank of the host's next row.
@@ -123,15 +133,16 @@ impl Schedule {
     }
 
     fn nominate(&mut self, host: Queue) {
-        self.candidates.extend(self.candidate(host).map(Reverse));
+        if let Some(candidate) = self.candidate(host) {
+            self.candidates.push(candidate);
+        }
         // Stale candidates are swept out before they take much room.
         if self.candidates.len() > self.bounds.len() + self.bounds.len() / 4 + 1024 {
             self.bounds.shrink_to(2 * self.bounds.len());
-            let mut candidates = std::mem::take(&mut self.candidates).into_vec();
-            candidates.clear();
-            candidates
-                .extend(self.bounds.keys().filter_map(|&host| self.candidate(host)).map(Reverse));
-            self.candidates = candidates.into();
+            // The old ones go first, or there would be two sets in memory.
+            self.candidates = Ranking::new(Vec::new());
+            let current = self.bounds.keys().filter_map(|&host| self.candidate(host));
+            self.candidates = Ranking::new(current.collect());
         }
     }
 }

@@ -10,8 +10,9 @@ use crate::journal::{FORGOTTEN, Stamp};
 use crate::key::Digest;
 use crate::snapshot::{Key, Scrambler, Snapshot, SnapshotScan, Source};
 
-/// How many keys go through each stage of a lookup together.
-const GROUP_KEYS: usize = 512;
+/// How many keys are looked up in one file before the next is asked. Even if all are new, some
+/// dozens pass a snapshot's bitmaps, so that their disk reads can overlap.
+const GROUP_KEYS: usize = 8192;
 /// How many slots are prefetched in a burst, and then probed. Mixed in among the probes, whose
 /// branches are unpredictable, the prefetches would overlap less.
 const BURST_KEYS: usize = 128;

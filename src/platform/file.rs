@@ -37,8 +37,13 @@ mod imp {
     }
 
     pub fn will_need(map: &Mmap, range: Range<usize>) {
-        // Advice that is refused costs speed alone.
-        let _ = map.advise_range(Advice::WillNeed, range.start, range.len());
+        // Linux heeds no more at a time than the disk's read-ahead, which is this by default.
+        const STRETCH_BYTES: usize = 128 << 10;
+        let end = range.end.min(map.len());
+        for start in (range.start..end).step_by(STRETCH_BYTES) {
+            // Advice that is refused costs speed alone.
+            let _ = map.advise_range(Advice::WillNeed, start, STRETCH_BYTES.min(end - start));
+        }
     }
 
     pub fn expect_random_access(map: &Mmap) {

@@ -169,6 +169,16 @@ impl SealedFile {
         self.mapping.will_need(range);
     }
 
+    /// Starts to bring a few bytes into the processor's cache, or from the disk if their page has
+    /// never been used.
+    pub fn prefetch(&self, start: usize, length: usize) {
+        let range = start..self.body_bytes.min(start + length);
+        if !range.is_empty() && !self.is_verified(start) {
+            self.will_need(range.clone());
+        }
+        range.step_by(64).for_each(|offset| self.probe().prefetch(offset));
+    }
+
     pub fn expect_random_access(&self) {
         self.mapping.expect_random_access();
     }

@@ -12,18 +12,27 @@ use crate::sealed::Probe;
 
 /// A search slower than this has waited for the disk.
 const SEARCH_IN_MEMORY: Duration = Duration::from_micros(4);
-/// How many lookups announce their reads after one that waited for the disk.
-const COLD_LOOKUPS: u32 = 32;
+/// How many searches are announced after some that waited for the disk.
+const COLD_SEARCHES: u32 = 4096;
+/// How many keys go through a stage together: their lines stay in the processor's cache.
+const BURST_KEYS: usize = 512;
 
-/// Where a key would be.
+/// Where a key's line is.
 #[derive(Clone, Copy)]
 struct Place {
     which: usize,
-    section: Section,
+    section: usize,
     line: usize,
     /// How far through the line's range the key lies.
     within: u64,
-    /// Its likely index in the section, once the line has been read.
+}
+
+/// A key that has passed the bitmaps.
+#[derive(Clone, Copy)]
+struct Maybe {
+    which: usize,
+    section: Section,
+    /// Its likely index in the section.
     guess: usize,
 }
 
@@ -35,11 +44,25 @@ impl Snapshot {
         open: &[usize],
         stamps: &mut [Option<Stamp>],
     ) -> Result<()> {
-        let body = self.file.probe();
-        let mut places = Vec::with_capacity(open.len());
-        for &which in open {
-            let (section, within) = locate(fraction(keys[which]), self.contents.sections.len());
-            let section = self.contents.sections[section];
+        let (mut places, mut maybes) = (Vec::with_capacity(open.len().min(BURST_KEYS)), Vec::new());
+        for burst in open.chunks(BURST_KEYS) {
+            self.locate_lines(keys, burst, &mut places);
+            self.sift(keys, &mut places, &mut maybes)?;
+            // Few new keys pass, so they are gathered until there are reads enough to overlap.
+            if maybes.len() >= BURST_KEYS / 4 {
+                self.confirm(keys, &maybes, stamps)?;
+                maybes.clear();
+            }
+        }
+        self.confirm(keys, &maybes, stamps)
+    }
+
+    fn locate_lines(&self, keys: &[Key], burst: &[usize], places: &mut Vec<Place>) {
+        let (body, sections) = (self.file.probe(), &self.contents.sections);
+        places.clear();
+        for &which in burst {
+            let (index, within) = locate(fraction(keys[which]), sections.len());
+            let section = sections[index];
             if section.marks > 0 {
                 let (line, within) = locate(within, section.line_count());
                 let line = section.start + line * LINE_BYTES;
@@ -47,26 +70,37 @@ impl Snapshot {
                     self.file.will_need(section.lines());
                 }
                 body.prefetch(line);
-                places.push(Place { which, section, line, within, guess: 0 });
+                places.push(Place { which, section: index, line, within });
             }
         }
+    }
 
-        // Those that pass the bitmaps move to the front, without a branch.
+    /// Adds the keys that pass the bitmaps to `maybes`.
+    fn sift(&self, keys: &[Key], places: &mut [Place], maybes: &mut Vec<Maybe>) -> Result<()> {
+        let body = self.file.probe();
+        // Those that pass move to the front, without a branch.
         let mut passed = 0;
         for index in 0..places.len() {
             let place = places[index];
             places[passed] = place;
             passed += usize::from(line::may_hold(body.array(place.line)?, keys[place.which]));
         }
-        let maybes = &mut places[..passed];
-        for Place { section, line, within, guess, .. } in maybes.iter_mut() {
-            *guess = line::guess_index(body.array(*line)?, *within).min(section.marks as usize - 1);
+        for &Place { which, section, line, within } in &places[..passed] {
+            let section = self.contents.sections[section];
+            let guess =
+                line::guess_index(body.array(line)?, within).min(section.marks as usize - 1);
             // The key is most often within two places of the guess.
-            body.prefetch(section.key_offset(*guess) - 2 * KEY_BYTES);
-            body.prefetch(section.key_offset(*guess) + 2 * KEY_BYTES);
+            body.prefetch(section.key_offset(guess) - 2 * KEY_BYTES);
+            body.prefetch(section.key_offset(guess) + 2 * KEY_BYTES);
+            maybes.push(Maybe { which, section, guess });
         }
+        Ok(())
+    }
+
+    fn confirm(&self, keys: &[Key], maybes: &[Maybe], stamps: &mut [Option<Stamp>]) -> Result<()> {
+        let body = self.file.probe();
         self.overlapping_reads(maybes, || {
-            for maybe in maybes.iter() {
+            for maybe in maybes {
                 stamps[maybe.which] = search(body, keys[maybe.which], maybe)?;
             }
             Ok(())
@@ -77,24 +111,25 @@ impl Snapshot {
     /// in the page cache. The system does not say which are, so the searches are timed.
     fn overlapping_reads(
         &self,
-        maybes: &[Place],
+        maybes: &[Maybe],
         search: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        if maybes.len() < 2 {
+        let searches = maybes.len() as u32;
+        if searches < 2 {
             return search();
         }
-        let cold_lookups = self.cold_lookups.load(Relaxed);
-        if cold_lookups > 0 {
+        let cold_searches = self.cold_searches.load(Relaxed);
+        if cold_searches > 0 {
             for maybe in maybes {
                 let offset = maybe.section.key_offset(maybe.guess);
                 self.file.will_need(offset..offset + KEY_BYTES);
             }
-            self.cold_lookups.store(cold_lookups - 1, Relaxed);
+            self.cold_searches.store(cold_searches.saturating_sub(searches), Relaxed);
         }
         let started = Instant::now();
         search()?;
-        if started.elapsed() > SEARCH_IN_MEMORY * (maybes.len() as u32 + 4) {
-            self.cold_lookups.store(COLD_LOOKUPS, Relaxed);
+        if started.elapsed() > SEARCH_IN_MEMORY * (searches + 4) {
+            self.cold_searches.store(COLD_SEARCHES, Relaxed);
         }
         Ok(())
     }
@@ -102,7 +137,7 @@ impl Snapshot {
 
 /// Walks from the guess towards the key, until it is met or passed.
 #[inline]
-fn search(body: Probe, key: Key, &Place { section, guess, .. }: &Place) -> Result<Option<Stamp>> {
+fn search(body: Probe, key: Key, &Maybe { section, guess, .. }: &Maybe) -> Result<Option<Stamp>> {
     let compare = |index| -> Result<Ordering> {
         Ok(key.cmp(&Key::from_le_bytes(*body.array(section.key_offset(index))?)))
     };

@@ -86,8 +86,8 @@ pub struct Snapshot {
     file: SealedFile,
     contents: Contents,
     marks: u64,
-    /// For how many more lookups the file is taken to be out of the page cache.
-    cold_lookups: AtomicU32,
+    /// For how many more searches the file is taken to be out of the page cache.
+    cold_searches: AtomicU32,
 }
 
 impl Snapshot {
@@ -111,7 +111,7 @@ impl Snapshot {
             return Err(file.damaged(file.body_bytes(), "the sections do not fit the file"));
         }
         file.expect_random_access();
-        Ok(Self { file, contents, marks, cold_lookups: AtomicU32::new(1) })
+        Ok(Self { file, contents, marks, cold_searches: AtomicU32::new(1) })
     }
 
     pub fn name(&self) -> FileRef {

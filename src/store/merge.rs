@@ -24,23 +24,19 @@ struct Inputs {
 }
 
 impl Inputs {
-    fn live_rows(&self, run: &Run) -> u64 {
-        self.ledger.live_among(&run.serials()).min(run.rows())
-    }
-
+    /// At most about.
     fn live_bytes(&self, run: &Run) -> u64 {
-        run.name().bytes / run.rows() * self.live_rows(run)
+        *run.live_bytes(&self.ledger).end()
     }
 
     /// The merges that are due, best first. Runs that are all retired cost nothing; then come
-    /// those half retired, so that an entry that stays pins little more than itself.
+    /// those half retired, in rows or in bytes, so that an entry that stays pins little more than
+    /// itself.
     fn due_runs(&self, width: usize) -> Vec<Range<usize>> {
-        let live_rows: Vec<_> = self.runs.iter().map(|run| self.live_rows(run)).collect();
-        let mut thin: Vec<_> = (0..self.runs.len())
-            .filter(|&run| 2 * live_rows[run] <= self.runs[run].rows())
-            .collect();
-        thin.sort_by_key(|&run| live_rows[run]);
+        let is_thin = |run: &Run| 2 * run.live_bytes(&self.ledger).start() <= run.name().bytes;
         let sizes: Vec<_> = self.runs.iter().map(|run| self.live_bytes(run)).collect();
+        let mut thin: Vec<_> = (0..sizes.len()).filter(|&run| is_thin(&self.runs[run])).collect();
+        thin.sort_by_key(|&run| sizes[run]);
         thin.into_iter().map(|run| run..run + 1).chain(tiers::all_due(&sizes, width)).collect()
     }
 
@@ -113,7 +109,7 @@ impl Writer {
         let _merging = self.merging.lock();
         let inputs = self.inputs();
         let Inputs { snapshots, runs, .. } = &inputs;
-        if runs.len() > 1 || runs.iter().any(|run| inputs.live_rows(run) < run.rows()) {
+        if runs.len() > 1 || runs.iter().any(|run| run.live_rows(&inputs.ledger) < run.rows()) {
             self.merge_runs(&inputs, 0..runs.len())?;
         }
         let expires = self.state.settings.expire_after_ms.is_some();

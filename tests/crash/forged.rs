@@ -155,7 +155,7 @@ fn an_impossible_footer_is_damage() {
         // No section, more tombstones than keys, no chunk.
         (Kind::Snapshot, |file| (file.body, file.contents) = (vec![], vec![1, 0, 1, 0]), "fit"),
         (Kind::Snapshot, |file| file.contents[1] = 4, "fit"),
-        (Kind::Run, |file| (file.body, file.contents) = (vec![], vec![0; 5]), "fit"),
+        (Kind::Run, |file| (file.body, file.contents) = (vec![], vec![0; 6]), "fit"),
         // The next serial number is below a live one, or about to overflow.
         (Kind::Ledger, |file| file.contents[0] = 0, "malformed"),
         (Kind::Ledger, |file| file.contents = [&[253; 9][..], &[0, 0]].concat(), "malformed"),

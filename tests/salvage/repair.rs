@@ -151,7 +151,7 @@ fn any_damaged_page_of_a_run_costs_a_few_entries_whose_keys_are_new_again() {
 }
 
 #[test]
-fn entries_lost_with_their_roll_are_untraced_unless_they_were_done() {
+fn entries_lost_with_their_index_are_untraced_unless_they_were_done() {
     let world = large_frontier(100);
     let run = &world.paths("/store", "run")[0];
     let drained = world.fork();

@@ -1,24 +1,30 @@
 //! Finding the head of a queue in a run.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{EXTENT_BYTES, Extent, Run};
+use super::Run;
 use crate::error::Result;
 use crate::frontier::Ledger;
-use crate::frontier::row::{Queue, ROW_HEADER_BYTES, Row, RowHeader, RowKey};
+use crate::frontier::row::{FIRST_HOST, Queue, RowKey};
+use crate::memory;
 use crate::settings::Order;
+
+/// A row's header, and a URL of the usual length.
+const PREFETCHED_ROW_BYTES: usize = 192;
 
 /// A run, and how far into each of its queues no row is available.
 ///
 /// That is only a cache of the ledger: after a restart or a merge it is learned again, by
-/// stepping once over the rows that are gone.
+/// stepping once over the slots of the rows that are gone.
 pub struct RunCursor {
     run: Arc<Run>,
     live_rows: u64,
-    /// For each chunk that has been looked into, the bytes passed in each of its extents.
+    /// Whether the schedule knows of its hosts. Until it must, their rows here are left unread.
+    pub is_scheduled: bool,
+    /// For each chunk that has been looked into, the first slot not passed in each of its queues.
     passed: Vec<Box<[u32]>>,
     /// For each queue that has passed the end of a chunk, the chunk that it goes on in.
     resume: HashMap<Queue, usize>,
@@ -27,7 +33,8 @@ pub struct RunCursor {
 impl RunCursor {
     pub fn new(run: Arc<Run>, ledger: &Ledger) -> Self {
         Self {
-            live_rows: ledger.live_among(&run.serials()),
+            live_rows: run.live_rows(ledger),
+            is_scheduled: false,
             passed: vec![Box::default(); run.chunk_count()],
             resume: HashMap::default(),
             run,
@@ -49,40 +56,40 @@ impl RunCursor {
         &self.run
     }
 
-    /// The first row of a queue that is available, and where it lies. Rows found unavailable are
-    /// not offered again.
+    /// The first row of a queue that is available, and its room: from its start to the end of its
+    /// chunk's rows. Rows found unavailable are not offered again.
     pub fn head(
         &mut self,
         queue: Queue,
         order: Order,
         is_available: impl Fn(u64) -> bool,
     ) -> Result<Option<(RowKey, Range<usize>)>> {
-        let Run { file, contents, .. } = &*self.run;
-        let resumed = self.resume.get(&queue).copied();
-        let mut index = resumed.unwrap_or_else(|| self.run.first_chunk_of(queue));
-        while let Some(&chunk) = contents.chunks.get(index) {
-            let queues = file.bytes(chunk.queues())?.as_chunks().0;
-            let after = index.checked_sub(1).map_or(0, |before| contents.chunks[before].last_queue);
-            let Some(place) = find(queues, after..=chunk.last_queue, queue) else { break };
-            let extent = chunk.extents().start + place * EXTENT_BYTES;
-            let extent = Extent::decode(file.bytes(extent..extent + EXTENT_BYTES)?);
+        let run = &*self.run;
+        if queue < run.contents.first_queue {
+            return Ok(None);
+        }
+        let mut index = self.chunk_of(queue);
+        while let Some(&chunk) = run.contents.chunks.get(index) {
+            let directory = run.directory(chunk)?;
+            let Some(place) = directory.find(queue, run.guess_place(index, queue)) else { break };
+            let (_, slots) = directory.get(place).expect("it was found there");
             if self.passed[index].is_empty() {
-                self.passed[index] = vec![0; queues.len()].into();
+                self.passed[index] = vec![0; chunk.queues as usize].into();
             }
             let passed = &mut self.passed[index][place];
-            let end = chunk.start + extent.end as usize;
-            loop {
-                let start = chunk.start + extent.start as usize + *passed as usize;
-                if start >= end {
-                    break;
-                }
-                let header = RowHeader::parse(file.bytes(start..start + ROW_HEADER_BYTES)?)
-                    .filter(|header| header.queue == queue && header.row_bytes() <= end - start)
-                    .ok_or_else(|| self.run.malformed(index))?;
-                if is_available(header.serial) {
-                    return Ok(Some((header.key(order), start..start + header.row_bytes())));
-                }
-                *passed += header.row_bytes() as u32;
+            let first =
+                run.first_available(chunk, slots.start.max(*passed)..slots.end, &is_available)?;
+            *passed = first.map_or(slots.end, |(index, _)| index);
+            if let Some((_, slot)) = first {
+                let start = chunk.start + slot.start as usize;
+                let rank = match queue {
+                    FIRST_HOST.. => slot.rank(order),
+                    _ => run.header(start)?.key(order).rank,
+                };
+                return Ok(Some((
+                    RowKey { queue, rank, serial: slot.serial },
+                    start..chunk.rows().end,
+                )));
             }
             if chunk.last_queue != queue {
                 break;
@@ -93,25 +100,38 @@ impl RunCursor {
         Ok(None)
     }
 
-    /// The row that [`Self::head`] found.
-    pub fn row(&self, place: Range<usize>) -> Result<Row<'_>> {
-        let row = Row::parse(self.run.file.bytes(place.clone())?);
-        row.ok_or_else(|| self.run.file.damaged(place.start, "a row is malformed"))
+    /// Starts to load what [`Self::head`] will need for these hosts, and their rows. Each step is
+    /// taken for all before the next, so that their cache misses and disk reads overlap. What
+    /// fails here is left for `head` to report.
+    pub fn prefetch(&self, hosts: impl Iterator<Item = Queue>) {
+        let (run, body) = (&*self.run, self.run.file.probe());
+        let passed = |index: usize, place: usize| self.passed[index].get(place);
+        let guesses = Vec::from_iter(hosts.filter_map(|host| {
+            let index = self.chunk_of(host);
+            let chunk = *run.contents.chunks.get(index)?;
+            let guess = run.guess_place(index, host);
+            body.prefetch(chunk.heading_offset(guess));
+            passed(index, guess).inspect(|passed| memory::prefetch(*passed));
+            Some((host, index, chunk, guess))
+        }));
+        let slots =
+            Vec::from_iter(guesses.into_iter().filter_map(|(host, index, chunk, guess)| {
+                let directory = run.directory(chunk).ok()?;
+                let place = directory.find(host, guess)?;
+                let (_, slots) = directory.get(place)?;
+                let first = slots.start.max(passed(index, place).copied().unwrap_or(0));
+                body.prefetch(chunk.slot_offset(first));
+                Some((chunk, first..slots.end))
+            }));
+        for (chunk, slots) in slots {
+            if let Ok(Some((_, slot))) = run.first_available(chunk, slots, |_| true) {
+                run.file.prefetch(chunk.start + slot.start as usize, PREFETCHED_ROW_BYTES);
+            }
+        }
     }
-}
 
-/// The place of a queue among sorted ones that lie in `span`. Their names are hashes, so the
-/// value says nearly where, and a short walk costs fewer cache misses than halving would.
-fn find(queues: &[[u8; 8]], span: RangeInclusive<Queue>, queue: Queue) -> Option<usize> {
-    let name = |place: usize| queues.get(place).copied().map(Queue::from_le_bytes);
-    let share =
-        queue.wrapping_sub(*span.start()) as f64 / span.end().wrapping_sub(*span.start()) as f64;
-    let mut place = ((share * queues.len() as f64) as usize).min(queues.len().checked_sub(1)?);
-    while name(place)? < queue {
-        place += 1;
+    /// The first chunk that may hold an available row of a queue.
+    fn chunk_of(&self, queue: Queue) -> usize {
+        self.resume.get(&queue).copied().unwrap_or_else(|| self.run.first_chunk_of(queue))
     }
-    while name(place)? > queue {
-        place = place.checked_sub(1)?;
-    }
-    (name(place)? == queue).then_some(place)
 }

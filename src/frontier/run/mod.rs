@@ -1,11 +1,12 @@
 //! Runs: immutable files of rows, sorted by queue and rank.
 //!
-//! A run is a sequence of chunks. Each holds rows, then a roll of their serial numbers and
-//! digests, then a directory of the queues that they belong to. Leasing reads the directory and
-//! the rows; the roll lies on other pages, so that a repair can name the keys of rows it lost.
+//! A run is a sequence of chunks, each of rows and then their index. Leasing chooses by the index,
+//! and reads only the row that it takes. A repair learns from it the keys of rows that it lost.
 
 mod check;
+mod chunk;
 mod cursor;
+mod heads;
 mod salvage;
 mod writer;
 
@@ -17,15 +18,16 @@ pub use cursor::RunCursor;
 pub use salvage::Remnant;
 pub use writer::RunWriter;
 
-use super::row::{Queue, Rank, RowKey};
-use crate::codec::Reader;
+use super::Ledger;
+use super::row::{Queue, ROW_HEADER_BYTES, Rank, Row, RowHeader, RowKey};
 use crate::disk::{File, Kind};
 use crate::error::{Error, Result};
 use crate::sealed::{FileRef, PAGE_BYTES, SealedFile};
+use crate::settings::Order;
+use chunk::{Chunk, Directory, SLOT_BYTES, Slot};
 
-const ROLL_ITEM_BYTES: usize = 24;
-const QUEUE_BYTES: usize = 8;
-const EXTENT_BYTES: usize = 20;
+/// A row this long is announced, or a cold one would be read a page at a time.
+const LONG_ROW_BYTES: usize = 4 * PAGE_BYTES;
 
 /// A run's footer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,76 +37,9 @@ struct Contents {
     last_serial: u64,
     /// The class and turn of the least rank in any host's queue.
     best_rank: (u32, u64),
+    /// Every lease asks for waiting rows, which most runs can deny from this.
+    first_queue: Queue,
     chunks: Vec<Chunk>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Chunk {
-    start: usize,
-    row_bytes: u32,
-    rows: u32,
-    queues: u32,
-    last_queue: Queue,
-}
-
-impl Chunk {
-    fn rows(self) -> Range<usize> {
-        self.start..self.start + self.row_bytes as usize
-    }
-
-    fn roll(self) -> Range<usize> {
-        let start = self.rows().end.next_multiple_of(PAGE_BYTES);
-        start..start + self.rows as usize * ROLL_ITEM_BYTES
-    }
-
-    fn queues(self) -> Range<usize> {
-        self.roll().end..self.roll().end + self.queues as usize * QUEUE_BYTES
-    }
-
-    fn extents(self) -> Range<usize> {
-        self.queues().end..self.queues().end + self.queues as usize * EXTENT_BYTES
-    }
-}
-
-/// The rows of one queue in one chunk.
-#[derive(Clone, Copy, Debug)]
-struct Extent {
-    /// From the start of the chunk.
-    start: u32,
-    end: u32,
-    /// Of its first row.
-    rank: Rank,
-}
-
-impl Extent {
-    /// Adds a chunk's next row to its directory.
-    fn note(directory: &mut Vec<(Queue, Self)>, key: RowKey, Range { start, end }: Range<u32>) {
-        match directory.last_mut() {
-            Some((queue, extent)) if *queue == key.queue => extent.end = end,
-            _ => directory.push((key.queue, Self { start, end, rank: key.rank })),
-        }
-    }
-
-    fn encode_directory(directory: &[(Queue, Self)], out: &mut Vec<u8>) {
-        directory.iter().for_each(|(queue, _)| out.extend(queue.to_le_bytes()));
-        directory.iter().for_each(|(_, extent)| extent.encode(out));
-    }
-
-    fn encode(self, out: &mut Vec<u8>) {
-        for field in [self.start, self.end, self.rank.class] {
-            out.extend(field.to_le_bytes());
-        }
-        out.extend({ self.rank.turn }.to_le_bytes());
-    }
-
-    fn decode(bytes: &[u8]) -> Self {
-        let mut fields = Reader::new(bytes);
-        let mut decode = || {
-            let (start, end) = (fields.u32()?, fields.u32()?);
-            Some(Self { start, end, rank: Rank { class: fields.u32()?, turn: fields.u64()? } })
-        };
-        decode().expect("an extent has a fixed size")
-    }
 }
 
 /// An open run.
@@ -123,11 +58,12 @@ impl Run {
     fn new(file: SealedFile, contents: Contents) -> Result<Self> {
         let rows = contents.chunks.iter().map(|chunk| u64::from(chunk.rows)).sum();
         let end = contents.chunks.iter().try_fold(0, |end, chunk| {
-            (chunk.start == end && end < file.body_bytes()).then(|| chunk.extents().end)
+            (chunk.start == end && end < file.body_bytes()).then(|| chunk.whole().end)
         });
         if rows == 0 || end != Some(file.body_bytes()) {
             return Err(file.damaged(file.body_bytes(), "the chunks do not fit the file"));
         }
+        file.expect_random_access();
         Ok(Self { file, contents, rows })
     }
 
@@ -138,6 +74,20 @@ impl Run {
     /// How many rows it holds, live or not.
     pub fn rows(&self) -> u64 {
         self.rows
+    }
+
+    pub fn live_rows(&self, ledger: &Ledger) -> u64 {
+        ledger.live_among(&self.serials()).min(self.rows)
+    }
+
+    /// Two estimates of the bytes of its live rows, the lesser first. One counts rows. The other
+    /// takes each chunk to be as live as its last row: the longer a row, the likelier it is to
+    /// have filled a chunk, so a few huge rows among many small ones do not go unnoticed.
+    pub fn live_bytes(&self, ledger: &Ledger) -> RangeInclusive<u64> {
+        let by_rows = self.name().bytes / self.rows * self.live_rows(ledger);
+        let sample = self.contents.chunks.iter().filter(|chunk| ledger.is_live(chunk.last_serial));
+        let by_chunks = sample.map(|chunk| chunk.whole().len() as u64).sum();
+        by_rows.min(by_chunks)..=by_rows.max(by_chunks)
     }
 
     pub fn serials(&self) -> RangeInclusive<u64> {
@@ -163,18 +113,55 @@ impl Run {
         self.file.read(self.contents.chunks[chunk].rows(), buffer)
     }
 
-    /// Offers each queue with a rank that none of its rows here is ahead of. Reads no row.
-    pub fn bounds(&self, mut offer: impl FnMut(Queue, Rank)) -> Result<()> {
-        let mut buffer = Vec::new();
-        for chunk in &self.contents.chunks {
-            let directory =
-                self.file.read(chunk.queues().start..chunk.extents().end, &mut buffer)?;
-            let (queues, extents) = buffer[directory].split_at(chunk.queues().len());
-            for (&queue, extent) in queues.as_chunks().0.iter().zip(extents.chunks(EXTENT_BYTES)) {
-                offer(Queue::from_le_bytes(queue), Extent::decode(extent).rank);
+    /// The row that starts `room`, and whose slot gave it this key.
+    pub fn row(&self, room: Range<usize>, key: RowKey, order: Order) -> Result<Row<'_>> {
+        let header = self.header(room.start)?;
+        if header.key(order) != key || header.row_bytes() > room.len() {
+            return Err(self.file.damaged(room.start, "a chunk's rows are malformed"));
+        }
+        let range = room.start..room.start + header.row_bytes();
+        if range.len() >= LONG_ROW_BYTES {
+            self.file.will_need(range.clone());
+        }
+        Ok(Row { header, bytes: self.file.bytes(range)? })
+    }
+
+    fn header(&self, start: usize) -> Result<RowHeader> {
+        let bytes = self.file.bytes(start..start + ROW_HEADER_BYTES)?;
+        Ok(RowHeader::parse(bytes).expect("any bytes of that length are a header"))
+    }
+
+    /// About where a queue is in a chunk's directory. Their names are hashes, so the value says
+    /// nearly where, and a short walk costs fewer cache misses than halving would.
+    fn guess_place(&self, index: usize, queue: Queue) -> usize {
+        let chunks = &self.contents.chunks;
+        let Chunk { queues, last_queue, .. } = chunks[index];
+        let after = index.checked_sub(1).map_or(0, |before| chunks[before].last_queue);
+        let share = queue.wrapping_sub(after) as f64 / last_queue.wrapping_sub(after) as f64;
+        ((share * f64::from(queues)) as u32).min(queues.saturating_sub(1)) as usize
+    }
+
+    fn directory(&self, chunk: Chunk) -> Result<Directory<'_>> {
+        Ok(Directory::new(self.file.bytes(chunk.directory())?, chunk))
+    }
+
+    /// The first of these slots of a chunk whose row is available, and its index.
+    #[inline]
+    fn first_available(
+        &self,
+        chunk: Chunk,
+        slots: Range<u32>,
+        is_available: impl Fn(u64) -> bool,
+    ) -> Result<Option<(u32, Slot)>> {
+        for index in slots {
+            let start = chunk.slot_offset(index);
+            let bytes = self.file.bytes(start..start + SLOT_BYTES)?;
+            let slot = Slot::decode(bytes.try_into().expect("a slot has a fixed size"));
+            if is_available(slot.serial) {
+                return Ok(Some((index, slot)));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     pub fn malformed(&self, chunk: usize) -> Error {

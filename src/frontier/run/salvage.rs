@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::{Chunk, ROLL_ITEM_BYTES, Run};
+use super::Run;
+use super::chunk::{Chunk, DIGEST_BYTES, SLOT_BYTES, Slot};
 use crate::damage::Damage;
 use crate::error::Result;
 use crate::frontier::row::{ROW_HEADER_BYTES, Row, RowHeader};
@@ -12,7 +13,7 @@ use crate::sealed::Salvaged;
 /// What is left of a row.
 pub enum Remnant<'a> {
     Whole(Row<'a>),
-    /// Its item in the roll.
+    /// What the index says of it.
     Named {
         serial: u64,
         digest: Digest,
@@ -25,7 +26,7 @@ impl Run {
     pub fn salvage(&self, mut visit: impl FnMut(Remnant) -> Result<()>) -> Result<Option<Damage>> {
         let mut damage = None;
         for (index, &chunk) in self.contents.chunks.iter().enumerate() {
-            let part = self.file.salvage(chunk.start..chunk.extents().end)?;
+            let part = self.file.salvage(chunk.whole())?;
             let whole_rows = salvage_chunk(chunk, &part, &mut visit)?;
             damage = damage.or(part.damage);
             if damage.is_none() && whole_rows < chunk.rows as usize {
@@ -42,15 +43,15 @@ fn salvage_chunk(
     part: &Salvaged,
     visit: &mut impl FnMut(Remnant) -> Result<()>,
 ) -> Result<usize> {
-    let items = chunk.roll().step_by(ROLL_ITEM_BYTES).filter_map(|offset| {
-        let serial = u64::from_le_bytes(part.array(offset)?);
-        Some((serial, Digest::from_bytes(part.array(offset + size_of::<u64>())?)))
+    let offsets = chunk.slots().step_by(SLOT_BYTES).zip(chunk.digests().step_by(DIGEST_BYTES));
+    let items = offsets.filter_map(|(slot, digest)| {
+        Some((Slot::decode(part.array(slot)?).serial, Digest::from_bytes(part.array(digest)?)))
     });
     let mut unmet: HashMap<u64, Digest> = items.collect();
     let (mut offset, end) = (chunk.start, chunk.rows().end);
     let (mut is_in_step, mut whole_rows) = (true, 0);
     while offset < end {
-        // Past a hole, a row is known by its item in the roll.
+        // Past a hole, a row is known by what the index says of it.
         let header = part.get(offset..offset + ROW_HEADER_BYTES).and_then(RowHeader::parse);
         let header = header.filter(|header| {
             header.row_bytes() <= end - offset

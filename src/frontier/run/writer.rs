@@ -1,4 +1,5 @@
-use super::{Chunk, Contents, Extent, Run};
+use super::chunk::Indexer;
+use super::{Contents, Run};
 use crate::disk::{Draft, Kind};
 use crate::error::Result;
 use crate::frontier::row::{FIRST_HOST, Queue, Rank, Row};
@@ -11,11 +12,8 @@ pub struct RunWriter {
     order: Order,
     chunk_limit_bytes: usize,
     contents: Contents,
-    /// The chunk that is being written.
-    start: usize,
-    roll: Vec<u8>,
-    rows: u32,
-    directory: Vec<(Queue, Extent)>,
+    /// Of the chunk that is being written.
+    indexer: Indexer,
 }
 
 impl RunWriter {
@@ -25,6 +23,7 @@ impl RunWriter {
             first_serial: u64::MAX,
             last_serial: 0,
             best_rank: (Rank::LAST.class, Rank::LAST.turn),
+            first_queue: Queue::MAX,
             chunks: Vec::new(),
         };
         Ok(Self {
@@ -32,53 +31,31 @@ impl RunWriter {
             order,
             chunk_limit_bytes,
             contents,
-            start: 0,
-            roll: Vec::new(),
-            rows: 0,
-            directory: Vec::new(),
+            indexer: Indexer::default(),
         })
-    }
-
-    fn chunk_bytes(&self) -> u32 {
-        (self.writer.position() as usize - self.start) as u32
     }
 
     pub fn add(&mut self, row: Row) -> Result<()> {
         let key = row.header.key(self.order);
-        let start = self.chunk_bytes();
         self.writer.write(row.bytes)?;
-        let end = self.chunk_bytes();
-        Extent::note(&mut self.directory, key, start..end);
-        self.roll.extend(key.serial.to_le_bytes());
-        self.roll.extend(row.header.digest.to_bytes());
-        self.rows += 1;
+        self.indexer.add(key, row.header.digest, row.bytes.len());
 
         let contents = &mut self.contents;
         contents.first_serial = contents.first_serial.min(key.serial);
         contents.last_serial = contents.last_serial.max(key.serial);
+        contents.first_queue = contents.first_queue.min(key.queue);
         if key.queue >= FIRST_HOST {
             contents.best_rank = contents.best_rank.min((key.rank.class, key.rank.turn));
         }
-        if end as usize >= self.chunk_limit_bytes { self.end_chunk() } else { Ok(()) }
+        if self.indexer.row_bytes() >= self.chunk_limit_bytes { self.end_chunk() } else { Ok(()) }
     }
 
     fn end_chunk(&mut self) -> Result<()> {
-        let Some(&(last_queue, _)) = self.directory.last() else { return Ok(()) };
-        self.contents.chunks.push(Chunk {
-            start: self.start,
-            row_bytes: self.chunk_bytes(),
-            rows: std::mem::take(&mut self.rows),
-            queues: self.directory.len() as u32,
-            last_queue,
-        });
-        let ending = &mut self.roll;
-        Extent::encode_directory(&self.directory, ending);
-        self.directory.clear();
+        let start = self.writer.position() as usize - self.indexer.row_bytes();
+        let Some((chunk, index)) = self.indexer.finish(start) else { return Ok(()) };
+        self.contents.chunks.push(chunk);
         self.writer.align(PAGE_BYTES)?;
-        self.writer.write(ending)?;
-        ending.clear();
-        self.start = self.writer.position() as usize;
-        Ok(())
+        self.writer.write(&index)
     }
 
     /// `None` if there were no rows.

@@ -1,7 +1,7 @@
 //! Saving the entries that are sound, and accounting for the rest.
 //!
 //! Serial numbers are given without gaps, and the ledger says which were live. So every row that
-//! should be there is saved, or named by a roll and has its key forgotten, or is known to be
+//! should be there is saved, or named by an index and has its key forgotten, or is known to be
 //! untraced.
 
 use roaring::RoaringTreemap;

@@ -70,8 +70,6 @@ fn publish(turn: &Turn, staged: Staged, ledger: Ledger, new_keys: u64) -> Result
     let ledger_name = drafted(ledger.write(&state.files)?, &mut drafts);
     let stamps = snapshots.iter().map(|snapshot| snapshot.contents().latest_stamp);
     let latest_stamp = stamps.fold(state.tally.lock().latest_stamp, Stamp::max);
-    // This reads the runs, and nothing may fail once they are published.
-    runs.iter().try_for_each(|run| state.frontier.lock().expect(run))?;
 
     let obsolete = state.publish(drafts, &writer.poison, |manifest| {
         manifest.snapshots.extend(snapshots.iter().map(|snapshot| snapshot.name()));

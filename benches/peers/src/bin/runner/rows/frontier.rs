@@ -15,6 +15,8 @@ use crate::measure::{self, Running, seconds};
 use crate::report::{self, mib};
 
 const PAYLOAD: [u8; 200] = [b'p'; 200];
+/// After each reopening, one entry in this many is leased and completed.
+const DRAINED_SHARE: u64 = 10;
 
 /// A queue that pushes, and drains, a batch at a time.
 trait Queue {
@@ -121,10 +123,14 @@ pub fn pending(bench: &Bench) -> Result<()> {
         report::at_most(allowed, "peak anonymous memory while pushing", mib(peak), "MiB");
         report::figure("the store", mib(measure::folder_bytes(&store)?), "MiB");
 
-        measure::evict(&store)?;
-        let leasing = Running::start(child("reopen-queue")?.arg(&store).arg(entries.to_string()))?;
-        let peak = leasing.peak_anonymous_bytes()?;
-        report::at_most(allowed, "peak anonymous memory after reopening", mib(peak), "MiB");
+        // The second time, the runs hold rows that are done.
+        for pending in [entries, entries - entries / DRAINED_SHARE] {
+            measure::evict(&store)?;
+            let mut reopen = child("reopen-queue")?;
+            let leasing = Running::start(reopen.arg(&store).arg(pending.to_string()))?;
+            let peak = leasing.peak_anonymous_bytes()?;
+            report::at_most(allowed, "peak anonymous memory after reopening", mib(peak), "MiB");
+        }
     }
     Ok(())
 }
@@ -160,7 +166,7 @@ pub fn reopen(path: &Path, entries: u64) -> Result<()> {
 
     let store = opened.expect("the closure opened it");
     ensure!(store.stats()?.pending == entries, "entries were lost");
-    let wanted = entries / 100;
+    let wanted = entries / DRAINED_SHARE;
     let seconds = seconds(|| {
         for batch in batches(0..wanted, 1000) {
             let count = batch.end - batch.start;

@@ -1,0 +1,110 @@
+//! A priority queue that knows what comes next, so that the caller can prefetch for it.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// The share of the items that is sorted at a time.
+const FRONT_SHARE: usize = 8;
+/// How many items are foretold at a time.
+const FORETOLD_ITEMS: usize = 32;
+
+/// Items, least first. A heap of them all would miss the cache at each of its lower levels. Here
+/// only the best are in order, and the next best are picked out in one pass when those run out.
+pub struct Ranking<T> {
+    /// Sorted, least last.
+    front: Vec<T>,
+    /// How many of the front have not been foretold.
+    untold: usize,
+    /// The greatest that the front began with. None of the rest is less.
+    limit: Option<T>,
+    /// Those that came after the front was sorted, and are less than the limit.
+    late: BinaryHeap<Reverse<T>>,
+    rest: Vec<T>,
+}
+
+impl<T: Ord + Copy> Ranking<T> {
+    pub fn new(items: Vec<T>) -> Self {
+        Self { front: Vec::new(), untold: 0, limit: None, late: BinaryHeap::new(), rest: items }
+    }
+
+    pub fn len(&self) -> usize {
+        self.front.len() + self.late.len() + self.rest.len()
+    }
+
+    pub fn push(&mut self, item: T) {
+        if self.limit.is_some_and(|limit| item < limit) {
+            self.late.push(Reverse(item));
+        } else {
+            self.rest.push(item);
+        }
+    }
+
+    pub fn peek(&mut self) -> Option<T> {
+        if self.front.is_empty() && self.late.is_empty() {
+            self.refill();
+        }
+        let late = self.late.peek().map(|&Reverse(item)| item);
+        late.into_iter().chain(self.front.last().copied()).min()
+    }
+
+    pub fn pop(&mut self) -> Option<T> {
+        let least = self.peek()?;
+        self.front.pop_if(|item| *item == least).or_else(|| self.late.pop().map(|_| least))
+    }
+
+    /// Some items that will soon be the least; none while those foretold before still last.
+    pub fn foretell(&mut self) -> &[T] {
+        if self.front.len() > self.untold {
+            return &[];
+        }
+        self.untold = self.front.len().saturating_sub(FORETOLD_ITEMS);
+        &self.front[self.untold..]
+    }
+
+    fn refill(&mut self) {
+        let kept = self.rest.len().saturating_sub(self.rest.len() / FRONT_SHARE + FORETOLD_ITEMS);
+        if kept > 0 {
+            self.rest.select_nth_unstable_by_key(kept, |&item| Reverse(item));
+        }
+        self.front.extend(self.rest.drain(kept..));
+        self.front.sort_unstable_by_key(|&item| Reverse(item));
+        (self.untold, self.limit) = (self.front.len(), self.front.first().copied());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_pops_as_a_heap_does() {
+        for seed in 0..50 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut ranking, mut heap) = (Ranking::new(Vec::new()), BinaryHeap::new());
+            let values = 1 << random.u32(1..20);
+            for _ in 0..40 {
+                for _ in 0..random.usize(..300) {
+                    let item = random.u32(..values);
+                    ranking.push(item);
+                    heap.push(Reverse(item));
+                }
+                for _ in 0..random.usize(..300) {
+                    assert_eq!(ranking.pop().map(Reverse), heap.pop(), "seed {seed}");
+                }
+                assert_eq!(ranking.len(), heap.len());
+            }
+        }
+    }
+
+    #[test]
+    fn each_item_is_foretold_once_before_it_is_popped() {
+        let mut ranking = Ranking::new((0..1000).map(|item| item * 7 % 1000).collect());
+        let mut foretold = Vec::new();
+        while let Some(least) = ranking.peek() {
+            foretold.extend(ranking.foretell().iter().rev());
+            assert_eq!(foretold.get(least), Some(&least));
+            ranking.pop();
+        }
+        assert_eq!(foretold, Vec::from_iter(0..1000));
+    }
+}
