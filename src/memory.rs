@@ -12,19 +12,20 @@ use memmap2::MmapMut;
 /// Below this, a mapping of its own costs more than it saves.
 const SMALLEST_MAP_BYTES: usize = 64 << 10;
 
-/// Starts loading the cache line that holds `item`, without waiting for it.
+/// Starts loading the cache line that holds `item`, without waiting for it. It goes to the
+/// second-level cache, which can have more loads under way than the first.
 #[inline(always)]
 pub(crate) fn prefetch<T>(item: &T) {
     let address = std::ptr::from_ref(item);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has SSE, and a prefetch neither faults nor changes memory.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
     #[cfg(target_arch = "aarch64")]
     // SAFETY: a prefetch neither faults nor changes memory, the stack or the flags.
     unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;

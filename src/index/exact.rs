@@ -1,6 +1,7 @@
 //! The exact index: recent marks in a table, older ones in snapshots. The newest mark of a key
 //! is the one that counts.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -32,7 +33,17 @@ pub struct ExactIndex {
     spare: Option<Table>,
     /// Oldest first.
     snapshots: Vec<Arc<Snapshot>>,
+    handover: Option<Handover>,
     keys: u64,
+}
+
+/// A merge's output, while it takes the place of its inputs a range of keys at a time. So no batch
+/// waits for its bitmaps to load, and yet lookups never need two sets of them.
+pub struct Handover {
+    pub inputs: Range<usize>,
+    pub output: Arc<Snapshot>,
+    /// It answers for the keys of this many of its sections.
+    pub sections: usize,
 }
 
 impl ExactIndex {
@@ -53,6 +64,7 @@ impl ExactIndex {
             frozen: None,
             spare: None,
             snapshots,
+            handover: None,
             keys,
         })
     }
@@ -103,13 +115,37 @@ impl ExactIndex {
                 look_up(table, &keys, &open, &mut stamps);
                 keep_unanswered(&mut open, &stamps);
             }
-            for snapshot in self.snapshots.iter().rev() {
-                snapshot.look_up(&keys, &open, &mut stamps)?;
-                keep_unanswered(&mut open, &stamps);
+            if let Some(Handover { inputs, output, sections }) = &self.handover {
+                let is_handed_over =
+                    |which: &mut usize| output.section_of(keys[*which]) < *sections;
+                let mut handed_over = open.extract_if(.., is_handed_over).collect();
+                let mut snapshots = self.snapshots.clone();
+                snapshots.splice(inputs.clone(), [output.clone()]);
+                self.ask(&snapshots, &keys, &mut handed_over, &mut stamps)?;
             }
+            self.ask(&self.snapshots, &keys, &mut open, &mut stamps)?;
             stamps.iter().for_each(|stamp| report(stamp.unwrap_or(FORGOTTEN)));
         }
         Ok(())
+    }
+
+    fn ask(
+        &self,
+        snapshots: &[Arc<Snapshot>],
+        keys: &[Key],
+        open: &mut Vec<usize>,
+        stamps: &mut [Option<Stamp>],
+    ) -> Result<()> {
+        let ask = |snapshot: &Arc<Snapshot>| {
+            snapshot.look_up(keys, open, stamps).map(|()| keep_unanswered(open, stamps))
+        };
+        // The newest mark counts. But where all are alike any will do, and the oldest files hold
+        // the most.
+        if self.recent.is_timed() || snapshots.iter().any(|file| file.contents().forgotten > 0) {
+            snapshots.iter().rev().try_for_each(ask)
+        } else {
+            snapshots.iter().try_for_each(ask)
+        }
     }
 
     /// Whether this many more digests would take the table past the memory budget.
@@ -196,8 +232,13 @@ impl ExactIndex {
         self.keys += new_keys;
     }
 
+    pub fn hand_over(&mut self, handover: Handover) {
+        self.handover = Some(handover);
+    }
+
     /// Puts what a merge wrote in the place of the snapshots that it read.
-    pub fn replace(&mut self, inputs: std::ops::Range<usize>, output: Option<Arc<Snapshot>>) {
+    pub fn replace(&mut self, inputs: Range<usize>, output: Option<Arc<Snapshot>>) {
+        self.handover = None;
         self.snapshots.splice(inputs, output);
     }
 }

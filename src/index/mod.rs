@@ -5,7 +5,7 @@ mod exact;
 mod table;
 
 pub use bitmap::BitmapIndex;
-pub use exact::ExactIndex;
+pub use exact::{ExactIndex, Handover};
 pub use table::Table;
 
 use crate::error::Result;

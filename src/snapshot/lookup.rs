@@ -69,10 +69,11 @@ impl Snapshot {
                 if !self.file.is_verified(line) {
                     self.file.will_need(section.lines());
                 }
-                body.prefetch(line);
                 places.push(Place { which, section: index, line, within });
             }
         }
+        // In a loop of their own, more of these are under way at once.
+        places.iter().for_each(|place| body.prefetch(place.line));
     }
 
     /// Adds the keys that pass the bitmaps to `maybes`.

@@ -131,6 +131,18 @@ impl Snapshot {
         self.contents.sections.len()
     }
 
+    pub fn section_of(&self, key: Key) -> usize {
+        locate(fraction(key), self.section_count()).0
+    }
+
+    /// Reads and verifies the bitmaps of these sections, so that no lookup waits for that. Damage
+    /// is left for the lookup that meets it to report.
+    pub fn load_bitmaps(&self, sections: Range<usize>) {
+        let lines = || self.contents.sections[sections.clone()].iter().map(|part| part.lines());
+        lines().for_each(|lines| self.file.will_need(lines));
+        lines().for_each(|lines| drop(self.file.bytes(lines)));
+    }
+
     pub fn bitmap_bytes(&self) -> u64 {
         self.contents.sections.iter().map(|section| section.lines().len() as u64).sum()
     }

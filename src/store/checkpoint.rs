@@ -140,6 +140,9 @@ impl Writer {
             manifest.ledger = ledger;
             retire_epoch(manifest, epoch);
         })?;
+        if let Some(snapshot) = snapshot.as_ref().filter(|_| !self.signals.is_stopping()) {
+            snapshot.load_bitmaps(0..snapshot.section_count());
+        }
         let written_rows =
             state.frontier.lock().backlog.thaw(run.map(Arc::new), epoch.ledger.clone());
         if let Some(index) = state.index.write().exact_mut() {

@@ -9,10 +9,13 @@ use super::tiers;
 use super::writer::Writer;
 use crate::error::{Error, Result};
 use crate::frontier::{Ledger, Queue, RowScan, Run};
+use crate::index::Handover;
 use crate::snapshot::{Merge, Snapshot, SnapshotScan};
 
 /// Closing waits for a merge that writes no more than this, and calls a larger one off.
 const QUICK_MERGE_BYTES: u64 = 32 << 20;
+/// The sections of a new snapshot that take over at a time: about 2 MiB of bitmaps.
+const HANDOVER_SECTIONS: usize = 64;
 
 /// The files that merges choose from, oldest first. A checkpoint may add to their ends meanwhile;
 /// only a merge takes any away.
@@ -140,11 +143,30 @@ impl Writer {
         let obsolete = state.publish(drafts, &self.poison, |manifest| {
             manifest.snapshots.splice(chosen.clone(), output.as_ref().map(Snapshot::name));
         })?;
+        let output = output.map(Arc::new);
+        if let Some(output) = &output {
+            self.hand_over(&chosen, output);
+        }
         if let Some(index) = state.index.write().exact_mut() {
-            index.replace(chosen, output.map(Arc::new));
+            index.replace(chosen, output);
         }
         state.files.folder.discard(obsolete);
         Ok(())
+    }
+
+    fn hand_over(&self, inputs: &Range<usize>, output: &Arc<Snapshot>) {
+        let starts = (0..output.section_count()).step_by(HANDOVER_SECTIONS);
+        for start in starts.take_while(|_| !self.signals.is_stopping()) {
+            let sections = output.section_count().min(start + HANDOVER_SECTIONS);
+            output.load_bitmaps(start..sections);
+            if let Some(index) = self.state.index.write().exact_mut() {
+                index.hand_over(Handover {
+                    inputs: inputs.clone(),
+                    output: output.clone(),
+                    sections,
+                });
+            }
+        }
     }
 
     fn merge_runs(&self, inputs: &Inputs, chosen: Range<usize>) -> Result<()> {
