@@ -264,3 +264,45 @@ fn keep_unanswered(open: &mut Vec<usize>, stamps: &[Option<Stamp>]) {
 fn out_of_memory(store: &Path) -> impl FnOnce(std::io::Error) -> Error {
     move |source| Error::io("allocate a table for", store, source)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::disk::Folder;
+    use crate::journal::SEEN;
+    use crate::sealed::Files;
+    use crate::sim::SimDisk;
+    use crate::snapshot::Merge;
+
+    #[test]
+    fn every_stage_of_a_handover_gives_the_same_answers() {
+        let folder = Folder::new(Arc::new(SimDisk::new()), Path::new("/store")).unwrap();
+        folder.make().unwrap();
+        let files = Files::new(folder, 7, 1, 0);
+        let write = |sources: Vec<Box<dyn Source + '_>>, has_older| {
+            let merge = Merge::new(sources, 16, FORGOTTEN, has_older);
+            Arc::new(merge.write(&files, 0, |_| Ok(())).unwrap().unwrap().0)
+        };
+        let digests = Vec::from_iter((0..400u32).map(|key| Digest::of(key.to_le_bytes())));
+        let mut index = ExactIndex::new(Path::new(""), 7, 1000, false, Vec::new(), 0).unwrap();
+        let epochs = [(0..300, SEEN), (100..200, FORGOTTEN), (300..350, SEEN), (150..160, SEEN)];
+        for (keys, stamp) in epochs {
+            index.reserve(keys.len()).unwrap();
+            index.mark(&Vec::from_iter(digests[keys].iter().map(|key| key.to_bytes())), stamp);
+            let next = index.next_table().unwrap();
+            let table = index.freeze(next);
+            index.thaw(Some(write(vec![Box::new(&*table)], true)));
+        }
+        let inputs = index.snapshots[1..3].iter().rev();
+        let output =
+            write(inputs.map(|file| Box::new(SnapshotScan::new(file)) as _).collect(), true);
+        let expected =
+            Vec::from_iter((0..400).map(|key| matches!(key, 0..100 | 150..160 | 200..350)));
+        for sections in 0..=output.section_count() {
+            index.hand_over(Handover { inputs: 1..3, output: output.clone(), sections });
+            let mut seen = Vec::new();
+            index.stamps(&digests, |stamp| seen.push(stamp == SEEN)).unwrap();
+            assert_eq!(seen, expected, "{sections} sections");
+        }
+    }
+}

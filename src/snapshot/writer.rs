@@ -107,19 +107,9 @@ impl<'a> Merge<'a> {
         }
     }
 
-    /// Writes the result, unless it is empty. `proceed` is asked before each section, and may
-    /// call the merge off with an error.
+    /// Writes what `sift` leaves of each section's marks, unless that is nothing. It may also call
+    /// the merge off, with an error.
     pub fn write(
-        self,
-        files: &Files,
-        last_journal: u64,
-        proceed: &dyn Fn() -> Result<()>,
-    ) -> Result<Option<(Snapshot, Draft)>> {
-        self.write_sifted(files, last_journal, |_| proceed())
-    }
-
-    /// Writes what `sift` leaves of each section's marks, unless that is nothing.
-    pub fn write_sifted(
         mut self,
         files: &Files,
         last_journal: u64,

@@ -130,7 +130,7 @@ impl Writer {
         let rows = RowScan::new(ledger, order, 0..=Queue::MAX, [], [epoch.rows.clone()]);
 
         let mut drafts = Vec::new();
-        let snapshot = drafted(marks.write(files, epoch.last_journal, &|| Ok(()))?, &mut drafts);
+        let snapshot = drafted(marks.write(files, epoch.last_journal, |_| Ok(()))?, &mut drafts);
         let run = drafted(rows.write(files, tuning.chunk_bytes, &|| Ok(()))?, &mut drafts);
         let ledger = drafted(epoch.ledger.write(files)?, &mut drafts);
 

@@ -14,6 +14,8 @@ use crate::snapshot::{Merge, Snapshot, SnapshotScan};
 
 /// Closing waits for a merge that writes no more than this, and calls a larger one off.
 const QUICK_MERGE_BYTES: u64 = 32 << 20;
+/// A new key costs a cache miss in each snapshot, so they are merged sooner than runs.
+const WIDEST_SNAPSHOT_MERGE: usize = 4;
 /// The sections of a new snapshot that take over at a time: about 2 MiB of bitmaps.
 const HANDOVER_SECTIONS: usize = 64;
 
@@ -46,9 +48,15 @@ impl Inputs {
     fn due_snapshots(&self, width: usize, horizon: u64) -> Vec<Range<usize>> {
         let oldest = self.snapshots.first();
         let expired = oldest.filter(|oldest| oldest.contents().latest_stamp <= horizon);
-        let sizes: Vec<_> = self.snapshots.iter().map(|snapshot| snapshot.marks()).collect();
-        expired.map(|_| 0..1).into_iter().chain(tiers::all_due(&sizes, width)).collect()
+        expired.map(|_| 0..1).into_iter().chain(due_tiers(&self.snapshots, 0, width)).collect()
     }
+}
+
+/// The merges that are due among the snapshots from `first` on.
+fn due_tiers(snapshots: &[Arc<Snapshot>], first: usize, width: usize) -> Vec<Range<usize>> {
+    let sizes: Vec<_> = snapshots[first..].iter().map(|snapshot| snapshot.marks()).collect();
+    let due = tiers::all_due(&sizes, width.min(WIDEST_SNAPSHOT_MERGE));
+    due.map(|files| first + files.start..first + files.end).collect()
 }
 
 /// Does the first of these merges that can be done. One that lacks room, or has a damaged input,
@@ -73,12 +81,15 @@ fn first_possible(
 impl Writer {
     fn inputs(&self) -> Inputs {
         let frontier = self.state.frontier.lock();
-        let index = self.state.index.read();
         Inputs {
-            snapshots: index.exact().map_or_else(Vec::new, |index| index.snapshots().to_vec()),
+            snapshots: self.snapshots(),
             runs: frontier.backlog.runs().cloned().collect(),
             ledger: frontier.backlog.checkpointed_ledger(),
         }
+    }
+
+    fn snapshots(&self) -> Vec<Arc<Snapshot>> {
+        self.state.index.read().exact().map_or_else(Vec::new, |index| index.snapshots().to_vec())
     }
 
     /// Does the merge of runs and the merge of snapshots that are due. Returns whether any was.
@@ -88,8 +99,9 @@ impl Writer {
         // Each is tried whatever befalls the other: it may free the room that the other lacks.
         let runs = first_possible(inputs.due_runs(width), |runs| self.merge_runs(&inputs, runs));
         let snapshots = inputs.due_snapshots(width, self.state.horizon());
-        let snapshots =
-            first_possible(snapshots, |snapshots| self.merge_snapshots(&inputs, snapshots));
+        let snapshots = first_possible(snapshots, |snapshots| {
+            self.merge_snapshots(&inputs.snapshots, snapshots)
+        });
         match (runs, snapshots) {
             (None, None) => Ok(false),
             (Some(Ok(())), _) | (_, Some(Ok(()))) => Ok(true),
@@ -119,15 +131,35 @@ impl Writer {
         if snapshots.len() > 1
             || snapshots.iter().any(|file| expires || file.contents().forgotten > 0)
         {
-            self.merge_snapshots(&inputs, 0..snapshots.len())?;
+            self.merge_snapshots(snapshots, 0..snapshots.len())?;
         }
         Ok(())
     }
 
-    fn merge_snapshots(&self, inputs: &Inputs, chosen: Range<usize>) -> Result<()> {
+    /// A long merge makes way for those that fall due among newer snapshots, or they would pile up
+    /// until writers had to wait for it. If one of those fails, its turn comes again afterwards.
+    fn merge_snapshots(&self, all: &[Arc<Snapshot>], chosen: Range<usize>) -> Result<()> {
+        let mut known = all.len();
+        self.merge_snapshots_with(all, chosen.clone(), &mut || {
+            let all = self.snapshots();
+            if all.len() != known {
+                let due = due_tiers(&all, chosen.end, self.state.tuning.merge_width);
+                let merged =
+                    first_possible(due, |newer| self.merge_snapshots_with(&all, newer, &mut || ()));
+                known = if matches!(merged, Some(Ok(()))) { 0 } else { all.len() };
+            }
+        })
+    }
+
+    fn merge_snapshots_with(
+        &self,
+        all: &[Arc<Snapshot>],
+        chosen: Range<usize>,
+        between_sections: &mut dyn FnMut(),
+    ) -> Result<()> {
         let (state, horizon) = (&self.state, self.state.horizon());
         let has_older = chosen.start > 0;
-        let files = &inputs.snapshots[chosen.clone()];
+        let files = &all[chosen.clone()];
         let last_journal = files.iter().map(|file| file.contents().last_journal).max().unwrap_or(0);
         // The oldest snapshots hide nothing, so those that have wholly expired need not be read.
         let expired =
@@ -139,7 +171,11 @@ impl Writer {
             files.iter().rev().map(|file| Box::new(SnapshotScan::new(file)) as _).collect();
         let merge = Merge::new(sources, state.limits.section_marks, horizon, has_older);
         let mut drafts = Vec::new();
-        let output = drafted(merge.write(&state.files, last_journal, &proceed)?, &mut drafts);
+        let written = merge.write(&state.files, last_journal, |_| {
+            between_sections();
+            proceed()
+        });
+        let output = drafted(written?, &mut drafts);
         let obsolete = state.publish(drafts, &self.poison, |manifest| {
             manifest.snapshots.splice(chosen.clone(), output.as_ref().map(Snapshot::name));
         })?;

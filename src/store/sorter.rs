@@ -92,7 +92,7 @@ impl<'a> MarkSorter<'a> {
         Merge::new(sources, limits.section_marks, FORGOTTEN, false).write(
             files,
             SCRATCH,
-            &|| Ok(()),
+            |_| Ok(()),
         )
     }
 }

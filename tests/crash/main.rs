@@ -5,6 +5,7 @@ mod every_call;
 mod faults;
 mod forged;
 mod harness;
+mod merging;
 mod recovery;
 mod rig;
 mod sim;

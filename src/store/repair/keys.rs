@@ -82,7 +82,7 @@ fn write_snapshot(
     sources.extend(passes.iter_mut().rev().map(|pass| Box::new(pass) as Box<dyn Source>));
     // Expired keys are left to the new store: a repair should not depend on the clock.
     let marks = Merge::new(sources, space.limits.section_marks, FORGOTTEN, false);
-    let written = marks.write(space.files, remains.next_number, &|| Ok(()))?;
+    let written = marks.write(space.files, remains.next_number, |_| Ok(()))?;
 
     for (older, pass) in passes.into_iter().enumerate() {
         let mut cost = match pass.lost_marks() {

@@ -50,7 +50,7 @@ impl<'a> KeyIntake<'a> {
         };
         let seen = Merge::new(sources, limits.section_marks, self.horizon, false);
         let mut known = Known::new(&self.known, theirs.keys(), limits.section_marks);
-        let written = seen.write_sifted(files, self.last_journal, |marks| {
+        let written = seen.write(files, self.last_journal, |marks| {
             let stamps = known.stamps(marks)?;
             self.new_keys += stamps.iter().filter(|&&stamp| stamp <= self.horizon).count() as u64;
             let mut stamps = stamps.into_iter();

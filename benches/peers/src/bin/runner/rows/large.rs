@@ -114,11 +114,8 @@ impl<'a> LargeStore<'a> {
         let store_bytes = measure::folder_bytes(&self.path)?;
         measure::evict(&self.path)?;
         let mut store = None;
-        // Ten probes a page leave almost no page of the bitmaps unread.
-        let warming = self.unused_ids(10 * self.bitmap_bytes / PAGE_BYTES);
         let loaded_bytes = measure::bytes_read(|| {
-            let store = store.insert(Store::open_read_only(&self.path)?);
-            look_up(store, &inputs::urls(warming), BATCH_KEYS, false)
+            self.load_bitmaps(store.insert(Store::open_read_only(&self.path)?))
         })?;
         let store = store.context("the store is open")?;
         let cost = |urls: &[Vec<u8>], batch_keys, is_seen| -> Result<[f64; 2]> {
@@ -181,6 +178,7 @@ impl<'a> LargeStore<'a> {
     /// A batch's wait runs from when it was due, so a stall also counts against those behind it.
     pub fn wait(&mut self) -> Result<()> {
         let store = Store::open(&self.path)?;
+        self.load_bitmaps(&store)?;
         let ids = self.unused_ids(self.bench.settings.wait_seconds * 1_000_000);
         let (mut calls, mut waits) = (Vec::new(), Vec::new());
         let mut due = Instant::now();
@@ -227,6 +225,12 @@ impl<'a> LargeStore<'a> {
         report::figure(&format!("compacting {keys} keys"), compact_seconds, "s");
         report::at_most(20.0, "size after compacting", bytes_a_key, "B a key");
         Ok(())
+    }
+
+    /// Ten probes a page leave almost no page of the bitmaps unread.
+    fn load_bitmaps(&mut self, store: &Store) -> Result<()> {
+        let ids = self.unused_ids(10 * store.stats()?.bitmap_bytes / PAGE_BYTES);
+        look_up(store, &inputs::urls(ids), BATCH_KEYS, false)
     }
 
     fn unused_ids(&mut self, count: u64) -> Range<u64> {
