@@ -12,7 +12,8 @@ use crate::platform::file as platform;
 
 pub fn finished_file(file: &File) -> io::Result<Mmap> {
     // SAFETY: a mapped file must not change. Only sealed files are mapped: they are written
-    // once under a fresh name, and from then on are only ever removed.
+    // once under a fresh name, and are cut down after their removal only if no handle holds them.
+    // This file's handle does, and outlives every use of the mapping.
     unsafe { Mmap::map(file) }
 }
 

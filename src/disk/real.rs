@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Access, Disk, DiskFile, Lock, Mapping, TEMPORARY_PREFIX, TEMPORARY_SUFFIX, lock, map};
-use crate::platform::file as platform;
+use crate::platform::{file as platform, removal};
 
 /// The operating system's file system.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,7 +24,9 @@ impl Disk for RealDisk {
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
-        Ok(Box::new(OpenOptions::new().read(true).write(true).create_new(true).open(path)?))
+        let file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
+        removal::hold(&file);
+        Ok(Box::new(file))
     }
 
     fn create_temporary(&self, dir: &Path) -> io::Result<(PathBuf, Box<dyn DiskFile>)> {
@@ -35,7 +37,14 @@ impl Disk for RealDisk {
     }
 
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn DiskFile>> {
-        Ok(Box::new(OpenOptions::new().read(true).write(access == Access::Write).open(path)?))
+        let open = || OpenOptions::new().read(true).write(access == Access::Write).open(path);
+        let mut file = open()?;
+        if !removal::hold(&file) {
+            // It was removed, and this fails; or it was a manifest, and this opens a later one.
+            file = open()?;
+            removal::hold(&file);
+        }
+        Ok(Box::new(file))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -43,7 +52,7 @@ impl Disk for RealDisk {
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(path)
+        removal::remove(path)
     }
 
     fn try_lock(&self, path: &Path) -> io::Result<Option<Box<dyn Lock>>> {

@@ -28,7 +28,7 @@ pub struct Backlog {
     returned: BTreeMap<RowKey, Entry>,
     live_at_checkpoint: u64,
     retired_since_checkpoint: u64,
-    /// Of those retired rows that were leased: the sizes of the others are not known.
+    /// Of those that were leased by this handle: the sizes of the others are not known.
     retired_bytes_since_checkpoint: u64,
 }
 
@@ -245,7 +245,9 @@ impl Backlog {
     pub fn replace(&mut self, inputs: Range<usize>, output: Option<Arc<Run>>) {
         let mut output = output.map(|run| RunCursor::new(run, &self.ledger));
         if let Some(cursor) = &mut output {
-            cursor.is_scheduled = self.runs[inputs.clone()].iter().all(|input| input.is_scheduled);
+            cursor.is_scheduled = self.runs[inputs.clone()]
+                .iter()
+                .all(|input| input.is_scheduled || input.is_spent());
         }
         self.runs.splice(inputs, output);
     }

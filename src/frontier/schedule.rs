@@ -12,9 +12,9 @@ use super::row::{FIRST_HOST, Queue, Rank};
 
 /// The hosts that may have rows, best first among those that are ready.
 ///
-/// A host's rank here is a bound: its head is no better, but may be worse or gone. The caller
-/// checks the best host's bound against its rows, and corrects it. So opening a store, dropping
-/// entries and merging runs need not look at any head.
+/// A host's rank here is a bound: of the rows that were offered, its head is no better, but may be
+/// worse or gone. The caller checks the best host's bound against its rows, and corrects it. So
+/// dropping entries and merging runs need not look at any head.
 pub struct Schedule {
     leasing: Leasing,
     bounds: HashMap<Queue, Rank>,

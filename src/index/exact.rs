@@ -121,31 +121,12 @@ impl ExactIndex {
                 let mut handed_over = open.extract_if(.., is_handed_over).collect();
                 let mut snapshots = self.snapshots.clone();
                 snapshots.splice(inputs.clone(), [output.clone()]);
-                self.ask(&snapshots, &keys, &mut handed_over, &mut stamps)?;
+                ask_snapshots(&snapshots, &keys, &mut handed_over, &mut stamps)?;
             }
-            self.ask(&self.snapshots, &keys, &mut open, &mut stamps)?;
+            ask_snapshots(&self.snapshots, &keys, &mut open, &mut stamps)?;
             stamps.iter().for_each(|stamp| report(stamp.unwrap_or(FORGOTTEN)));
         }
         Ok(())
-    }
-
-    fn ask(
-        &self,
-        snapshots: &[Arc<Snapshot>],
-        keys: &[Key],
-        open: &mut Vec<usize>,
-        stamps: &mut [Option<Stamp>],
-    ) -> Result<()> {
-        let ask = |snapshot: &Arc<Snapshot>| {
-            snapshot.look_up(keys, open, stamps).map(|()| keep_unanswered(open, stamps))
-        };
-        // The newest mark counts. But where all are alike any will do, and the oldest files hold
-        // the most.
-        if self.recent.is_timed() || snapshots.iter().any(|file| file.contents().forgotten > 0) {
-            snapshots.iter().rev().try_for_each(ask)
-        } else {
-            snapshots.iter().try_for_each(ask)
-        }
     }
 
     /// Whether this many more digests would take the table past the memory budget.
@@ -247,6 +228,24 @@ fn look_up(table: &Table, keys: &[Key], open: &[usize], stamps: &mut [Option<Sta
     for burst in open.chunks(BURST_KEYS) {
         table.prefetch(burst.iter().map(|&which| keys[which]));
         burst.iter().for_each(|&which| stamps[which] = table.get(keys[which]));
+    }
+}
+
+fn ask_snapshots(
+    snapshots: &[Arc<Snapshot>],
+    keys: &[Key],
+    open: &mut Vec<usize>,
+    stamps: &mut [Option<Stamp>],
+) -> Result<()> {
+    let ask = |snapshot: &Arc<Snapshot>| {
+        snapshot.look_up(keys, open, stamps).map(|()| keep_unanswered(open, stamps))
+    };
+    // The newest mark counts. But where all are alike any will do, and the oldest files hold
+    // the most.
+    if snapshots.iter().all(|snapshot| snapshot.contents().are_all_simply_seen()) {
+        snapshots.iter().try_for_each(ask)
+    } else {
+        snapshots.iter().rev().try_for_each(ask)
     }
 }
 

@@ -5,3 +5,4 @@ pub mod child;
 pub mod file;
 #[cfg(feature = "cli")]
 pub mod process;
+pub mod removal;

@@ -1,8 +1,6 @@
 //! Looking many keys up at once, in stages, so that their cache misses and disk reads overlap.
 
 use std::cmp::Ordering;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
 
 use super::line::{self, LINE_BYTES};
 use super::{KEY_BYTES, Key, Section, Snapshot, fraction, locate};
@@ -10,10 +8,6 @@ use crate::error::Result;
 use crate::journal::{SEEN, Stamp};
 use crate::sealed::Probe;
 
-/// A search slower than this has waited for the disk.
-const SEARCH_IN_MEMORY: Duration = Duration::from_micros(4);
-/// How many searches are announced after some that waited for the disk.
-const COLD_SEARCHES: u32 = 4096;
 /// How many keys go through a stage together: their lines stay in the processor's cache.
 const BURST_KEYS: usize = 512;
 
@@ -72,6 +66,10 @@ impl Snapshot {
                 places.push(Place { which, section: index, line, within });
             }
         }
+        // The system may have taken the bitmaps' pages back since they were loaded.
+        for place in &places[..self.line_reads.to_announce(places.len())] {
+            self.file.will_need(place.line..place.line + LINE_BYTES);
+        }
         // In a loop of their own, more of these are under way at once.
         places.iter().for_each(|place| body.prefetch(place.line));
     }
@@ -81,11 +79,14 @@ impl Snapshot {
         let body = self.file.probe();
         // Those that pass move to the front, without a branch.
         let mut passed = 0;
-        for index in 0..places.len() {
-            let place = places[index];
-            places[passed] = place;
-            passed += usize::from(line::may_hold(body.array(place.line)?, keys[place.which]));
-        }
+        self.line_reads.time(places.len(), || {
+            for index in 0..places.len() {
+                let place = places[index];
+                places[passed] = place;
+                passed += usize::from(line::may_hold(body.array(place.line)?, keys[place.which]));
+            }
+            Result::Ok(())
+        })?;
         for &Place { which, section, line, within } in &places[..passed] {
             let section = self.contents.sections[section];
             let guess =
@@ -100,39 +101,16 @@ impl Snapshot {
 
     fn confirm(&self, keys: &[Key], maybes: &[Maybe], stamps: &mut [Option<Stamp>]) -> Result<()> {
         let body = self.file.probe();
-        self.overlapping_reads(maybes, || {
+        for maybe in &maybes[..self.key_reads.to_announce(maybes.len())] {
+            let offset = maybe.section.key_offset(maybe.guess);
+            self.file.will_need(offset..offset + KEY_BYTES);
+        }
+        self.key_reads.time(maybes.len(), || {
             for maybe in maybes {
                 stamps[maybe.which] = search(body, keys[maybe.which], maybe)?;
             }
             Ok(())
         })
-    }
-
-    /// Announcing a read costs a system call, which is worth making only for a file that is not
-    /// in the page cache. The system does not say which are, so the searches are timed.
-    fn overlapping_reads(
-        &self,
-        maybes: &[Maybe],
-        search: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let searches = maybes.len() as u32;
-        if searches < 2 {
-            return search();
-        }
-        let cold_searches = self.cold_searches.load(Relaxed);
-        if cold_searches > 0 {
-            for maybe in maybes {
-                let offset = maybe.section.key_offset(maybe.guess);
-                self.file.will_need(offset..offset + KEY_BYTES);
-            }
-            self.cold_searches.store(cold_searches.saturating_sub(searches), Relaxed);
-        }
-        let started = Instant::now();
-        search()?;
-        if started.elapsed() > SEARCH_IN_MEMORY * (searches + 4) {
-            self.cold_searches.store(COLD_SEARCHES, Relaxed);
-        }
-        Ok(())
     }
 }
 

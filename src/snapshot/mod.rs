@@ -7,13 +7,13 @@
 
 mod line;
 mod lookup;
+mod overlap;
 mod salvage;
 mod scan;
 mod scramble;
 mod writer;
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,9 +24,10 @@ pub use writer::{Merge, Source};
 
 use crate::disk::{File, Kind};
 use crate::error::Result;
-use crate::journal::Stamp;
+use crate::journal::{FORGOTTEN, SEEN, Stamp};
 use crate::sealed::{FileRef, SealedFile};
 use line::{KEYS_PER_LINE, LINE_BYTES};
+use overlap::Overlap;
 
 const KEY_BYTES: usize = 16;
 const STAMP_BYTES: usize = 8;
@@ -48,6 +49,20 @@ pub struct Contents {
     pub forgotten: u64,
     pub latest_stamp: Stamp,
     sections: Vec<Section>,
+}
+
+impl Contents {
+    /// Whether it has neither tombstones nor times.
+    pub fn are_all_simply_seen(&self) -> bool {
+        self.forgotten == 0 && self.latest_stamp <= SEEN
+    }
+
+    fn count(&mut self, marks: &[Mark]) {
+        for mark in marks {
+            self.forgotten += u64::from(mark.stamp == FORGOTTEN);
+            self.latest_stamp = self.latest_stamp.max(mark.stamp);
+        }
+    }
 }
 
 /// Where a section lies: its lines, then its keys, then their stamps if it has any.
@@ -86,8 +101,8 @@ pub struct Snapshot {
     file: SealedFile,
     contents: Contents,
     marks: u64,
-    /// For how many more searches the file is taken to be out of the page cache.
-    cold_searches: AtomicU32,
+    line_reads: Overlap,
+    key_reads: Overlap,
 }
 
 impl Snapshot {
@@ -111,7 +126,7 @@ impl Snapshot {
             return Err(file.damaged(file.body_bytes(), "the sections do not fit the file"));
         }
         file.expect_random_access();
-        Ok(Self { file, contents, marks, cold_searches: AtomicU32::new(1) })
+        Ok(Self { file, contents, marks, line_reads: Overlap::warm(), key_reads: Overlap::cold() })
     }
 
     pub fn name(&self) -> FileRef {

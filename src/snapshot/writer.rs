@@ -124,10 +124,7 @@ impl<'a> Merge<'a> {
         while self.next_section()?.is_some() {
             sift(&mut self.sorted)?;
             let marks = &self.sorted;
-            for mark in marks {
-                contents.forgotten += u64::from(mark.stamp == FORGOTTEN);
-                contents.latest_stamp = contents.latest_stamp.max(mark.stamp);
-            }
+            contents.count(marks);
             contents.sections.push(write_section(&mut writer, marks, sections)?);
         }
         if writer.position() == 0 {
@@ -189,14 +186,22 @@ fn write_column<const N: usize>(
 }
 
 impl Snapshot {
-    /// Reads a section whole, and checks that its bitmaps are those of its marks.
-    pub fn check_section(&self, index: usize) -> Result<()> {
-        let marks = super::SnapshotScan::new(self).section(index)?;
-        let (section, mut buffer) = (self.contents.sections[index], Vec::new());
-        let lines = self.file.read(section.lines(), &mut buffer)?;
-        if buffer[lines] == *lines_of(&marks, self.section_count()).as_flattened() {
+    /// Reads every byte, and checks that the bitmaps and the footer are those of the marks.
+    pub fn check(&self) -> Result<()> {
+        let (mut scan, mut counted) = (super::SnapshotScan::new(self), Contents::default());
+        let mut buffer = Vec::new();
+        for (index, section) in self.contents.sections.iter().enumerate() {
+            let lines = self.file.read(section.lines(), &mut buffer)?;
+            let marks = scan.section(index)?;
+            if buffer[lines] != *lines_of(&marks, self.section_count()).as_flattened() {
+                return Err(self.file.damaged(section.start, "the bitmaps disagree with the keys"));
+            }
+            counted.count(&marks);
+        }
+        let totals = |contents: &Contents| (contents.forgotten, contents.latest_stamp);
+        if totals(&counted) == totals(&self.contents) {
             return Ok(());
         }
-        Err(self.file.damaged(section.start, "the bitmaps disagree with the keys"))
+        Err(self.file.damaged(self.file.body_bytes(), "the footer disagrees with the stamps"))
     }
 }

@@ -74,7 +74,7 @@ pub struct Tuning {
     pub section_marks: usize,
     /// The rows in a chunk of a run.
     pub chunk_bytes: usize,
-    /// How many files of one size are merged into one; at least 2.
+    /// How many files of one size are merged into one; at least 2. Snapshots take at most 4.
     pub merge_width: usize,
     /// The zeros written ahead of small frames that are to be synced one by one.
     pub padding_bytes: usize,

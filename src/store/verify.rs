@@ -89,10 +89,7 @@ pub(super) fn check_file(view: &View, kind: Kind, name: FileRef) -> Result<()> {
     let file = view.try_file(name)?;
     match kind {
         Kind::Journal => view.replay_journal(name, |_, _| Ok(())),
-        Kind::Snapshot => {
-            let snapshot = Snapshot::open(file, store_id, name)?;
-            (0..snapshot.section_count()).try_for_each(|index| snapshot.check_section(index))
-        }
+        Kind::Snapshot => Snapshot::open(file, store_id, name)?.check(),
         Kind::Bitmaps => {
             let sizing = settings.sizing.expect("a manifest names bitmaps only in bitmap mode");
             BitmapIndex::open_file(sizing, file, store_id, name)?.check()

@@ -1,6 +1,8 @@
 //! Files whose checksums pass and whose contents are wrong: each is damage, named as such.
 
-use seenlog::internals::{Access, CallKind, Disk, FileName, Kind, Manifest, repair_with};
+use seenlog::internals::{
+    Access, CallKind, Disk, FileName, Kind, Manifest, Step, repair_with, verify_with,
+};
 use seenlog::{Error, Mode, Normalization};
 
 use crate::harness::forge::{self, Sealed, edit, edit_manifest, edit_sealed, manifest, newest};
@@ -226,6 +228,26 @@ fn a_row_that_overruns_its_chunk_or_is_in_the_wrong_queue_is_damage() {
     assert_damage(rig.open().lease(), &name, "malformed");
     let (rig, name) = forged(Kind::Run, |file| file.body[8] ^= 1);
     assert_damage(rig.open().lease(), &name, "malformed");
+}
+
+#[test]
+fn a_footer_that_miscounts_its_stamps_fails_verification() {
+    for field in [1, 2] {
+        let (rig, name) = forged(Kind::Snapshot, |file| file.contents[field] += 1);
+        let report = verify_with(STORE.as_ref(), &rig.options()).unwrap();
+        assert_eq!(report.damage[0].path, forge::path_of(&name));
+    }
+}
+
+#[test]
+fn rows_that_share_a_serial_number_are_damage_and_are_not_rewritten_without_end() {
+    let (rig, name) = forged(Kind::Run, |file| {
+        let row_bytes = 72 + URLS[0].len();
+        (0..URLS.len()).for_each(|row| file.body[row * row_bytes] = 0);
+        // The last serial number of the run.
+        file.contents[1] = 0;
+    });
+    assert_damage(rig.open().step(Step::Merge), &name, "malformed");
 }
 
 #[test]

@@ -1,11 +1,11 @@
-//! A long merge of snapshots makes way for the short ones that fall due meanwhile.
+//! Merges in particular straits: behind a long one, and on a disk that is nearly full.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use seenlog::Store;
 use seenlog::internals::{CallKind, PowerCut, Step, Tuning};
+use seenlog::{Push, Store};
 
 use crate::rig::Rig;
 
@@ -65,4 +65,21 @@ fn snapshots_that_come_during_a_merge_are_merged_before_it_ends_and_no_crash_los
         let expected = (0..10 * EPOCH_KEYS).map(|key| (1..9 * EPOCH_KEYS).contains(&key));
         assert_eq!(seen, Vec::from_iter(expected));
     }
+}
+
+#[test]
+fn a_run_of_huge_retired_rows_is_rewritten_in_the_room_that_its_live_ones_need() {
+    const HUGE_BYTES: u64 = 1 << 20;
+    let (rig, payload) = (Rig::new(), vec![1; HUGE_BYTES as usize]);
+    let (store, urls) = (rig.open(), keys(0..50));
+    let (huge, small) = urls.split_at(12);
+    for url in huge {
+        store.push(Push::new(url).payload(&payload)).unwrap();
+    }
+    store.push_many(&Vec::from_iter(small.iter().map(Push::new))).unwrap();
+    store.compact().unwrap();
+    store.complete_many(store.lease_many(huge.len()).unwrap(), &[]).unwrap();
+    rig.disk.set_capacity(Some(rig.disk.used_bytes() + HUGE_BYTES));
+    store.close().unwrap();
+    assert!(rig.disk.used_bytes() < HUGE_BYTES, "{}", rig.disk.used_bytes());
 }

@@ -175,6 +175,21 @@ fn each_key_keeps_the_later_of_its_times() {
 }
 
 #[test]
+fn a_key_with_several_times_keeps_its_latest_when_a_small_store_is_merged_in() {
+    let world = World::full_size();
+    let [store, other] = ["/store", "/other"].map(|path| Sample::Expiring.open(&world, path));
+    store.insert_many(&urls(0..2000)).unwrap();
+    store.compact().unwrap();
+    world.clock.advance(8 * DAY);
+    other.insert(url(0)).unwrap();
+    world.clock.advance(8 * DAY);
+    store.push(Push::new(&url(0)).force(true)).unwrap();
+    store.merge_from(&["/other"]).unwrap();
+    world.clock.advance(29 * DAY);
+    assert!(store.contains(url(0)).unwrap());
+}
+
+#[test]
 fn stores_that_differ_are_refused_by_name_before_anything_changes() {
     type Settings = fn(Options) -> Options;
     let (plain, bitmap): (Settings, Settings) = (|o| o, |o| o.mode(Mode::Bitmap).capacity(500));

@@ -12,6 +12,8 @@ use crate::settings::Order;
 pub const DIGEST_BYTES: usize = 16;
 pub const SLOT_BYTES: usize = 16;
 const HEADING_BYTES: usize = 12;
+/// If each row is of another host.
+pub const INDEX_BYTES_A_ROW: usize = DIGEST_BYTES + HEADING_BYTES + SLOT_BYTES;
 
 /// What a run's footer says of a chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -37,6 +37,9 @@ impl Run {
             }
             let directory = self.directory(chunk)?;
             for (queue, slots) in (0..).map_while(|place| directory.get(place)) {
+                if slots.is_empty() {
+                    return Err(self.malformed(index));
+                }
                 if queue >= FIRST_HOST
                     && last_offered != Some(queue)
                     && let Some((_, slot)) = self.first_available(chunk, slots, &is_available)?

@@ -24,7 +24,7 @@ use crate::disk::{File, Kind};
 use crate::error::{Error, Result};
 use crate::sealed::{FileRef, PAGE_BYTES, SealedFile};
 use crate::settings::Order;
-use chunk::{Chunk, Directory, SLOT_BYTES, Slot};
+use chunk::{Chunk, Directory, INDEX_BYTES_A_ROW, SLOT_BYTES, Slot};
 
 /// A row this long is announced, or a cold one would be read a page at a time.
 const LONG_ROW_BYTES: usize = 4 * PAGE_BYTES;
@@ -83,11 +83,32 @@ impl Run {
     /// Two estimates of the bytes of its live rows, the lesser first. One counts rows. The other
     /// takes each chunk to be as live as its last row: the longer a row, the likelier it is to
     /// have filled a chunk, so a few huge rows among many small ones do not go unnoticed.
-    pub fn live_bytes(&self, ledger: &Ledger) -> RangeInclusive<u64> {
+    pub fn estimate_live_bytes(&self, ledger: &Ledger) -> RangeInclusive<u64> {
         let by_rows = self.name().bytes / self.rows * self.live_rows(ledger);
         let sample = self.contents.chunks.iter().filter(|chunk| ledger.is_live(chunk.last_serial));
         let by_chunks = sample.map(|chunk| chunk.whole().len() as u64).sum();
         by_rows.min(by_chunks)..=by_rows.max(by_chunks)
+    }
+
+    /// The bytes that a rewrite would take, near enough. Where the estimates are far apart, it
+    /// reads the slots to tell.
+    pub fn measure_live_bytes(&self, ledger: &Ledger) -> Result<u64> {
+        let (least, most) = self.estimate_live_bytes(ledger).into_inner();
+        if most <= 2 * least {
+            return Ok(most);
+        }
+        let (mut bytes, mut buffer) = (0, Vec::new());
+        for chunk in &self.contents.chunks {
+            let slots = self.file.read(chunk.slots(), &mut buffer)?;
+            let mut end = chunk.row_bytes;
+            for slot in buffer[slots].as_chunks().0.iter().rev().copied().map(Slot::decode) {
+                let row_bytes = std::mem::replace(&mut end, slot.start).saturating_sub(slot.start);
+                if ledger.is_live(slot.serial) {
+                    bytes += u64::from(row_bytes) + INDEX_BYTES_A_ROW as u64;
+                }
+            }
+        }
+        Ok(bytes)
     }
 
     pub fn serials(&self) -> RangeInclusive<u64> {

@@ -1,0 +1,92 @@
+//! Merges. They change no answer, so they need no turn.
+//!
+//! Files are chosen by their places in a list. Those hold while `merging` is locked: a checkpoint
+//! only adds to a list's end. A merge lets go of its inputs before it discards them, since a file
+//! that is still open cannot be freed in steps.
+
+mod runs;
+mod snapshots;
+
+use std::io::ErrorKind;
+use std::ops::Range;
+
+use super::tiers;
+use super::writer::Writer;
+use crate::error::{Error, Result};
+
+/// Closing waits for a merge that writes no more than this, and calls a larger one off.
+const QUICK_MERGE_BYTES: u64 = 32 << 20;
+
+/// Does the first of these merges that can be done. One that lacks room, or has a damaged input,
+/// must not hold up the smaller ones: files would pile up without end.
+fn first_possible(
+    due: Vec<Range<usize>>,
+    merge: impl Fn(Range<usize>) -> Result<()>,
+) -> Option<Result<()>> {
+    let mut obstacle = None;
+    for chosen in due {
+        match merge(chosen) {
+            Err(error @ Error::Damaged { .. }) => obstacle.get_or_insert(error),
+            Err(error) if error.io_kind() == Some(ErrorKind::StorageFull) => {
+                obstacle.get_or_insert(error)
+            }
+            outcome => return Some(outcome),
+        };
+    }
+    obstacle.map(Err)
+}
+
+impl Writer {
+    /// Does the merge of runs and the merge of snapshots that are due. Returns whether any was.
+    pub fn merge(&self) -> Result<bool> {
+        let _merging = self.merging.lock();
+        // Each is tried whatever befalls the other: it may free the room that the other lacks.
+        match (self.merge_due_runs(), self.merge_due_snapshots()) {
+            (None, None) => Ok(false),
+            (Some(Ok(())), _) | (_, Some(Ok(()))) => Ok(true),
+            (Some(Err(error)), _) | (_, Some(Err(error))) => Err(error),
+        }
+    }
+
+    /// Slows a writer that has outrun the merges. One that fails is put off: inserts go on.
+    pub fn catch_up_on_merges(&self) {
+        while self.are_merges_overdue() && self.merge().unwrap_or(false) {}
+    }
+
+    pub fn are_merges_overdue(&self) -> bool {
+        tiers::is_overdue(
+            self.snapshot_count().max(self.run_count()),
+            self.state.tuning.merge_width,
+        )
+    }
+
+    /// Leaves one snapshot and one run, with nothing in them that is forgotten, expired or retired.
+    pub fn merge_all(&self) -> Result<()> {
+        let _merging = self.merging.lock();
+        self.merge_all_runs()?;
+        self.merge_all_snapshots()
+    }
+
+    /// Checks that there is room for a merge's output, and returns the question that it must keep
+    /// asking: whether to go on.
+    fn admit(&self, output_bytes: u64) -> Result<impl Fn() -> Result<()>> {
+        let proceed = move || {
+            if output_bytes > QUICK_MERGE_BYTES && self.signals.is_stopping() {
+                return Err(Error::io(
+                    "finish a merge in",
+                    self.path(),
+                    ErrorKind::Interrupted.into(),
+                ));
+            }
+            Ok(())
+        };
+        proceed()?;
+        self.poison.check()?;
+        if output_bytes > 0 {
+            // Some room is left to the journal and the checkpoints, which cannot be put off.
+            let reserve = output_bytes.min(2 * self.state.limits.journal_bytes);
+            self.state.files.folder.require_room(output_bytes + reserve)?;
+        }
+        Ok(proceed)
+    }
+}

@@ -1,0 +1,75 @@
+//! Merging runs, and rewriting those that are mostly retired.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::first_possible;
+use crate::disk::FileName;
+use crate::error::Result;
+use crate::frontier::{Ledger, Queue, RowScan, Run};
+use crate::store::checkpoint::drafted;
+use crate::store::tiers;
+use crate::store::writer::Writer;
+
+impl Writer {
+    /// Oldest first, with the ledger of the last checkpoint: a row may leave the runs only once no
+    /// replay can need it.
+    fn runs(&self) -> (Vec<Arc<Run>>, Arc<Ledger>) {
+        let backlog = &self.state.frontier.lock().backlog;
+        (backlog.runs().cloned().collect(), backlog.checkpointed_ledger())
+    }
+
+    pub(super) fn run_count(&self) -> usize {
+        self.state.frontier.lock().backlog.runs().count()
+    }
+
+    pub(super) fn merge_due_runs(&self) -> Option<Result<()>> {
+        first_possible(self.due_runs(), |chosen| self.merge_runs(chosen))
+    }
+
+    /// Best first. Runs that are all retired cost nothing; then come those half retired, in rows or
+    /// in bytes, so that an entry that stays pins little more than itself.
+    fn due_runs(&self) -> Vec<Range<usize>> {
+        let (runs, ledger) = self.runs();
+        let (least, most): (Vec<_>, Vec<_>) =
+            runs.iter().map(|run| run.estimate_live_bytes(&ledger).into_inner()).unzip();
+        let is_thin = |&run: &usize| 2 * least[run] <= runs[run].name().bytes;
+        let mut thin: Vec<_> = (0..runs.len()).filter(is_thin).collect();
+        thin.sort_by_key(|&run| most[run]);
+        let tiers = tiers::all_due(&most, self.state.tuning.merge_width);
+        thin.into_iter().map(|run| run..run + 1).chain(tiers).collect()
+    }
+
+    pub(super) fn merge_all_runs(&self) -> Result<()> {
+        let (runs, ledger) = self.runs();
+        let count = runs.len();
+        let has_retired = runs.into_iter().any(|run| run.live_rows(&ledger) < run.rows());
+        if count > 1 || has_retired { self.merge_runs(0..count) } else { Ok(()) }
+    }
+
+    fn merge_runs(&self, chosen: Range<usize>) -> Result<()> {
+        self.replace_runs(chosen).map(|obsolete| self.state.files.folder.discard(obsolete))
+    }
+
+    fn replace_runs(&self, chosen: Range<usize>) -> Result<Vec<FileName>> {
+        let (state, (runs, ledger)) = (&self.state, self.runs());
+        let files = &runs[chosen.clone()];
+        let live_bytes = files.iter().map(|run| run.measure_live_bytes(&ledger));
+        let proceed = self.admit(live_bytes.sum::<Result<_>>()?)?;
+
+        let order = state.settings.order;
+        let rows = RowScan::new(ledger.clone(), order, 0..=Queue::MAX, files.iter().cloned(), []);
+        let mut drafts = Vec::new();
+        let output =
+            drafted(rows.write(&state.files, state.tuning.chunk_bytes, &proceed)?, &mut drafts);
+        // Rows that share a serial number would seem retired, and be rewritten without end.
+        if output.as_ref().is_some_and(|run| run.live_rows(&ledger) < run.rows()) {
+            return Err(files[0].malformed(0));
+        }
+        let obsolete = state.publish(drafts, &self.poison, |manifest| {
+            manifest.runs.splice(chosen.clone(), output.as_ref().map(Run::name));
+        })?;
+        state.frontier.lock().backlog.replace(chosen, output.map(Arc::new));
+        Ok(obsolete)
+    }
+}
