@@ -7,6 +7,7 @@ mod frame;
 mod poison;
 mod reader;
 mod record;
+mod syncs;
 mod writer;
 
 use serde::{Deserialize, Serialize};

@@ -1,11 +1,12 @@
-//! Appending to a journal, and sharing syncs between the threads that wait for them.
+//! Appending to a journal.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::Mutex;
 
+use super::syncs::{Syncable, Syncs};
 use super::{Frame, JournalHeader, Poison};
 use crate::codec::{self, Checksum};
 use crate::disk::{Draft, File, FileName, Folder, Kind};
@@ -20,10 +21,7 @@ pub struct Journal {
     tail: Mutex<Tail>,
     /// Where the last whole frame ends.
     written: AtomicU64,
-    /// How much is durable.
-    synced: AtomicU64,
-    is_syncing: Mutex<bool>,
-    sync_ended: Condvar,
+    syncs: Syncs,
 }
 
 /// What lies past the last whole frame.
@@ -45,8 +43,7 @@ impl Journal {
         let bytes = codec::seal(Kind::Journal.magic(), header);
         file.write_all(&bytes, 0)?;
         let journal = Self::resume(file, header, bytes.len() as u64, poison);
-        journal.synced.store(0, Ordering::Release);
-        Ok((journal, draft))
+        Ok((Self { syncs: Syncs::new(0), ..journal }, draft))
     }
 
     /// Goes on with a file that is `size` bytes long, all of them durable.
@@ -58,9 +55,7 @@ impl Journal {
             poison,
             tail: Mutex::new(Tail { padded: size, is_torn: false }),
             written: AtomicU64::new(size),
-            synced: AtomicU64::new(size),
-            is_syncing: Mutex::new(false),
-            sync_ended: Condvar::new(),
+            syncs: Syncs::new(size),
         }
     }
 
@@ -84,7 +79,7 @@ impl Journal {
             self.cut(&mut tail)?;
         }
         let offset = self.end();
-        let bytes = frame.seal(self.checksum, offset, self.synced.load(Ordering::Acquire));
+        let bytes = frame.seal(self.checksum, offset, self.syncs.synced());
         self.file.write_all(bytes, offset).inspect_err(|_| tail.is_torn = true)?;
         let end = offset + bytes.len() as u64;
         if end > tail.padded && bytes.len() < padding_bytes / 16 {
@@ -108,41 +103,18 @@ impl Journal {
     /// Durably drops whatever follows the last whole frame.
     fn cut(&self, tail: &mut Tail) -> Result<()> {
         self.file.truncate(self.end())?;
-        let mut is_syncing = self.is_syncing.lock();
-        self.sync_ended.wait_while(&mut is_syncing, |is_syncing| *is_syncing);
-        self.lead_sync(&mut is_syncing)?;
+        self.syncs.force(self)?;
         *tail = Tail { padded: self.end(), is_torn: false };
         Ok(())
     }
 
     /// Returns once the journal is durable up to `offset`. One sync serves all who wait.
     pub fn sync_to(&self, offset: u64) -> Result<()> {
-        let is_durable = || self.synced.load(Ordering::Acquire) >= offset;
-        if is_durable() {
-            return Ok(());
-        }
-        let mut is_syncing = self.is_syncing.lock();
-        self.sync_ended.wait_while(&mut is_syncing, |is_syncing| *is_syncing && !is_durable());
-        if is_durable() { Ok(()) } else { self.lead_sync(&mut is_syncing) }
-    }
-
-    /// Syncs never overlap: the system reports a lost write to just one of them.
-    fn lead_sync(&self, is_syncing: &mut MutexGuard<bool>) -> Result<()> {
-        self.poison.check()?;
-        **is_syncing = true;
-        let outcome = MutexGuard::unlocked(is_syncing, || {
-            let end = self.end();
-            self.poison.unless(self.file.sync())?;
-            self.synced.store(end, Ordering::Release);
-            Ok(())
-        });
-        **is_syncing = false;
-        self.sync_ended.notify_all();
-        outcome
+        self.syncs.commit(offset, self)
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.sync_to(self.end())
+        self.syncs.reach(self.end(), self)
     }
 
     /// Leaves the file durable and no longer than its frames, and returns its size.
@@ -153,5 +125,16 @@ impl Journal {
         }
         self.sync()?;
         Ok(self.end())
+    }
+}
+
+impl Syncable for Journal {
+    fn end(&self) -> u64 {
+        self.end()
+    }
+
+    fn sync_file(&self) -> Result<()> {
+        self.poison.check()?;
+        self.poison.unless(self.file.sync())
     }
 }

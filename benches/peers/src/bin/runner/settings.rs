@@ -28,7 +28,7 @@ pub struct Settings {
     #[arg(long, default_value = "60", value_parser = count)]
     pub wait_seconds: u64,
     /// Synced inserts in `single`; it makes 50 times as many without a sync
-    #[arg(long, default_value = "4k", value_parser = count)]
+    #[arg(long, default_value = "2k", value_parser = count)]
     pub single_keys: u64,
     /// Digests of each kind in `skew`
     #[arg(long, default_value = "1M", value_parser = count)]

@@ -15,6 +15,8 @@ use crate::inputs::{self, scatter};
 use crate::measure::{medians, seconds};
 use crate::report;
 
+const SYNCED_ROUNDS_FACTOR: u64 = 5;
+
 pub fn md5(bench: &Bench) -> Result<()> {
     let text = fs::read(inputs::docs_links(&bench.data)?)?;
     let keys = inputs::lines(&text);
@@ -43,11 +45,17 @@ pub fn md5(bench: &Bench) -> Result<()> {
 pub fn single(bench: &Bench) -> Result<()> {
     let unsynced = inputs::urls(0..50 * bench.settings.single_keys);
     let synced = &unsynced[..bench.settings.single_keys as usize];
-    let [process, sqlite_normal, sync, sqlite_full, fjall, threads] = medians(
+    let [process, sqlite_normal] = medians(
         bench.settings.rounds,
         [
             &|| seenlog_rate(bench, &unsynced, Durability::Process, 1),
             &|| sqlite_rate(bench, &unsynced, Synchronous::Normal),
+        ],
+    )?;
+    // These lie close together, at the pace of a disk that changes by the second.
+    let [sync, sqlite_full, fjall, threads] = medians(
+        SYNCED_ROUNDS_FACTOR * bench.settings.rounds,
+        [
             &|| seenlog_rate(bench, synced, Durability::Sync, 1),
             &|| sqlite_rate(bench, synced, Synchronous::Full),
             &|| fjall_rate(bench, synced),
