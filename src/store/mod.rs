@@ -4,6 +4,7 @@ mod background;
 mod backup;
 mod batch;
 mod checkpoint;
+mod closing;
 mod destination;
 mod environment;
 #[cfg(feature = "fleet")]
@@ -31,8 +32,7 @@ mod writer;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 pub use backup::backup;
 pub use batch::{Batch, Receipt};
@@ -49,11 +49,10 @@ pub use {backup::backup_with, repair::repair_with, unite::open_to_merge, verify:
 
 use crate::disk::{Folder, Lock};
 use crate::error::{Error, Result};
-use background::put_off;
 use recovery::Recovered;
 use state::State;
 use view::View;
-use writer::{Turn, Writer};
+use writer::Writer;
 
 /// A durable seen-set and frontier, in a folder.
 ///
@@ -187,70 +186,6 @@ impl Store {
 
     fn check_process(&self) -> Result<()> {
         self.writer.as_ref().map_or(Ok(()), |writer| writer.check_process())
-    }
-
-    fn shut_down(&mut self) -> Result<()> {
-        let Some(writer) = self.writer.take() else { return Ok(()) };
-        if writer.check_process().is_err() {
-            // The threads and the files are the parent's.
-            std::mem::forget((writer, std::mem::take(&mut self.threads)));
-            return Ok(());
-        }
-        // The thread that syncs stops now, and closing may outlast the second that it promises.
-        // A failure poisons the writer, which is how it is reported.
-        let _ = writer.journal().sync();
-        writer.signals.stop();
-        for thread in self.threads.drain(..) {
-            // A thread that panicked has said so, and published nothing by halves.
-            let _ = thread.join();
-        }
-        let turn = writer.turn()?;
-        writer.is_closed.store(true, Ordering::Release);
-        turn.close()
-    }
-}
-
-impl Turn<'_> {
-    fn close(self) -> Result<()> {
-        let Writer { state, poison, .. } = self.writer;
-        // After a panic, the leases stay out, and the next open counts a crash against them.
-        let released = self.record_drops().and_then(|()| match thread::panicking() {
-            true => Ok(()),
-            false => self.end_all_leases(false),
-        });
-        self.tidy();
-        // With the journal's length in the manifest, no damage to it can pass for a torn write.
-        let journal = self.writer.journal();
-        journal.finish()?;
-        if state.manifest.lock().journals.last() != Some(&journal.name()) {
-            state.publish(Vec::new(), poison, |manifest| {
-                manifest.journals.pop();
-                manifest.journals.push(journal.name());
-            })?;
-        }
-        released.and(poison.check())
-    }
-
-    /// Finishes the background work that is quick, and frees the space of a drained frontier.
-    fn tidy(&self) {
-        let state = &self.writer.state;
-        let is_drained =
-            state.frontier.lock().backlog.spent_bytes() > state.limits.journal_bytes / 256;
-        let rotated = if is_drained { self.rotate() } else { Ok(()) };
-        if let Err(error) = rotated.and_then(|()| self.writer.checkpoint()) {
-            put_off(Step::Checkpoint, &error);
-        }
-        while self.writer.merge().inspect_err(|error| put_off(Step::Merge, error)).unwrap_or(false)
-        {
-        }
-    }
-}
-
-impl Drop for Store {
-    fn drop(&mut self) {
-        if let Err(error) = self.shut_down() {
-            log::warn!("{error}");
-        }
     }
 }
 

@@ -133,8 +133,8 @@ impl Options {
         Self { create, ..self }
     }
 
-    /// Opens a fixed view of the store as it now stands. That takes no lock, works beside a live
-    /// writer, and creates and changes nothing.
+    /// Opens a fixed view of the store as it now stands. That works beside a live writer without
+    /// holding it up, and creates and changes nothing.
     pub fn read_only(self, read_only: bool) -> Self {
         Self { read_only, ..self }
     }
