@@ -6,3 +6,4 @@ pub mod file;
 #[cfg(feature = "cli")]
 pub mod process;
 pub mod removal;
+pub mod thread;

@@ -12,6 +12,7 @@ use parking_lot::{Condvar, Mutex};
 use super::Step;
 use super::writer::Writer;
 use crate::error::{Error, Result};
+use crate::platform;
 
 const STEPS: [Step; 3] = [Step::Sync, Step::Checkpoint, Step::Merge];
 
@@ -73,6 +74,9 @@ impl Writer {
     }
 
     fn serve(&self, step: Step) {
+        if step == Step::Merge {
+            platform::thread::lower_priority();
+        }
         let mut has_warned = false;
         while !self.signals.is_stopping() {
             match self.step(step) {
