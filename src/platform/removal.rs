@@ -1,12 +1,12 @@
 //! Removing a large file without holding up the disk.
 //!
-//! Freeing a gigabyte at once can delay every sync on the disk by hundreds of milliseconds, so a
+//! Freeing a gigabyte at once can delay every sync on the disk by tens of milliseconds or more, so a
 //! removed file is cut down in steps. That must not befall one that is still being read: each
 //! handle holds a shared lock, and a file is cut only once it has no name and no such holder.
 
 pub use imp::*;
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod imp {
     use std::fs::{self, File, OpenOptions};
     use std::io;
@@ -15,8 +15,8 @@ mod imp {
 
     pub(super) const STEP_BYTES: u64 = 8 << 20;
 
-    /// Keeps a file whole for as long as this handle or its mappings last. Returns false if that
-    /// comes too late, because it has lost its name since it was opened.
+    /// Keeps a file whole for as long as this handle lasts. Returns false if that comes too late,
+    /// because it has lost its name since it was opened.
     pub fn hold(file: &File) -> bool {
         // Only a file without a name is ever locked against this. Where there are no locks, none
         // is cut.
@@ -26,7 +26,8 @@ mod imp {
 
     pub fn remove(path: &Path) -> io::Result<()> {
         let size = fs::symlink_metadata(path)?.len();
-        let large = (size > STEP_BYTES).then(|| OpenOptions::new().write(true).open(path));
+        let large = (size > STEP_BYTES && !is_on_overlay(path))
+            .then(|| OpenOptions::new().write(true).open(path));
         fs::remove_file(path)?;
         if let Some(Ok(file)) = large
             && is_nameless(&file)
@@ -39,12 +40,18 @@ mod imp {
         Ok(())
     }
 
+    /// There, opening a file of a lower layer for writing would copy all of it first.
+    pub(super) fn is_on_overlay(path: &Path) -> bool {
+        const OVERLAY_MAGIC: rustix::fs::FsWord = 0x794c_7630;
+        rustix::fs::statfs(path).is_ok_and(|system| system.f_type == OVERLAY_MAGIC)
+    }
+
     fn is_nameless(file: &File) -> bool {
         file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
     }
 }
 
-#[cfg(windows)]
+#[cfg(not(target_os = "linux"))]
 mod imp {
     use std::fs::{self, File};
     use std::io;
@@ -59,7 +66,7 @@ mod imp {
     }
 }
 
-#[cfg(all(test, unix))]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use std::fs::{self, File};
     use std::path::PathBuf;
@@ -83,8 +90,9 @@ mod tests {
     #[test]
     fn a_file_that_nobody_holds_is_cut_down_and_a_late_holder_is_told() {
         let (_folder, path, file) = large_file();
+        let left = if imp::is_on_overlay(&path) { SIZE } else { 0 };
         remove(&path).unwrap();
-        assert_eq!(file.metadata().unwrap().len(), 0);
+        assert_eq!(file.metadata().unwrap().len(), left);
         assert!(!hold(&file));
     }
 

@@ -1,7 +1,9 @@
 //! Merges in particular straits: behind a long one, and on a disk that is nearly full.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, mpsc};
+use std::thread;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use seenlog::internals::{CallKind, PowerCut, Step, Tuning};
@@ -31,15 +33,19 @@ fn snapshots(rig: &Rig) -> usize {
         .count()
 }
 
-#[test]
-fn snapshots_that_come_during_a_merge_are_merged_before_it_ends_and_no_crash_loses_a_key() {
+fn with_a_merge_due() -> (Rig, Arc<Store>) {
     let rig = Rig::new();
     let tuning = Tuning { table_keys: Some(EPOCH_KEYS as usize), section_marks: 8, ..rig.tuning };
     let rig = Rig { tuning, ..rig };
     let store = Arc::new(rig.open());
     fill(&store, 0..5);
     assert_eq!(snapshots(&rig), 4);
+    (rig, store)
+}
 
+#[test]
+fn snapshots_that_come_during_a_merge_are_merged_before_it_ends_and_no_crash_loses_a_key() {
+    let (rig, store) = with_a_merge_due();
     let crashes = Arc::new(Mutex::new(Vec::new()));
     let (writer, watched, log) = (Mutex::new(Some(store.clone())), rig.clone(), crashes.clone());
     rig.disk.set_hook(move |call| {
@@ -65,6 +71,34 @@ fn snapshots_that_come_during_a_merge_are_merged_before_it_ends_and_no_crash_los
         let expected = (0..10 * EPOCH_KEYS).map(|key| (1..9 * EPOCH_KEYS).contains(&key));
         assert_eq!(seen, Vec::from_iter(expected));
     }
+}
+
+#[test]
+fn a_writer_that_outran_the_merges_goes_on_before_the_long_one_ends() {
+    let (rig, store) = with_a_merge_due();
+    let ((begun, has_begun), (written, is_written)) = (mpsc::channel(), mpsc::channel());
+    let (output, watched, is_written) = (OnceLock::new(), rig.clone(), Mutex::new(is_written));
+    rig.disk.set_hook(move |call| {
+        if call.kind == CallKind::Create && output.set(call.path.to_owned()).is_ok() {
+            begun.send(()).unwrap();
+            // One more, and the writer must wait.
+            while snapshots(&watched) <= 24 {
+                thread::sleep(Duration::from_millis(1));
+            }
+            thread::sleep(Duration::from_millis(100));
+        } else if call.kind == CallKind::Sync && output.get().is_some_and(|path| path == call.path)
+        {
+            is_written.lock().recv_timeout(Duration::from_secs(30)).expect("the writer went on");
+        }
+        None
+    });
+    thread::scope(|scope| {
+        scope.spawn(|| store.step(Step::Merge).unwrap());
+        has_begun.recv().unwrap();
+        fill(&store, 5..30);
+        written.send(()).unwrap();
+    });
+    assert!(!store.contains_many(&keys(0..30)).unwrap().contains(&false));
 }
 
 #[test]

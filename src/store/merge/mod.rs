@@ -9,6 +9,9 @@ mod snapshots;
 
 use std::io::ErrorKind;
 use std::ops::Range;
+use std::time::Duration;
+
+use parking_lot::MutexGuard;
 
 use super::tiers;
 use super::writer::Writer;
@@ -16,6 +19,8 @@ use crate::error::{Error, Result};
 
 /// Closing waits for a merge that writes no more than this, and calls a larger one off.
 const QUICK_MERGE_BYTES: u64 = 32 << 20;
+/// How often a writer that waits for merges looks whether it still must.
+const CATCH_UP_INTERVAL: Duration = Duration::from_millis(5);
 
 /// Does the first of these merges that can be done. One that lacks room, or has a damaged input,
 /// must not hold up the smaller ones: files would pile up without end.
@@ -39,7 +44,10 @@ fn first_possible(
 impl Writer {
     /// Does the merge of runs and the merge of snapshots that are due. Returns whether any was.
     pub fn merge(&self) -> Result<bool> {
-        let _merging = self.merging.lock();
+        self.merge_due(self.merging.lock())
+    }
+
+    fn merge_due(&self, _merging: MutexGuard<()>) -> Result<bool> {
         // Each is tried whatever befalls the other: it may free the room that the other lacks.
         match (self.merge_due_runs(), self.merge_due_snapshots()) {
             (None, None) => Ok(false),
@@ -50,7 +58,13 @@ impl Writer {
 
     /// Slows a writer that has outrun the merges. One that fails is put off: inserts go on.
     pub fn catch_up_on_merges(&self) {
-        while self.are_merges_overdue() && self.merge().unwrap_or(false) {}
+        while self.are_merges_overdue() {
+            // A long merge may make way for the short ones, and so catch up before it ends.
+            let Some(merging) = self.merging.try_lock_for(CATCH_UP_INTERVAL) else { continue };
+            if !self.merge_due(merging).unwrap_or(false) {
+                return;
+            }
+        }
     }
 
     pub fn are_merges_overdue(&self) -> bool {

@@ -54,6 +54,9 @@ impl Writer {
     fn replace_runs(&self, chosen: Range<usize>) -> Result<Vec<FileName>> {
         let (state, (runs, ledger)) = (&self.state, self.runs());
         let files = &runs[chosen.clone()];
+        // Measuring may take many reads, which a merge that cannot be done anyway is spared.
+        let _ =
+            self.admit(files.iter().map(|run| *run.estimate_live_bytes(&ledger).start()).sum())?;
         let live_bytes = files.iter().map(|run| run.measure_live_bytes(&ledger));
         let proceed = self.admit(live_bytes.sum::<Result<_>>()?)?;
 

@@ -47,10 +47,9 @@ pub fn single(bench: &Bench) -> Result<()> {
     let synced = &unsynced[..bench.settings.single_keys as usize];
     let [process, sqlite_normal] = medians(
         bench.settings.rounds,
-        [
-            &|| seenlog_rate(bench, &unsynced, Durability::Process, 1),
-            &|| sqlite_rate(bench, &unsynced, Synchronous::Normal),
-        ],
+        [&|| seenlog_rate(bench, &unsynced, Durability::Process, 1), &|| {
+            sqlite_rate(bench, &unsynced, Synchronous::Normal)
+        }],
     )?;
     // These lie close together, at the pace of a disk that changes by the second.
     let [sync, sqlite_full, fjall, threads] = medians(
