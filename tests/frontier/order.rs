@@ -104,3 +104,18 @@ fn the_crawl_is_over_at_once_when_a_resting_host_is_dropped() {
     rig.drop_matching(|_| true).unwrap();
     assert!(rig.lease_within(1, Duration::ZERO).unwrap().is_none());
 }
+
+#[test]
+fn a_busy_host_yields_to_an_idle_one_whose_rows_are_in_a_later_run() {
+    let mut rig = Rig::tuned(Options::new().least_busy_first(true), small());
+    rig.push_all(&["https://busy.example/1", "https://busy.example/2"]);
+    rig.compact().unwrap();
+    rig.push(Push::new("https://idle.example/").payload(&vec![1; 200 << 10])).unwrap();
+    rig.insert("a change, at which the full journal is checkpointed").unwrap();
+    rig.reopen();
+    let leased = urls_of(&rig.lease_many(3).unwrap());
+    assert_eq!(
+        leased,
+        ["https://busy.example/1", "https://idle.example/", "https://busy.example/2"]
+    );
+}
