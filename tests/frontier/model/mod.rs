@@ -27,7 +27,7 @@ fn last_in_first_out_agrees_with_the_reference() {
 }
 
 fn run_seeds(order: Order) {
-    let seeds = env::var("SEENLOG_MODEL_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
+    let seeds = env::var("SEENLOG_MODEL_SEEDS").map_or(30, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         println!("seed {seed}");
         let mut run = Run::new(order, Rng::with_seed(seed));

@@ -124,8 +124,11 @@ impl Reference {
         self.items.get_mut(&ticket).map(|item| item.state = state).is_some()
     }
 
+    /// It is too late for a lease that has timed out.
     pub fn give_back(&mut self, ticket: Ticket) {
-        if let Some(item) = self.items.get_mut(&ticket) {
+        if let Some(item) = self.items.get_mut(&ticket)
+            && matches!(item.state, State::LeasedUntil(end) if end > self.now)
+        {
             (item.state, item.crashes) = (State::Ready, 0);
         }
     }
