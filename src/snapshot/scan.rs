@@ -38,7 +38,7 @@ impl<'a> SnapshotScan<'a> {
 
         let values =
             || self.buffer[keys.clone()].as_chunks().0.iter().map(|&k| Key::from_le_bytes(k));
-        let belongs = |key| locate(fraction(key), contents.sections.len()).0 == index;
+        let belongs = |key| self.snapshot.section_of(key) == index;
         let ends = [values().next(), values().next_back()];
         if !(values().is_sorted_by(|a, b| a < b) && ends.into_iter().flatten().all(belongs)) {
             return Err(file.damaged(section.key_offset(0), "the keys are out of order"));
