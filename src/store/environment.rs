@@ -74,7 +74,7 @@ pub struct Tuning {
     pub section_marks: usize,
     /// The rows in a chunk of a run.
     pub chunk_bytes: usize,
-    /// How many files of one size are merged into one; at least 2. Snapshots take at most 4.
+    /// The most files of one size that are merged into one; at least 2.
     pub merge_width: usize,
     /// The zeros written ahead of small frames that are to be synced one by one.
     pub padding_bytes: usize,
@@ -87,7 +87,7 @@ impl Default for Tuning {
             table_keys: None,
             section_marks: 16 << 10,
             chunk_bytes: 256 << 10,
-            merge_width: 6,
+            merge_width: 16,
             padding_bytes: 128 << 10,
         }
     }

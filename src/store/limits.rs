@@ -11,6 +11,10 @@ const LARGEST_BUFFER_BYTES: usize = 2 << 20;
 
 /// What is set aside for all but the epochs: the buffers of merges, and the program itself.
 const WORKING_BYTES: usize = 4 << 20;
+/// How many inputs of a merge that leaves room for.
+const NARROW_MERGE_WIDTH: usize = 6;
+/// A wider merge needs this much of the budget for each input.
+const BUDGET_BYTES_AN_INPUT: usize = 8 << 20;
 
 /// The most that an epoch, the time between two checkpoints, may gather. Two are in memory at
 /// once: the one that is being written out, and the current one.
@@ -24,6 +28,8 @@ pub struct Limits {
     pub buffer_bytes: usize,
     /// A checkpoint and a merge each hold a few sections.
     pub section_marks: usize,
+    /// The wider a merge, the less often a row is rewritten.
+    pub merge_width: usize,
 }
 
 impl Limits {
@@ -42,12 +48,14 @@ impl Limits {
             Table::capacity_within(for_epochs / 8 * 3, settings.expire_after_ms.is_some());
         // A table with room for much more than a journal's digests would only be slower.
         let useful = (journal_bytes / 16 + journal_bytes / 128) as usize;
+        let affordable_width = (budget / BUDGET_BYTES_AN_INPUT).max(NARROW_MERGE_WIDTH);
         Self {
             journal_bytes,
             table_keys: tuning.table_keys.unwrap_or(affordable.min(useful)),
             memory_bytes: for_epochs / 16 * 7,
             buffer_bytes: (budget / 64).min(LARGEST_BUFFER_BYTES),
             section_marks: tuning.section_marks.min(budget / 1024),
+            merge_width: tuning.merge_width.min(affordable_width),
         }
     }
 }

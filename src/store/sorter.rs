@@ -70,7 +70,7 @@ impl<'a> MarkSorter<'a> {
         self.spilled.extend(written);
         self.table = new_table(self.space, self.table.capacity())?;
         let sizes: Vec<_> = self.spilled.iter().map(|(file, _)| file.marks()).collect();
-        if let Some(due) = tiers::due(&sizes, self.space.tuning.merge_width) {
+        if let Some(due) = tiers::due(&sizes, self.space.limits.merge_width) {
             let merged = self.write(scans(&self.spilled[due.clone()]).collect())?;
             self.spilled.splice(due, merged);
         }
@@ -132,7 +132,7 @@ impl<'a> RowSorter<'a> {
         if self.memory_bytes >= self.space.limits.memory_bytes {
             self.merge_from(self.spilled.len())?;
             let sizes: Vec<_> = self.spilled.iter().map(|(run, _)| run.name().bytes).collect();
-            if let Some(due) = tiers::due(&sizes, self.space.tuning.merge_width) {
+            if let Some(due) = tiers::due(&sizes, self.space.limits.merge_width) {
                 self.merge_from(due.start)?;
             }
         }

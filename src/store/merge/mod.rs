@@ -19,6 +19,8 @@ use crate::error::{Error, Result};
 
 /// Closing waits for a merge that writes no more than this, and calls a larger one off.
 const QUICK_MERGE_BYTES: u64 = 32 << 20;
+/// However wide merges are, lookups suffer past this.
+const MOST_SNAPSHOTS: usize = 24;
 /// How often a writer that waits for merges looks whether it still must.
 const CATCH_UP_INTERVAL: Duration = Duration::from_millis(5);
 
@@ -68,10 +70,9 @@ impl Writer {
     }
 
     pub fn are_merges_overdue(&self) -> bool {
-        tiers::is_overdue(
-            self.snapshot_count().max(self.run_count()),
-            self.state.tuning.merge_width,
-        )
+        let snapshots = self.snapshot_count();
+        snapshots > MOST_SNAPSHOTS
+            || tiers::is_overdue(snapshots.max(self.run_count()), self.state.limits.merge_width)
     }
 
     /// Leaves one snapshot and one run, with nothing in them that is forgotten, expired or retired.

@@ -36,7 +36,7 @@ impl Writer {
         let is_thin = |&run: &usize| 2 * least[run] <= runs[run].name().bytes;
         let mut thin: Vec<_> = (0..runs.len()).filter(is_thin).collect();
         thin.sort_by_key(|&run| most[run]);
-        let tiers = tiers::all_due(&most, self.state.tuning.merge_width);
+        let tiers = tiers::all_due(&most, self.state.limits.merge_width);
         thin.into_iter().map(|run| run..run + 1).chain(tiers).collect()
     }
 

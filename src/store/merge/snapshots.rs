@@ -37,7 +37,7 @@ impl Writer {
     /// The merges that are due among the snapshots from `first` on.
     fn due_tiers(&self, first: usize) -> Vec<Range<usize>> {
         let sizes: Vec<_> = self.snapshots()[first..].iter().map(|file| file.marks()).collect();
-        let due = tiers::all_due(&sizes, self.state.tuning.merge_width.min(WIDEST_MERGE));
+        let due = tiers::all_due(&sizes, self.state.limits.merge_width.min(WIDEST_MERGE));
         due.map(|files| first + files.start..first + files.end).collect()
     }
 
