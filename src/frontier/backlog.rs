@@ -8,11 +8,12 @@ use foldhash::HashSet;
 
 use super::recent::{Recent, first_available};
 use super::row::{FIRST_HOST, Queue, Rank, Row, RowKey};
-use super::run::RunCursor;
+use super::run::{Room, RunCursor};
 use super::{Arena, Entry, Ledger, RowScan, Run};
 use crate::error::Result;
 use crate::settings::Order;
 
+/// Its *sources* are the runs and then the arenas, and are named by their places in that list.
 pub struct Backlog {
     order: Order,
     pub ledger: Ledger,
@@ -42,7 +43,7 @@ pub struct Head {
 }
 
 enum Place {
-    Run(usize, Range<usize>),
+    Run(usize, Room),
     Arena(usize, usize),
     Returned(Entry),
 }
@@ -89,14 +90,17 @@ impl Backlog {
         if self.ledger.retire(serial) {
             self.retired_since_checkpoint += 1;
             self.retired_bytes_since_checkpoint += row_bytes.unwrap_or(0) as u64;
-            self.runs.iter_mut().for_each(|cursor| cursor.note_retired(serial));
+            let run = self.runs.partition_point(|cursor| *cursor.run().serials().end() < serial);
+            if let Some(cursor) = self.runs.get_mut(run) {
+                cursor.note_retired(serial);
+            }
         }
     }
 
-    /// For a host, it is the first among the runs that are scheduled, and the rows in memory.
+    /// For a host, it is the first among the sources that are scheduled, and the rows put back.
     pub fn head(&mut self, queue: Queue) -> Result<Option<Head>> {
         let Self { order, ledger, runs, arenas, taken, returned, .. } = self;
-        let is_available = |serial| !taken.contains(&serial) && ledger.is_live(serial);
+        let is_available = availability(ledger, taken);
         let mut best = first_available(returned, queue, is_available)
             .map(|(key, entry)| Head { key, place: Place::Returned(entry) });
 
@@ -104,16 +108,17 @@ impl Backlog {
         let sources = runs.len() + arenas.len();
         for step in 0..sources {
             let source = if *order == Order::Lifo { sources - 1 - step } else { step };
-            let bound = match runs.get(source) {
-                Some(cursor) if cursor.is_spent() => continue,
-                Some(cursor) if queue >= FIRST_HOST && !cursor.is_scheduled => continue,
-                Some(cursor) => cursor.run().best_rank(),
-                None => arenas[source - runs.len()].best_rank(),
+            let arena = source.checked_sub(runs.len());
+            let (is_scheduled, bound) = match arena {
+                None if runs[source].is_spent() => continue,
+                None => (runs[source].is_scheduled, runs[source].run().best_rank()),
+                Some(arena) => (arenas[arena].is_scheduled, arenas[arena].best_rank()),
             };
-            if queue >= FIRST_HOST && best.as_ref().is_some_and(|best| best.key.rank <= bound) {
+            let is_beaten = || best.as_ref().is_some_and(|best| best.key.rank <= bound);
+            if queue >= FIRST_HOST && (!is_scheduled || is_beaten()) {
                 continue;
             }
-            let head = match source.checked_sub(runs.len()) {
+            let head = match arena {
                 None => runs[source]
                     .head(queue, *order, is_available)?
                     .map(|(key, room)| Head { key, place: Place::Run(source, room) }),
@@ -121,17 +126,21 @@ impl Backlog {
                     .head(queue, *order, is_available)
                     .map(|(key, offset)| Head { key, place: Place::Arena(arena, offset) }),
             };
-            best = best.into_iter().chain(head).min_by_key(|head| head.key);
+            if let Some(head) = head
+                && best.as_ref().is_none_or(|best| head.key < best.key)
+            {
+                best = Some(head);
+            }
         }
         Ok(best)
     }
 
     /// Starts to load the heads of these hosts, which probably have these ranks.
-    pub fn prefetch(&self, heads: &[(Queue, Rank)]) {
+    pub fn prefetch(&mut self, heads: &[(Queue, Rank)]) {
         if heads.is_empty() {
             return;
         }
-        for cursor in &self.runs {
+        for cursor in self.runs.iter_mut().filter(|run| run.is_scheduled && !run.is_spent()) {
             let serials = cursor.run().serials();
             let here = heads.iter().filter(|(_, rank)| serials.contains(&rank.serial(self.order)));
             cursor.prefetch(here.map(|&(host, _)| host));
@@ -142,7 +151,7 @@ impl Backlog {
     pub fn take(&mut self, head: Head) -> Result<Entry> {
         let entry = match head.place {
             Place::Run(run, room) => {
-                Entry::from_row(self.runs[run].run().row(room, head.key, self.order)?)
+                Entry::from_row(self.runs[run].take(room, head.key, self.order)?)
             }
             Place::Arena(arena, offset) => Entry::from_row(self.arenas[arena].arena().row(offset)),
             Place::Returned(entry) => entry,
@@ -158,28 +167,32 @@ impl Backlog {
         key
     }
 
-    /// Offers the queue and the rank of each live row in memory.
-    pub fn schedule_recent(&self, mut offer: impl FnMut(Queue, Rank)) {
-        let rows = self.arenas.iter().flat_map(|recent| recent.arena().rows(0));
-        for (_, row) in rows.filter(|(_, row)| self.ledger.is_live(row.header.serial)) {
-            offer(row.header.queue, row.header.key(self.order).rank);
-        }
+    /// Whether the schedule must be told of each row that is added.
+    pub fn is_recent_scheduled(&self) -> bool {
+        self.arenas[RECENT].is_scheduled
     }
 
-    /// Offers the heads of the best run that is not yet scheduled, if a row of it may be as good
-    /// as `rank`. Returns whether there was such a run.
-    pub fn schedule_run(&mut self, rank: Rank, offer: impl FnMut(Queue, Rank)) -> Result<bool> {
-        let Self { order, ledger, runs, taken, .. } = self;
-        let unscheduled =
-            runs.iter_mut().filter(|cursor| !cursor.is_scheduled && !cursor.is_spent());
-        let best = unscheduled.min_by_key(|cursor| cursor.run().best_rank());
-        let Some(cursor) = best.filter(|cursor| cursor.run().best_rank() <= rank) else {
-            return Ok(false);
+    /// The best rank in any source that is not yet scheduled, and which source has it.
+    pub fn best_unscheduled(&self) -> Option<(Rank, usize)> {
+        let runs = self.runs.iter().map(|cursor| {
+            (!cursor.is_scheduled && !cursor.is_spent()).then(|| cursor.run().best_rank())
+        });
+        let arenas = self.arenas.iter().map(|rows| (!rows.is_scheduled).then(|| rows.best_rank()));
+        runs.chain(arenas).zip(0..).filter_map(|(rank, source)| Some((rank?, source))).min()
+    }
+
+    /// Offers the head of each host in a source, and perhaps worse rows too.
+    pub fn schedule(&mut self, source: usize, mut offer: impl FnMut(Queue, Rank)) -> Result<()> {
+        let is_available = availability(&self.ledger, &self.taken);
+        let Some(arena) = source.checked_sub(self.runs.len()) else {
+            self.runs[source].run().heads(self.order, is_available, offer)?;
+            self.runs[source].is_scheduled = true;
+            return Ok(());
         };
-        let is_available = |serial| !taken.contains(&serial) && ledger.is_live(serial);
-        cursor.run().heads(*order, is_available, offer)?;
-        cursor.is_scheduled = true;
-        Ok(true)
+        let keys = self.arenas[arena].arena().rows(0).map(|(_, row)| row.header.key(self.order));
+        keys.filter(|key| is_available(key.serial)).for_each(|key| offer(key.queue, key.rank));
+        self.arenas[arena].is_scheduled = true;
+        Ok(())
     }
 
     /// The live rows of these queues, taken or not.
@@ -251,4 +264,9 @@ impl Backlog {
         }
         self.runs.splice(inputs, output);
     }
+}
+
+/// Tells whether a row is on offer.
+fn availability(ledger: &Ledger, taken: &HashSet<u64>) -> impl Fn(u64) -> bool + Copy {
+    |serial| !taken.contains(&serial) && ledger.is_live(serial)
 }

@@ -44,8 +44,8 @@ pub struct Frontier {
     store_id: u128,
     leasing: Leasing,
     pub backlog: Backlog,
-    /// Built at the first lease, so that a handle that never leases pays nothing for hosts.
-    schedule: Option<Schedule>,
+    /// It learns of rows only as their turn nears: a handle that never leases pays nothing for it.
+    schedule: Schedule,
     loans: Loans,
     /// The row that is out alone, under suspicion of causing crashes.
     isolated: Option<u64>,
@@ -62,7 +62,8 @@ pub enum Outlook {
 
 impl Frontier {
     pub fn new(store_id: u128, leasing: Leasing, backlog: Backlog) -> Self {
-        Self { store_id, leasing, backlog, schedule: None, loans: Loans::default(), isolated: None }
+        let (schedule, loans) = (Schedule::new(leasing), Loans::default());
+        Self { store_id, leasing, backlog, schedule, loans, isolated: None }
     }
 
     pub fn plan(&self, now_ms: u64) -> Plan {
@@ -84,8 +85,9 @@ impl Frontier {
             Record::Enqueue(bytes) => {
                 let row = Row::parse(bytes).filter(|row| row.bytes.len() == bytes.len());
                 let Some(row) = row.filter(|&row| self.backlog.add(row)) else { return false };
-                if let Some(schedule) = &mut self.schedule {
-                    schedule.offer(row.header.queue, row.header.key(self.backlog.order()).rank);
+                if self.backlog.is_recent_scheduled() {
+                    let key = row.header.key(self.backlog.order());
+                    self.schedule.offer(key.queue, key.rank);
                 }
             }
             Record::Retire(serial) => {
@@ -116,7 +118,7 @@ impl Frontier {
     fn end_loan(&mut self, serial: u64) -> Option<Entry> {
         let entry = self.loans.remove(serial)?;
         self.isolated.take_if(|isolated| *isolated == serial);
-        self.schedule.as_mut()?.end_lease(entry.row().header.queue);
+        self.schedule.end_lease(entry.row().header.queue);
         Some(entry)
     }
 
@@ -128,9 +130,7 @@ impl Frontier {
 
     fn put_back(&mut self, entry: Entry) {
         let key = self.backlog.put_back(entry);
-        if let Some(schedule) = &mut self.schedule {
-            schedule.offer(key.queue, key.rank);
-        }
+        self.schedule.offer(key.queue, key.rank);
     }
 
     /// The entry of a lease that is still out.
@@ -152,19 +152,18 @@ impl Frontier {
         max: usize,
         now: Duration,
     ) -> Result<Vec<Entry>> {
-        let schedule = self.schedule.get_or_insert_with(|| {
-            let mut schedule = Schedule::new(self.leasing);
-            self.backlog.schedule_recent(|queue, rank| schedule.offer(queue, rank));
-            schedule
-        });
+        let schedule = &mut self.schedule;
         let deadline = now.saturating_add(self.leasing.lease_timeout);
         schedule.end_rests(now);
+        let mut unscheduled = self.backlog.best_unscheduled();
         while plan.taken.len() < max && self.isolated.is_none() {
             let best = schedule.best();
             // A busy host yields to any row of an idle one.
             let to_beat =
                 best.filter(|best| best.busyness == 0).map_or(Rank::LAST, |best| best.rank);
-            if self.backlog.schedule_run(to_beat, |queue, rank| schedule.offer(queue, rank))? {
+            if let Some((_, source)) = unscheduled.filter(|&(rank, _)| rank <= to_beat) {
+                self.backlog.schedule(source, |queue, rank| schedule.offer(queue, rank))?;
+                unscheduled = self.backlog.best_unscheduled();
                 continue;
             }
             let Some(Candidate { host, rank: bound, .. }) = best else { break };
@@ -255,9 +254,8 @@ impl Frontier {
             return Ok(Outlook::Drained);
         }
         let waiting = self.backlog.head(WAITING)?;
-        let schedule = self.schedule.as_ref();
         let due = waiting.map(|head| head.key.rank.turn.saturating_sub(clock.wall_ms()));
-        let timers = [schedule.and_then(Schedule::next_rest_end), self.loans.next_deadline()];
+        let timers = [self.schedule.next_rest_end(), self.loans.next_deadline()];
         let timers = timers.into_iter().flatten().map(|end| end.saturating_sub(clock.monotonic()));
         let soonest = timers.chain(due.map(Duration::from_millis)).min();
         Ok(Outlook::NothingFor(soonest.unwrap_or(Duration::MAX)))

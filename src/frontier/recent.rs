@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::row::{FIRST_HOST, Queue, Rank, Row, RowKey};
+use super::row::{FIRST_HOST, Queue, Rank, Row, RowKey, USUAL_ROW_BYTES};
+use crate::memory;
 use crate::settings::Order;
 
 /// What a row costs in memory beyond its bytes: its place in the index, and in a checkpoint's.
@@ -20,6 +21,11 @@ impl Arena {
 
     pub fn row(&self, offset: usize) -> Row<'_> {
         Row::parse(&self.0[offset..]).expect("an arena holds whole rows")
+    }
+
+    /// Starts to load a row into the processor's cache.
+    pub fn prefetch(&self, offset: usize) {
+        self.0[offset..].iter().take(USUAL_ROW_BYTES).step_by(64).for_each(memory::prefetch);
     }
 
     /// The rows from `offset` on, each with its own offset.
@@ -41,6 +47,8 @@ pub struct Recent {
     arena: Arena,
     rows: u64,
     best_rank: Option<Rank>,
+    /// Whether the schedule knows of its hosts. Until it must, leasing passes these rows over.
+    pub is_scheduled: bool,
     /// The rows that may yet be leased. It catches up when asked, so pushing alone never sorts.
     index: BTreeMap<RowKey, usize>,
     indexed_bytes: usize,

@@ -9,6 +9,8 @@ use crate::settings::Order;
 
 /// The size of a row's fixed fields.
 pub const ROW_HEADER_BYTES: usize = 72;
+/// A header, and a URL of the usual length: as much of a row as is worth prefetching.
+pub const USUAL_ROW_BYTES: usize = 192;
 /// The group length of an entry whose group is its host.
 const NO_GROUP: u32 = u32::MAX;
 

@@ -11,6 +11,9 @@ use crate::error::Result;
 use crate::sealed::Files;
 use crate::settings::Order;
 
+/// An arena's rows are read in another order than they lie in, so each is loaded this far ahead.
+const PREFETCH_ROWS: usize = 8;
+
 /// A fixed view of rows: it holds its runs, so later changes and merges do not disturb it.
 pub struct RowScan {
     ledger: Arc<Ledger>,
@@ -108,10 +111,14 @@ impl RowScan {
 impl Source {
     fn advance(&mut self, order: Order) -> Result<Option<RowKey>> {
         match self {
-            Self::Arena { rows, offset, .. } => Ok(rows.pop().map(|(key, start)| {
+            Self::Arena { arena, rows, offset } => {
+                if let Some(&(_, coming)) = rows.iter().nth_back(PREFETCH_ROWS) {
+                    arena.prefetch(coming);
+                }
+                let Some((key, start)) = rows.pop() else { return Ok(None) };
                 *offset = start;
-                key
-            })),
+                Ok(Some(key))
+            }
             Self::Run { run, next_chunk, buffer, row, end } => {
                 while row.end == *end {
                     if *next_chunk == run.chunk_count() {

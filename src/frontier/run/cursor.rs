@@ -8,12 +8,15 @@ use foldhash::HashMap;
 use super::Run;
 use crate::error::Result;
 use crate::frontier::Ledger;
-use crate::frontier::row::{FIRST_HOST, Queue, RowKey};
+use crate::frontier::row::{FIRST_HOST, Queue, Row, RowKey, USUAL_ROW_BYTES};
 use crate::memory;
 use crate::settings::Order;
 
-/// A row's header, and a URL of the usual length.
-const PREFETCHED_ROW_BYTES: usize = 192;
+/// Once this many rows of a chunk have been taken, the rest are read from the disk together. That
+/// is done once, so at worst it costs one reading of the run.
+const TAKEN_ROWS_TO_READ_AHEAD: u64 = 4;
+/// How many searches are remembered: a few times as many as are prefetched together.
+const REMEMBERED_SPOTS: usize = 256;
 
 /// A run, and how far into each of its queues no row is available.
 ///
@@ -24,10 +27,35 @@ pub struct RunCursor {
     live_rows: u64,
     /// Whether the schedule knows of its hosts. Until it must, their rows here are left unread.
     pub is_scheduled: bool,
-    /// For each chunk that has been looked into, the first slot not passed in each of its queues.
-    passed: Vec<Box<[u32]>>,
+    chunks: Vec<ChunkUse>,
     /// For each queue that has passed the end of a chunk, the chunk that it goes on in.
     resume: HashMap<Queue, usize>,
+    /// Where queues were lately found. A lease asks thrice: to prefetch, for its row, and for the
+    /// next row's rank.
+    spots: Box<[Option<Spot>; REMEMBERED_SPOTS]>,
+}
+
+#[derive(Clone, Default)]
+struct ChunkUse {
+    /// The first slot not passed in each of its queues; empty until one is looked into.
+    passed: Box<[u32]>,
+    taken_rows: u64,
+}
+
+/// A queue's heading in a chunk's directory.
+#[derive(Clone, Copy)]
+struct Spot {
+    queue: Queue,
+    chunk: usize,
+    place: usize,
+    first_slot: u32,
+    end_slot: u32,
+}
+
+/// Where a row starts.
+pub struct Room {
+    chunk: usize,
+    start: usize,
 }
 
 impl RunCursor {
@@ -35,8 +63,9 @@ impl RunCursor {
         Self {
             live_rows: run.live_rows(ledger),
             is_scheduled: false,
-            passed: vec![Box::default(); run.chunk_count()],
+            chunks: vec![ChunkUse::default(); run.chunk_count()],
             resume: HashMap::default(),
+            spots: Box::new([None; _]),
             run,
         }
     }
@@ -56,82 +85,107 @@ impl RunCursor {
         &self.run
     }
 
-    /// The first row of a queue that is available, and its room: from its start to the end of its
-    /// chunk's rows. Rows found unavailable are not offered again.
+    /// The first row of a queue that is available. Rows found unavailable are not offered again.
     pub fn head(
         &mut self,
         queue: Queue,
         order: Order,
         is_available: impl Fn(u64) -> bool,
-    ) -> Result<Option<(RowKey, Range<usize>)>> {
-        let run = &*self.run;
-        if queue < run.contents.first_queue {
+    ) -> Result<Option<(RowKey, Room)>> {
+        if queue < self.run.contents.first_queue {
             return Ok(None);
         }
-        let mut index = self.chunk_of(queue);
-        while let Some(&chunk) = run.contents.chunks.get(index) {
-            let directory = run.directory(chunk)?;
-            let Some(place) = directory.find(queue, run.guess_place(index, queue)) else { break };
-            let (_, slots) = directory.get(place).expect("it was found there");
-            if self.passed[index].is_empty() {
-                self.passed[index] = vec![0; chunk.queues as usize].into();
+        while let Some(spot) = self.spot(queue)? {
+            let (run, slots) = (&*self.run, self.slots_left(spot));
+            let chunk = run.contents.chunks[spot.chunk];
+            let first = run.first_available(chunk, slots, &is_available)?;
+            let passed = &mut self.chunks[spot.chunk].passed;
+            if passed.is_empty() {
+                *passed = vec![0; chunk.queues as usize].into();
             }
-            let passed = &mut self.passed[index][place];
-            let first =
-                run.first_available(chunk, slots.start.max(*passed)..slots.end, &is_available)?;
-            *passed = first.map_or(slots.end, |(index, _)| index);
+            passed[spot.place] = first.map_or(spot.end_slot, |(index, _)| index);
             if let Some((_, slot)) = first {
-                let start = chunk.start + slot.start as usize;
+                let room = Room { chunk: spot.chunk, start: chunk.start + slot.start as usize };
                 let rank = match queue {
                     FIRST_HOST.. => slot.rank(order),
-                    _ => run.header(start)?.key(order).rank,
+                    _ => run.header(room.start)?.key(order).rank,
                 };
-                return Ok(Some((
-                    RowKey { queue, rank, serial: slot.serial },
-                    start..chunk.rows().end,
-                )));
+                return Ok(Some((RowKey { queue, rank, serial: slot.serial }, room)));
             }
             if chunk.last_queue != queue {
                 break;
             }
-            index += 1;
-            self.resume.insert(queue, index);
+            self.resume.insert(queue, spot.chunk + 1);
+            *self.remembered(queue) = None;
         }
         Ok(None)
+    }
+
+    /// The row that [`Self::head`] found.
+    pub fn take(&mut self, room: Room, key: RowKey, order: Order) -> Result<Row<'_>> {
+        let rows = self.run.contents.chunks[room.chunk].rows();
+        let taken_rows = &mut self.chunks[room.chunk].taken_rows;
+        *taken_rows += 1;
+        if *taken_rows == TAKEN_ROWS_TO_READ_AHEAD {
+            self.run.file.will_need(rows.clone());
+        }
+        self.run.row(room.start..rows.end, key, order)
     }
 
     /// Starts to load what [`Self::head`] will need for these hosts, and their rows. Each step is
     /// taken for all before the next, so that their cache misses and disk reads overlap. What
     /// fails here is left for `head` to report.
-    pub fn prefetch(&self, hosts: impl Iterator<Item = Queue>) {
-        let (run, body) = (&*self.run, self.run.file.probe());
-        let passed = |index: usize, place: usize| self.passed[index].get(place);
+    pub fn prefetch(&mut self, hosts: impl Iterator<Item = Queue>) {
         let guesses = Vec::from_iter(hosts.filter_map(|host| {
-            let index = self.chunk_of(host);
-            let chunk = *run.contents.chunks.get(index)?;
-            let guess = run.guess_place(index, host);
-            body.prefetch(chunk.heading_offset(guess));
-            passed(index, guess).inspect(|passed| memory::prefetch(*passed));
-            Some((host, index, chunk, guess))
+            let (chunk, place) = self.guess(host)?;
+            self.run.file.probe().prefetch(self.run.contents.chunks[chunk].heading_offset(place));
+            self.chunks[chunk].passed.get(place).inspect(|passed| memory::prefetch(*passed));
+            Some((host, (chunk, place)))
         }));
-        let slots =
-            Vec::from_iter(guesses.into_iter().filter_map(|(host, index, chunk, guess)| {
-                let directory = run.directory(chunk).ok()?;
-                let place = directory.find(host, guess)?;
-                let (_, slots) = directory.get(place)?;
-                let first = slots.start.max(passed(index, place).copied().unwrap_or(0));
-                body.prefetch(chunk.slot_offset(first));
-                Some((chunk, first..slots.end))
-            }));
+        let slots = Vec::from_iter(guesses.into_iter().filter_map(|(host, guess)| {
+            let spot = self.search(host, guess).ok()??;
+            let (chunk, slots) = (self.run.contents.chunks[spot.chunk], self.slots_left(spot));
+            self.run.file.probe().prefetch(chunk.slot_offset(slots.start));
+            Some((chunk, slots))
+        }));
         for (chunk, slots) in slots {
-            if let Ok(Some((_, slot))) = run.first_available(chunk, slots, |_| true) {
-                run.file.prefetch(chunk.start + slot.start as usize, PREFETCHED_ROW_BYTES);
+            if let Ok(Some((_, slot))) = self.run.first_available(chunk, slots, |_| true) {
+                self.run.file.prefetch(chunk.start + slot.start as usize, USUAL_ROW_BYTES);
             }
         }
     }
 
-    /// The first chunk that may hold an available row of a queue.
-    fn chunk_of(&self, queue: Queue) -> usize {
-        self.resume.get(&queue).copied().unwrap_or_else(|| self.run.first_chunk_of(queue))
+    /// Where a queue goes on, if it does.
+    #[inline]
+    fn spot(&mut self, queue: Queue) -> Result<Option<Spot>> {
+        match *self.remembered(queue) {
+            Some(spot) if spot.queue == queue => Ok(Some(spot)),
+            _ => self.guess(queue).map_or(Ok(None), |guess| self.search(queue, guess)),
+        }
+    }
+
+    fn remembered(&mut self, queue: Queue) -> &mut Option<Spot> {
+        &mut self.spots[queue as usize % REMEMBERED_SPOTS]
+    }
+
+    /// The first chunk that may hold an available row of a queue, and about where its heading is.
+    fn guess(&self, queue: Queue) -> Option<(usize, usize)> {
+        let resumed = self.resume.get(&queue).copied();
+        let chunk = resumed.unwrap_or_else(|| self.run.first_chunk_of(queue));
+        (chunk < self.run.chunk_count()).then(|| (chunk, self.run.guess_place(chunk, queue)))
+    }
+
+    fn search(&mut self, queue: Queue, (chunk, guess): (usize, usize)) -> Result<Option<Spot>> {
+        let directory = self.run.directory(self.run.contents.chunks[chunk])?;
+        let Some(place) = directory.find(queue, guess) else { return Ok(None) };
+        let (_, slots) = directory.get(place).expect("it was found there");
+        let spot = Spot { queue, chunk, place, first_slot: slots.start, end_slot: slots.end };
+        *self.remembered(queue) = Some(spot);
+        Ok(Some(spot))
+    }
+
+    fn slots_left(&self, spot: Spot) -> Range<u32> {
+        let passed = self.chunks[spot.chunk].passed.get(spot.place);
+        spot.first_slot.max(passed.copied().unwrap_or(0))..spot.end_slot
     }
 }

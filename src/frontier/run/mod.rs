@@ -14,7 +14,7 @@ use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
-pub use cursor::RunCursor;
+pub use cursor::{Room, RunCursor};
 pub use salvage::Remnant;
 pub use writer::RunWriter;
 
@@ -135,7 +135,7 @@ impl Run {
     }
 
     /// The row that starts `room`, and whose slot gave it this key.
-    pub fn row(&self, room: Range<usize>, key: RowKey, order: Order) -> Result<Row<'_>> {
+    fn row(&self, room: Range<usize>, key: RowKey, order: Order) -> Result<Row<'_>> {
         let header = self.header(room.start)?;
         if header.key(order) != key || header.row_bytes() > room.len() {
             return Err(self.file.damaged(room.start, "a chunk's rows are malformed"));
