@@ -88,20 +88,22 @@ impl RowScan {
         Ok(self.sources[index].row())
     }
 
-    /// Writes the rows as a run, unless there are none. `proceed` is asked before each row, and
+    /// Writes the rows as a run, unless there are none. `proceed` is asked between chunks, and
     /// may call the work off with an error.
     pub fn write(
         mut self,
         files: &Files,
         chunk_limit_bytes: usize,
-        proceed: &dyn Fn() -> Result<()>,
+        mut proceed: impl FnMut() -> Result<()>,
     ) -> Result<Option<(Run, Draft)>> {
         let order = self.order;
         let Some(first) = self.next_row()? else { return Ok(None) };
         let mut writer = RunWriter::create(files, order, chunk_limit_bytes)?;
         writer.add(first)?;
         while let Some(row) = self.next_row()? {
-            proceed()?;
+            if writer.is_between_chunks() {
+                proceed()?;
+            }
             writer.add(row)?;
         }
         writer.finish()

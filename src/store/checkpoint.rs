@@ -131,7 +131,7 @@ impl Writer {
 
         let mut drafts = Vec::new();
         let snapshot = drafted(marks.write(files, epoch.last_journal, |_| Ok(()))?, &mut drafts);
-        let run = drafted(rows.write(files, tuning.chunk_bytes, &|| Ok(()))?, &mut drafts);
+        let run = drafted(rows.write(files, tuning.chunk_bytes, || Ok(()))?, &mut drafts);
         let ledger = drafted(epoch.ledger.write(files)?, &mut drafts);
 
         let obsolete = state.publish(drafts, &self.poison, |manifest| {

@@ -147,7 +147,7 @@ impl<'a> RowSorter<'a> {
         let arena = std::mem::take(&mut self.arena);
         self.memory_bytes = 0;
         let rows = RowScan::new(self.ledger.clone(), settings.order, 0..=Queue::MAX, runs, [arena]);
-        let merged = rows.write(files, tuning.chunk_bytes, &|| Ok(()))?;
+        let merged = rows.write(files, tuning.chunk_bytes, || Ok(()))?;
         self.spilled.extend(merged.map(|(run, draft)| (Arc::new(run), draft)));
         Ok(())
     }

@@ -25,12 +25,12 @@ fn fill(store: &Store, epochs: Range<u32>) {
     }
 }
 
+fn files(rig: &Rig, kind: &str) -> usize {
+    rig.disk.files().keys().filter(|path| path.extension().is_some_and(|own| own == kind)).count()
+}
+
 fn snapshots(rig: &Rig) -> usize {
-    rig.disk
-        .files()
-        .keys()
-        .filter(|path| path.extension().is_some_and(|kind| kind == "snapshot"))
-        .count()
+    files(rig, "snapshot")
 }
 
 fn with_a_merge_due() -> (Rig, Arc<Store>) {
@@ -70,6 +70,56 @@ fn snapshots_that_come_during_a_merge_are_merged_before_it_ends_and_no_crash_los
         let seen = store.contains_many(&keys(0..10)).unwrap();
         let expected = (0..10 * EPOCH_KEYS).map(|key| (1..9 * EPOCH_KEYS).contains(&key));
         assert_eq!(seen, Vec::from_iter(expected));
+    }
+}
+
+#[test]
+fn files_that_come_during_a_merge_of_runs_are_merged_before_it_ends_and_no_crash_loses_an_entry() {
+    fn push(store: &Store, epochs: Range<u32>) {
+        for epoch in epochs {
+            store.push_many(&Vec::from_iter(keys(epoch..epoch + 1).iter().map(Push::new))).unwrap();
+            store.step(Step::Checkpoint).unwrap();
+        }
+    }
+    let rig = Rig::new();
+    let table_keys = Some(EPOCH_KEYS as usize);
+    let rig = Rig {
+        tuning: Tuning { table_keys, chunk_bytes: 500, merge_width: 3, ..rig.tuning },
+        ..rig
+    };
+    let store = Arc::new(rig.open());
+    push(&store, 0..4);
+    assert_eq!((files(&rig, "run"), snapshots(&rig)), (3, 3));
+
+    let (crashes, counts) = (Arc::new(Mutex::new(Vec::new())), Arc::new(OnceLock::new()));
+    let (writer, watched, output) = (Mutex::new(Some(store.clone())), rig.clone(), OnceLock::new());
+    let (log, at_end) = (crashes.clone(), counts.clone());
+    rig.disk.set_hook(move |call| {
+        let writer = writer.lock().take_if(|_| call.kind == CallKind::Create);
+        if let Some(store) = writer {
+            output.set(call.path.to_owned()).unwrap();
+            store.complete_many(store.lease_many(5).unwrap(), &[]).unwrap();
+            push(&store, 4..7);
+            log.lock().clear();
+        } else if call.kind.changes_disk() {
+            log.lock().extend([watched.killed(), watched.cut(PowerCut::LoseAll)]);
+        }
+        if call.kind == CallKind::Sync && output.get().is_some_and(|path| path == call.path) {
+            at_end.set((files(&watched, "run"), snapshots(&watched))).unwrap();
+        }
+        None
+    });
+    assert!(store.step(Step::Merge).unwrap());
+    rig.disk.clear_hook();
+    // The long merge's three inputs and its output, and the three newer runs as one.
+    assert_eq!(counts.get(), Some(&(5, 1)));
+    assert_eq!(files(&rig, "run"), 2);
+
+    let crashes = std::mem::take(&mut *crashes.lock());
+    assert!(crashes.len() > 20, "{}", crashes.len());
+    for store in crashes.iter().map(|crash| Arc::new(crash.open())).chain([store]) {
+        let leases = store.lease_many(usize::MAX).unwrap();
+        assert_eq!(Vec::from_iter(leases.iter().map(|lease| lease.url())), keys(0..7)[5..]);
     }
 }
 

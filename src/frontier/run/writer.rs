@@ -50,6 +50,10 @@ impl RunWriter {
         if self.indexer.row_bytes() >= self.chunk_limit_bytes { self.end_chunk() } else { Ok(()) }
     }
 
+    pub fn is_between_chunks(&self) -> bool {
+        self.indexer.row_bytes() == 0
+    }
+
     fn end_chunk(&mut self) -> Result<()> {
         let start = self.writer.position() as usize - self.indexer.row_bytes();
         let Some((chunk, index)) = self.indexer.finish(start) else { return Ok(()) };

@@ -24,6 +24,28 @@ const MOST_SNAPSHOTS: usize = 24;
 /// How often a writer that waits for merges looks whether it still must.
 const CATCH_UP_INTERVAL: Duration = Duration::from_millis(5);
 
+/// How many of the oldest files of each kind must keep their places, for merges under way.
+#[derive(Clone, Copy)]
+struct Busy {
+    runs: usize,
+    snapshots: usize,
+}
+
+impl Busy {
+    const NONE: Self = Self { runs: 0, snapshots: 0 };
+
+    /// `None` for a merge within one of its own kind. That is the shorter one, and makes way for
+    /// no other, so that few hold buffers at once.
+    fn with_runs(self, chosen: &Range<usize>) -> Option<Self> {
+        (self.runs == 0).then_some(Self { runs: chosen.end, ..self })
+    }
+
+    /// As [`Self::with_runs`].
+    fn with_snapshots(self, chosen: &Range<usize>) -> Option<Self> {
+        (self.snapshots == 0).then_some(Self { snapshots: chosen.end, ..self })
+    }
+}
+
 /// Does the first of these merges that can be done. One that lacks room, or has a damaged input,
 /// must not hold up the smaller ones: files would pile up without end.
 fn first_possible(
@@ -50,8 +72,12 @@ impl Writer {
     }
 
     fn merge_due(&self, _merging: MutexGuard<()>) -> Result<bool> {
+        self.merge_each_kind(Busy::NONE)
+    }
+
+    fn merge_each_kind(&self, busy: Busy) -> Result<bool> {
         // Each is tried whatever befalls the other: it may free the room that the other lacks.
-        match (self.merge_due_runs(), self.merge_due_snapshots()) {
+        match (self.merge_due_runs(busy), self.merge_due_snapshots(busy)) {
             (None, None) => Ok(false),
             (Some(Ok(())), _) | (_, Some(Ok(()))) => Ok(true),
             (Some(Err(error)), _) | (_, Some(Err(error))) => Err(error),
@@ -82,26 +108,39 @@ impl Writer {
         self.merge_all_snapshots()
     }
 
-    /// Checks that there is room for a merge's output, and returns the question that it must keep
-    /// asking: whether to go on.
-    fn admit(&self, output_bytes: u64) -> Result<impl Fn() -> Result<()>> {
-        let proceed = move || {
-            if output_bytes > QUICK_MERGE_BYTES && self.signals.is_stopping() {
-                return Err(Error::io(
-                    "finish a merge in",
-                    self.path(),
-                    ErrorKind::Interrupted.into(),
-                ));
+    /// What a merge does now and then: the merges that have fallen due among the files that are
+    /// not busy. Otherwise files would pile up behind a long one, until writers had to wait. If one
+    /// fails, its turn comes again afterwards.
+    fn make_way(&self, busy: Option<Busy>) -> impl FnMut() {
+        let file_count = || self.snapshot_count() + self.run_count();
+        let mut settled_count = file_count();
+        move || {
+            if let Some(busy) = busy
+                && file_count() != settled_count
+            {
+                while self.merge_each_kind(busy).unwrap_or(false) {}
+                settled_count = file_count();
             }
-            Ok(())
-        };
-        proceed()?;
+        }
+    }
+
+    /// Whether a merge that writes this much may begin.
+    fn admit(&self, output_bytes: u64) -> Result<()> {
+        self.proceed(output_bytes)?;
         self.poison.check()?;
         if output_bytes > 0 {
             // Some room is left to the journal and the checkpoints, which cannot be put off.
             let reserve = output_bytes.min(2 * self.state.limits.journal_bytes);
             self.state.files.folder.require_room(output_bytes + reserve)?;
         }
-        Ok(proceed)
+        Ok(())
+    }
+
+    /// Whether it may go on.
+    fn proceed(&self, output_bytes: u64) -> Result<()> {
+        if output_bytes > QUICK_MERGE_BYTES && self.signals.is_stopping() {
+            return Err(Error::io("finish a merge in", self.path(), ErrorKind::Interrupted.into()));
+        }
+        Ok(())
     }
 }

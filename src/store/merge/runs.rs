@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::first_possible;
+use super::{Busy, first_possible};
 use crate::disk::FileName;
 use crate::error::Result;
 use crate::frontier::{Ledger, Queue, RowScan, Run};
@@ -23,48 +23,61 @@ impl Writer {
         self.state.frontier.lock().backlog.runs().count()
     }
 
-    pub(super) fn merge_due_runs(&self) -> Option<Result<()>> {
-        first_possible(self.due_runs(), |chosen| self.merge_runs(chosen))
+    pub(super) fn merge_due_runs(&self, busy: Busy) -> Option<Result<()>> {
+        first_possible(self.due_runs(busy.runs), |chosen| self.merge_runs(chosen, busy))
     }
 
-    /// Best first. Runs that are all retired cost nothing; then come those half retired, in rows or
-    /// in bytes, so that an entry that stays pins little more than itself.
-    fn due_runs(&self) -> Vec<Range<usize>> {
+    /// The merges that are due among the runs from `first` on, best first. Runs that are all
+    /// retired cost nothing; then come those half retired, in rows or in bytes, so that an entry
+    /// that stays pins little more than itself.
+    fn due_runs(&self, first: usize) -> Vec<Range<usize>> {
         let (runs, ledger) = self.runs();
+        let runs = &runs[first..];
         let (least, most): (Vec<_>, Vec<_>) =
             runs.iter().map(|run| run.estimate_live_bytes(&ledger).into_inner()).unzip();
         let is_thin = |&run: &usize| 2 * least[run] <= runs[run].name().bytes;
         let mut thin: Vec<_> = (0..runs.len()).filter(is_thin).collect();
         thin.sort_by_key(|&run| most[run]);
         let tiers = tiers::all_due(&most, self.state.limits.merge_width);
-        thin.into_iter().map(|run| run..run + 1).chain(tiers).collect()
+        let due = thin.into_iter().map(|run| run..run + 1).chain(tiers);
+        due.map(|files| first + files.start..first + files.end).collect()
     }
 
     pub(super) fn merge_all_runs(&self) -> Result<()> {
         let (runs, ledger) = self.runs();
         let count = runs.len();
         let has_retired = runs.into_iter().any(|run| run.live_rows(&ledger) < run.rows());
-        if count > 1 || has_retired { self.merge_runs(0..count) } else { Ok(()) }
+        if count > 1 || has_retired { self.merge_runs(0..count, Busy::NONE) } else { Ok(()) }
     }
 
-    fn merge_runs(&self, chosen: Range<usize>) -> Result<()> {
-        self.replace_runs(chosen).map(|obsolete| self.state.files.folder.discard(obsolete))
+    fn merge_runs(&self, chosen: Range<usize>, busy: Busy) -> Result<()> {
+        let make_way = self.make_way(busy.with_runs(&chosen));
+        let obsolete = self.replace_runs(chosen, make_way)?;
+        self.state.files.folder.discard(obsolete);
+        Ok(())
     }
 
-    fn replace_runs(&self, chosen: Range<usize>) -> Result<Vec<FileName>> {
+    fn replace_runs(
+        &self,
+        chosen: Range<usize>,
+        mut between_chunks: impl FnMut(),
+    ) -> Result<Vec<FileName>> {
         let (state, (runs, ledger)) = (&self.state, self.runs());
         let files = &runs[chosen.clone()];
         // Measuring may take many reads, which a merge that cannot be done anyway is spared.
-        let _ =
-            self.admit(files.iter().map(|run| *run.estimate_live_bytes(&ledger).start()).sum())?;
+        self.admit(files.iter().map(|run| *run.estimate_live_bytes(&ledger).start()).sum())?;
         let live_bytes = files.iter().map(|run| run.measure_live_bytes(&ledger));
-        let proceed = self.admit(live_bytes.sum::<Result<_>>()?)?;
+        let output_bytes = live_bytes.sum::<Result<_>>()?;
+        self.admit(output_bytes)?;
 
         let order = state.settings.order;
         let rows = RowScan::new(ledger.clone(), order, 0..=Queue::MAX, files.iter().cloned(), []);
+        let written = rows.write(&state.files, state.tuning.chunk_bytes, || {
+            between_chunks();
+            self.proceed(output_bytes)
+        });
         let mut drafts = Vec::new();
-        let output =
-            drafted(rows.write(&state.files, state.tuning.chunk_bytes, &proceed)?, &mut drafts);
+        let output = drafted(written?, &mut drafts);
         // Rows that share a serial number would seem retired, and be rewritten without end.
         if output.as_ref().is_some_and(|run| run.live_rows(&ledger) < run.rows()) {
             return Err(files[0].malformed(0));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::first_possible;
+use super::{Busy, first_possible};
 use crate::disk::FileName;
 use crate::error::Result;
 use crate::index::Handover;
@@ -27,11 +27,12 @@ impl Writer {
         self.state.index.read().exact().map_or(0, |index| index.snapshots().len())
     }
 
-    pub(super) fn merge_due_snapshots(&self) -> Option<Result<()>> {
+    pub(super) fn merge_due_snapshots(&self, busy: Busy) -> Option<Result<()>> {
         let latest_stamp = self.snapshots().first().map(|oldest| oldest.contents().latest_stamp);
-        let expired = latest_stamp.filter(|&stamp| stamp <= self.state.horizon()).map(|_| 0..1);
-        let due = expired.into_iter().chain(self.due_tiers(0)).collect();
-        first_possible(due, |chosen| self.merge_making_way(chosen))
+        let has_expired = latest_stamp.is_some_and(|stamp| stamp <= self.state.horizon());
+        let expired = (has_expired && busy.snapshots == 0).then_some(0..1);
+        let due = expired.into_iter().chain(self.due_tiers(busy.snapshots)).collect();
+        first_possible(due, |chosen| self.merge_snapshots(chosen, busy))
     }
 
     /// The merges that are due among the snapshots from `first` on.
@@ -46,32 +47,12 @@ impl Writer {
         let has_waste =
             self.snapshots().iter().any(|file| expires || file.contents().forgotten > 0);
         let count = self.snapshot_count();
-        if count > 1 || has_waste { self.merge_making_way(0..count) } else { Ok(()) }
+        if count > 1 || has_waste { self.merge_snapshots(0..count, Busy::NONE) } else { Ok(()) }
     }
 
-    /// A long merge makes way for those that fall due among runs and newer snapshots, or files
-    /// would pile up until writers had to wait. If one fails, its turn comes again afterwards.
-    fn merge_making_way(&self, chosen: Range<usize>) -> Result<()> {
-        let file_count = || self.snapshot_count() + self.run_count();
-        let merge_newer = || {
-            let merge = |newer| self.merge_snapshots(newer, &mut || ());
-            [self.merge_due_runs(), first_possible(self.due_tiers(chosen.end), merge)]
-        };
-        let mut settled_count = file_count();
-        self.merge_snapshots(chosen.clone(), &mut || {
-            if file_count() != settled_count {
-                while merge_newer().iter().flatten().any(Result::is_ok) {}
-                settled_count = file_count();
-            }
-        })
-    }
-
-    fn merge_snapshots(
-        &self,
-        chosen: Range<usize>,
-        between_sections: &mut dyn FnMut(),
-    ) -> Result<()> {
-        let obsolete = self.replace_snapshots(chosen, between_sections)?;
+    fn merge_snapshots(&self, chosen: Range<usize>, busy: Busy) -> Result<()> {
+        let make_way = self.make_way(busy.with_snapshots(&chosen));
+        let obsolete = self.replace_snapshots(chosen, make_way)?;
         self.state.files.folder.discard(obsolete);
         Ok(())
     }
@@ -79,7 +60,7 @@ impl Writer {
     fn replace_snapshots(
         &self,
         chosen: Range<usize>,
-        between_sections: &mut dyn FnMut(),
+        mut between_sections: impl FnMut(),
     ) -> Result<Vec<FileName>> {
         let (state, horizon) = (&self.state, self.state.horizon());
         let has_older = chosen.start > 0;
@@ -89,14 +70,15 @@ impl Writer {
         let expired =
             files.iter().take_while(|file| !has_older && file.contents().latest_stamp <= horizon);
         let read = &files[expired.count()..];
-        let proceed = self.admit(read.iter().map(|file| file.name().bytes).sum())?;
+        let output_bytes = read.iter().map(|file| file.name().bytes).sum();
+        self.admit(output_bytes)?;
 
         let sources =
             read.iter().rev().map(|file| Box::new(SnapshotScan::new(file)) as _).collect();
         let merge = Merge::new(sources, state.limits.section_marks, horizon, has_older);
         let written = merge.write(&state.files, last_journal, |_| {
             between_sections();
-            proceed()
+            self.proceed(output_bytes)
         });
         let mut drafts = Vec::new();
         let output = drafted(written?, &mut drafts).map(Arc::new);
