@@ -74,7 +74,8 @@ pub struct Tuning {
     pub section_marks: usize,
     /// The rows in a chunk of a run.
     pub chunk_bytes: usize,
-    /// The most files of one size that are merged into one; at least 2.
+    /// How many files of one size make a merge due; at least 2. Fewer do for snapshots, and under
+    /// a small budget.
     pub merge_width: usize,
     /// The zeros written ahead of small frames that are to be synced one by one.
     pub padding_bytes: usize,

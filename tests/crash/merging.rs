@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use seenlog::internals::{CallKind, PowerCut, Step, Tuning};
+use seenlog::internals::{CallKind, Fault, PowerCut, Step, Tuning};
 use seenlog::{Push, Store};
 
 use crate::rig::Rig;
@@ -73,24 +73,33 @@ fn snapshots_that_come_during_a_merge_are_merged_before_it_ends_and_no_crash_los
     }
 }
 
-#[test]
-fn files_that_come_during_a_merge_of_runs_are_merged_before_it_ends_and_no_crash_loses_an_entry() {
-    fn push(store: &Store, epochs: Range<u32>) {
-        for epoch in epochs {
-            store.push_many(&Vec::from_iter(keys(epoch..epoch + 1).iter().map(Push::new))).unwrap();
-            store.step(Step::Checkpoint).unwrap();
-        }
+/// As [`fill`], with an entry for each key.
+fn push(store: &Store, epochs: Range<u32>) {
+    for epoch in epochs {
+        store.push_many(&Vec::from_iter(keys(epoch..epoch + 1).iter().map(Push::new))).unwrap();
+        store.step(Step::Checkpoint).unwrap();
     }
+}
+
+fn with_three_runs() -> (Rig, Arc<Store>) {
     let rig = Rig::new();
     let table_keys = Some(EPOCH_KEYS as usize);
-    let rig = Rig {
-        tuning: Tuning { table_keys, chunk_bytes: 500, merge_width: 3, ..rig.tuning },
-        ..rig
-    };
+    let tuning = Tuning { table_keys, chunk_bytes: 500, merge_width: 3, ..rig.tuning };
+    let rig = Rig { tuning, ..rig };
     let store = Arc::new(rig.open());
     push(&store, 0..4);
     assert_eq!((files(&rig, "run"), snapshots(&rig)), (3, 3));
+    (rig, store)
+}
 
+fn lease_all(store: &Store) -> Vec<[u8; 4]> {
+    let leases = store.lease_many(usize::MAX).unwrap();
+    leases.iter().map(|lease| lease.url().try_into().unwrap()).collect()
+}
+
+#[test]
+fn files_that_come_during_a_merge_of_runs_are_merged_before_it_ends_and_no_crash_loses_an_entry() {
+    let (rig, store) = with_three_runs();
     let (crashes, counts) = (Arc::new(Mutex::new(Vec::new())), Arc::new(OnceLock::new()));
     let (writer, watched, output) = (Mutex::new(Some(store.clone())), rig.clone(), OnceLock::new());
     let (log, at_end) = (crashes.clone(), counts.clone());
@@ -118,9 +127,30 @@ fn files_that_come_during_a_merge_of_runs_are_merged_before_it_ends_and_no_crash
     let crashes = std::mem::take(&mut *crashes.lock());
     assert!(crashes.len() > 20, "{}", crashes.len());
     for store in crashes.iter().map(|crash| Arc::new(crash.open())).chain([store]) {
-        let leases = store.lease_many(usize::MAX).unwrap();
-        assert_eq!(Vec::from_iter(leases.iter().map(|lease| lease.url())), keys(0..7)[5..]);
+        assert_eq!(lease_all(&store), keys(0..7)[5..]);
     }
+}
+
+#[test]
+fn a_merge_that_made_way_and_then_fails_leaves_the_next_best_to_be_done() {
+    let (rig, store) = with_three_runs();
+    // Now the first run is due to be rewritten, and all four to be merged.
+    store.complete_many(store.lease_many(11).unwrap(), &[]).unwrap();
+    push(&store, 4..5);
+    let (writer, output) = (Mutex::new(Some(store.clone())), OnceLock::new());
+    rig.disk.set_hook(move |call| {
+        let writer = writer.lock().take_if(|_| call.kind == CallKind::Create);
+        if let Some(store) = writer {
+            output.set(call.path.to_owned()).unwrap();
+            push(&store, 5..6);
+        }
+        let is_output = output.get().is_some_and(|path| path == call.path);
+        (is_output && call.kind == CallKind::Write).then_some(Fault::NoSpace)
+    });
+    assert!(store.step(Step::Merge).unwrap());
+    rig.disk.clear_hook();
+    assert_eq!(files(&rig, "run"), 2);
+    assert_eq!(lease_all(&store), keys(0..6)[11..]);
 }
 
 #[test]

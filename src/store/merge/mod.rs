@@ -1,8 +1,9 @@
 //! Merges. They change no answer, so they need no turn.
 //!
 //! Files are chosen by their places in a list. Those hold while `merging` is locked: a checkpoint
-//! only adds to a list's end. A merge lets go of its inputs before it discards them, since a file
-//! that is still open cannot be freed in steps.
+//! only adds to a list's end, and a merge within another leaves the [`Busy`] ones alone. A merge
+//! holds no file but its inputs, and lets go of those before it discards them, since a file that is
+//! still open cannot be freed in steps.
 
 mod runs;
 mod snapshots;
@@ -24,7 +25,11 @@ const MOST_SNAPSHOTS: usize = 24;
 /// How often a writer that waits for merges looks whether it still must.
 const CATCH_UP_INTERVAL: Duration = Duration::from_millis(5);
 
-/// How many of the oldest files of each kind must keep their places, for merges under way.
+/// How many of the oldest files of each kind must keep their places, for merges under way. Each of
+/// those holds all that were there when it began, since its fallbacks were chosen among them.
+///
+/// So a merge within one of its own kind is of new files, and short. It makes way for no other,
+/// lest many hold buffers at once.
 #[derive(Clone, Copy)]
 struct Busy {
     runs: usize,
@@ -33,17 +38,6 @@ struct Busy {
 
 impl Busy {
     const NONE: Self = Self { runs: 0, snapshots: 0 };
-
-    /// `None` for a merge within one of its own kind. That is the shorter one, and makes way for
-    /// no other, so that few hold buffers at once.
-    fn with_runs(self, chosen: &Range<usize>) -> Option<Self> {
-        (self.runs == 0).then_some(Self { runs: chosen.end, ..self })
-    }
-
-    /// As [`Self::with_runs`].
-    fn with_snapshots(self, chosen: &Range<usize>) -> Option<Self> {
-        (self.snapshots == 0).then_some(Self { snapshots: chosen.end, ..self })
-    }
 }
 
 /// Does the first of these merges that can be done. One that lacks room, or has a damaged input,

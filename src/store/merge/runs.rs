@@ -51,8 +51,8 @@ impl Writer {
     }
 
     fn merge_runs(&self, chosen: Range<usize>, busy: Busy) -> Result<()> {
-        let make_way = self.make_way(busy.with_runs(&chosen));
-        let obsolete = self.replace_runs(chosen, make_way)?;
+        let busy = (busy.runs == 0).then(|| Busy { runs: self.run_count(), ..busy });
+        let obsolete = self.replace_runs(chosen, self.make_way(busy))?;
         self.state.files.folder.discard(obsolete);
         Ok(())
     }
@@ -62,8 +62,8 @@ impl Writer {
         chosen: Range<usize>,
         mut between_chunks: impl FnMut(),
     ) -> Result<Vec<FileName>> {
-        let (state, (runs, ledger)) = (&self.state, self.runs());
-        let files = &runs[chosen.clone()];
+        let (state, (mut files, ledger)) = (&self.state, self.runs());
+        files = files[chosen.clone()].to_vec();
         // Measuring may take many reads, which a merge that cannot be done anyway is spared.
         self.admit(files.iter().map(|run| *run.estimate_live_bytes(&ledger).start()).sum())?;
         let live_bytes = files.iter().map(|run| run.measure_live_bytes(&ledger));

@@ -51,8 +51,8 @@ impl Writer {
     }
 
     fn merge_snapshots(&self, chosen: Range<usize>, busy: Busy) -> Result<()> {
-        let make_way = self.make_way(busy.with_snapshots(&chosen));
-        let obsolete = self.replace_snapshots(chosen, make_way)?;
+        let busy = (busy.snapshots == 0).then(|| Busy { snapshots: self.snapshot_count(), ..busy });
+        let obsolete = self.replace_snapshots(chosen, self.make_way(busy))?;
         self.state.files.folder.discard(obsolete);
         Ok(())
     }
