@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::recent::{Recent, first_available};
-use super::row::{FIRST_HOST, Queue, Rank, Row, RowKey};
+use super::row::{Queue, Rank, Row, RowKey, WAITING};
 use super::run::{Room, RunCursor};
 use super::{Arena, Entry, Ledger, RowScan, Run};
 use crate::error::Result;
@@ -90,49 +90,96 @@ impl Backlog {
         if self.ledger.retire(serial) {
             self.retired_since_checkpoint += 1;
             self.retired_bytes_since_checkpoint += row_bytes.unwrap_or(0) as u64;
-            let run = self.runs.partition_point(|cursor| *cursor.run().serials().end() < serial);
-            if let Some(cursor) = self.runs.get_mut(run) {
+            let source = self.source_of(serial);
+            if let Some(cursor) = self.runs.get_mut(source) {
                 cursor.note_retired(serial);
             }
         }
     }
 
-    /// For a host, it is the first among the sources that are scheduled, and the rows put back.
-    pub fn head(&mut self, queue: Queue) -> Result<Option<Head>> {
-        let Self { order, ledger, runs, arenas, taken, returned, .. } = self;
-        let is_available = availability(ledger, taken);
-        let mut best = first_available(returned, queue, is_available)
-            .map(|(key, entry)| Head { key, place: Place::Returned(entry) });
-
-        // Sources are asked in the order that ties go, so that most need not be asked at all.
-        let sources = runs.len() + arenas.len();
-        for step in 0..sources {
-            let source = if *order == Order::Lifo { sources - 1 - step } else { step };
-            let arena = source.checked_sub(runs.len());
-            let (is_scheduled, bound) = match arena {
-                None if runs[source].is_spent() => continue,
-                None => (runs[source].is_scheduled, runs[source].run().best_rank()),
-                Some(arena) => (arenas[arena].is_scheduled, arenas[arena].best_rank()),
-            };
-            let is_beaten = || best.as_ref().is_some_and(|best| best.key.rank <= bound);
-            if queue >= FIRST_HOST && (!is_scheduled || is_beaten()) {
-                continue;
-            }
-            let head = match arena {
-                None => runs[source]
-                    .head(queue, *order, is_available)?
-                    .map(|(key, room)| Head { key, place: Place::Run(source, room) }),
-                Some(arena) => arenas[arena]
-                    .head(queue, *order, is_available)
-                    .map(|(key, offset)| Head { key, place: Place::Arena(arena, offset) }),
-            };
-            if let Some(head) = head
-                && best.as_ref().is_none_or(|best| head.key < best.key)
-            {
-                best = Some(head);
-            }
+    /// The row whose wait ends first.
+    pub fn first_waiting(&mut self) -> Result<Option<Head>> {
+        let mut best = self.first_returned(WAITING);
+        for source in 0..self.runs.len() + self.arenas.len() {
+            self.improve(&mut best, WAITING, source)?;
         }
         Ok(best)
+    }
+
+    /// A host's first row among the sources that are scheduled and the rows put back, none of
+    /// which is better than `floor`.
+    ///
+    /// Within a priority, sources take turns by age. So they are asked from the one that `floor`
+    /// lies in, and the first answer usually rules the others out.
+    pub fn head(&mut self, host: Queue, floor: Rank) -> Result<Option<Head>> {
+        let mut best = self.first_returned(host);
+        let last = self.runs.len() + self.arenas.len() - 1;
+        let mut source = self.source_of(floor.serial(self.order));
+        for _ in 0..=last {
+            let to_beat = best.as_ref().map(|best| best.key.rank);
+            if to_beat == Some(floor) {
+                break;
+            }
+            if self
+                .bound(source, floor)
+                .is_some_and(|bound| to_beat.is_none_or(|rank| bound < rank))
+            {
+                self.improve(&mut best, host, source)?;
+            }
+            source = match self.order {
+                Order::Fifo if source == last => 0,
+                Order::Fifo => source + 1,
+                Order::Lifo => source.checked_sub(1).unwrap_or(last),
+            };
+        }
+        Ok(best)
+    }
+
+    /// The source that a row would be in. Serial numbers rise from each to the next.
+    fn source_of(&self, serial: u64) -> usize {
+        match self.runs.partition_point(|cursor| *cursor.run().serials().end() < serial) {
+            run if run < self.runs.len() => run,
+            runs if self.arenas[FROZEN].serials().contains(&serial) => runs + FROZEN,
+            runs => runs + RECENT,
+        }
+    }
+
+    /// The best rank, from `floor` on, that a source may hold. `None` if hosts are not to ask it.
+    #[inline]
+    fn bound(&self, source: usize, floor: Rank) -> Option<Rank> {
+        let (best_rank, serials) = match self.runs.get(source) {
+            Some(cursor) if cursor.is_spent() || !cursor.is_scheduled => return None,
+            Some(cursor) => (cursor.run().best_rank(), cursor.run().serials()),
+            None => {
+                let recent = &self.arenas[source - self.runs.len()];
+                recent.is_scheduled.then(|| (recent.best_rank(), recent.serials()))?
+            }
+        };
+        Some(best_rank.max(floor.next_among(serials, self.order)))
+    }
+
+    fn first_returned(&mut self, queue: Queue) -> Option<Head> {
+        first_available(&mut self.returned, queue, availability(&self.ledger, &self.taken))
+            .map(|(key, entry)| Head { key, place: Place::Returned(entry) })
+    }
+
+    /// Puts a source's first row of a queue in the place of `best`, if it is better.
+    fn improve(&mut self, best: &mut Option<Head>, queue: Queue, source: usize) -> Result<()> {
+        let is_available = availability(&self.ledger, &self.taken);
+        let head = match source.checked_sub(self.runs.len()) {
+            None => self.runs[source]
+                .head(queue, self.order, is_available)?
+                .map(|(key, room)| Head { key, place: Place::Run(source, room) }),
+            Some(arena) => self.arenas[arena]
+                .head(queue, self.order, is_available)
+                .map(|(key, offset)| Head { key, place: Place::Arena(arena, offset) }),
+        };
+        if let Some(head) = head
+            && best.as_ref().is_none_or(|best| head.key < best.key)
+        {
+            *best = Some(head);
+        }
+        Ok(())
     }
 
     /// Starts to load the heads of these hosts, which probably have these ranks.

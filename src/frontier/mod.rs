@@ -168,8 +168,9 @@ impl Frontier {
             }
             let Some(Candidate { host, rank: bound, .. }) = best else { break };
             self.backlog.prefetch(&schedule.foretell());
-            let head = match self.backlog.head(host)? {
-                Some(head) if head.key.rank == bound => head,
+            let head = match self.backlog.head(host, bound)? {
+                // Only a forged run can make it less. Bounds must only rise, or this might not end.
+                Some(head) if head.key.rank <= bound => head,
                 other => {
                     schedule.correct(host, other.map(|head| head.key.rank));
                     continue;
@@ -183,7 +184,8 @@ impl Frontier {
             }
             let entry = self.backlog.take(head)?;
             plan.taken.push(entry.clone());
-            schedule.begin_lease(host, self.backlog.head(host)?.map(|next| next.key.rank), now);
+            let next = self.backlog.head(host, bound)?;
+            schedule.begin_lease(host, next.map(|next| next.key.rank), now);
             self.loans.insert(serial, entry, deadline);
             self.isolated = is_suspect.then_some(serial);
             plan.frame.push(Record::Lease { serial, queue: host });
@@ -201,7 +203,7 @@ impl Frontier {
             plan.fail(entry.row(), "its lease timed out");
         }
         while !plan.is_full()
-            && let Some(head) = self.backlog.head(WAITING)?
+            && let Some(head) = self.backlog.first_waiting()?
             && head.key.rank.turn <= plan.now_ms
         {
             let entry = self.backlog.take(head)?;
@@ -253,7 +255,7 @@ impl Frontier {
         if self.backlog.ledger.live().len() == self.backlog.ledger.failed().len() {
             return Ok(Outlook::Drained);
         }
-        let waiting = self.backlog.head(WAITING)?;
+        let waiting = self.backlog.first_waiting()?;
         let due = waiting.map(|head| head.key.rank.turn.saturating_sub(clock.wall_ms()));
         let timers = [self.schedule.next_rest_end(), self.loans.next_deadline()];
         let timers = timers.into_iter().flatten().map(|end| end.saturating_sub(clock.monotonic()));

@@ -1,9 +1,10 @@
 //! The rows since the last checkpoint, in memory.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::row::{FIRST_HOST, Queue, Rank, Row, RowKey, USUAL_ROW_BYTES};
+use super::row::{FAILED, FIRST_HOST, Queue, Rank, Row, RowKey, USUAL_ROW_BYTES, WAITING};
 use crate::memory;
 use crate::settings::Order;
 
@@ -46,21 +47,35 @@ impl Arena {
 pub struct Recent {
     arena: Arena,
     rows: u64,
+    first_serial: u64,
+    last_serial: u64,
     best_rank: Option<Rank>,
-    /// Whether the schedule knows of its hosts. Until it must, leasing passes these rows over.
+    /// Whether the schedule knows of its hosts. Until it must, leasing passes their rows over.
     pub is_scheduled: bool,
-    /// The rows that may yet be leased. It catches up when asked, so pushing alone never sorts.
+    /// The rows that may yet be leased. Those of hosts go in only once a host is asked for, so a
+    /// long queue is never sorted twice.
     index: BTreeMap<RowKey, usize>,
     indexed_bytes: usize,
 }
 
 impl Recent {
     pub fn add(&mut self, row: Row, order: Order) {
-        if row.header.queue >= FIRST_HOST {
-            self.best_rank = Some(self.best_rank().min(row.header.key(order).rank));
+        let key = row.header.key(order);
+        match key.queue {
+            FAILED => {}
+            WAITING => _ = self.index.insert(key, self.arena.bytes()),
+            _ => self.best_rank = Some(self.best_rank().min(key.rank)),
         }
+        if self.rows == 0 {
+            self.first_serial = key.serial;
+        }
+        self.last_serial = key.serial;
         self.arena.push(row);
         self.rows += 1;
+    }
+
+    pub fn serials(&self) -> RangeInclusive<u64> {
+        self.first_serial..=self.last_serial
     }
 
     pub fn arena(&self) -> &Arena {
@@ -80,20 +95,22 @@ impl Recent {
         self.arena.bytes() + self.rows as usize * OVERHEAD_BYTES
     }
 
-    /// The first row of a queue that is available, and its offset. Rows found unavailable are
-    /// not offered again.
+    /// The first available row of a host, or of those waiting, and its offset. Rows found
+    /// unavailable are not offered again.
     pub fn head(
         &mut self,
         queue: Queue,
         order: Order,
         is_available: impl Fn(u64) -> bool,
     ) -> Option<(RowKey, usize)> {
-        for (offset, row) in self.arena.rows(self.indexed_bytes) {
-            if is_available(row.header.serial) {
-                self.index.insert(row.header.key(order), offset);
+        if queue >= FIRST_HOST {
+            for (offset, row) in self.arena.rows(self.indexed_bytes) {
+                if row.header.queue >= FIRST_HOST && is_available(row.header.serial) {
+                    self.index.insert(row.header.key(order), offset);
+                }
             }
+            self.indexed_bytes = self.arena.bytes();
         }
-        self.indexed_bytes = self.arena.bytes();
         first_available(&mut self.index, queue, is_available)
     }
 }

@@ -3,6 +3,8 @@
 //! Rows never change. An entry that fails, waits or is requeued has its row retired, and gets a
 //! new one with a new serial number, in whichever queue it now belongs to.
 
+use std::ops::RangeInclusive;
+
 use crate::codec::Reader;
 use crate::key::{self, Digest};
 use crate::settings::Order;
@@ -38,6 +40,19 @@ impl Rank {
     #[inline]
     pub fn in_host(class: u32, serial: u64, order: Order) -> Self {
         Self { class, turn: if order == Order::Lifo { !serial } else { serial } }
+    }
+
+    /// The least rank, of this one or worse, that a row with one of these serial numbers can have.
+    #[inline]
+    pub fn next_among(self, serials: RangeInclusive<u64>, order: Order) -> Self {
+        let (first, last) = serials.into_inner();
+        let (first, last) = if order == Order::Lifo { (!last, !first) } else { (first, last) };
+        match self.turn <= last {
+            true => Self { turn: first.max(self.turn), ..self },
+            false => {
+                self.class.checked_add(1).map_or(Self::LAST, |class| Self { class, turn: first })
+            }
+        }
     }
 
     /// The row that has this rank in a host's queue.
@@ -182,5 +197,26 @@ impl<'a> Row<'a> {
         let group = self.header.has_group.then_some(group);
         let reason = str::from_utf8(reason).unwrap_or_default();
         Fields { id, digest, priority, attempts, not_before_ms, url, group, payload, reason }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_next_rank_among_some_rows_is_the_least_that_one_of_them_can_have() {
+        for order in [Order::Fifo, Order::Lifo] {
+            for (class, serial) in
+                [0, u32::MAX].into_iter().flat_map(|c| (0..9).map(move |s| (c, s)))
+            {
+                let floor = Rank::in_host(class, serial, order);
+                let ranks = [0, 1, u32::MAX].into_iter().flat_map(|class| {
+                    (3..=5).map(move |serial| Rank::in_host(class, serial, order))
+                });
+                let least = ranks.filter(|&rank| rank >= floor).min().unwrap_or(Rank::LAST);
+                assert_eq!(floor.next_among(3..=5, order), least, "{floor:?}");
+            }
+        }
     }
 }

@@ -42,6 +42,7 @@ impl Store {
         loop {
             let turn = writer.turn()?;
             turn.settle()?;
+            // Read under the turn, here and in `renew`, so that deadlines come in order.
             let now = clock.monotonic();
             let entries = turn.plan(|frontier, plan| frontier.plan_leases(plan, max, now))?;
             if !entries.is_empty() {

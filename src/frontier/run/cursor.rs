@@ -92,7 +92,7 @@ impl RunCursor {
         order: Order,
         is_available: impl Fn(u64) -> bool,
     ) -> Result<Option<(RowKey, Room)>> {
-        if queue < self.run.contents.first_queue {
+        if queue < self.run.contents.first_queue || self.is_spent() {
             return Ok(None);
         }
         while let Some(spot) = self.spot(queue)? {
