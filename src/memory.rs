@@ -72,6 +72,12 @@ impl<T: Pod> Zeroed<T> {
         Ok(Self { start, len, _owner: Owner::Map(map) })
     }
 
+    /// Ends the process for want of memory, as a `Vec` does.
+    pub(crate) fn or_abort(len: usize) -> Self {
+        let layout = Layout::array::<T>(len).expect("the size is one that a slice can have");
+        Self::new(len).unwrap_or_else(|_| handle_alloc_error(layout))
+    }
+
     /// Writes to every page of a slice that is still all zeros.
     pub(crate) fn fault_in(&mut self) {
         let items_per_page = 4096 / size_of::<T>();
@@ -99,9 +105,7 @@ impl<T: Pod> DerefMut for Zeroed<T> {
 
 impl<T: Pod> Clone for Zeroed<T> {
     fn clone(&self) -> Self {
-        let Ok(mut copy) = Self::new(self.len) else {
-            handle_alloc_error(Layout::for_value::<[T]>(self))
-        };
+        let mut copy = Self::or_abort(self.len);
         copy.copy_from_slice(self);
         copy
     }

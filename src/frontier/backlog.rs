@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::arena::Address;
 use super::recent::{Recent, first_available};
 use super::row::{Queue, Rank, Row, RowKey, WAITING};
 use super::run::{Room, RunCursor};
@@ -44,7 +45,7 @@ pub struct Head {
 
 enum Place {
     Run(usize, Room),
-    Arena(usize, usize),
+    Arena(usize, Address),
     Returned(Entry),
 }
 
@@ -172,7 +173,7 @@ impl Backlog {
                 .map(|(key, room)| Head { key, place: Place::Run(source, room) }),
             Some(arena) => self.arenas[arena]
                 .head(queue, self.order, is_available)
-                .map(|(key, offset)| Head { key, place: Place::Arena(arena, offset) }),
+                .map(|(key, address)| Head { key, place: Place::Arena(arena, address) }),
         };
         if let Some(head) = head
             && best.as_ref().is_none_or(|best| head.key < best.key)
@@ -200,7 +201,9 @@ impl Backlog {
             Place::Run(run, room) => {
                 Entry::from_row(self.runs[run].take(room, head.key, self.order)?)
             }
-            Place::Arena(arena, offset) => Entry::from_row(self.arenas[arena].arena().row(offset)),
+            Place::Arena(arena, address) => {
+                Entry::from_row(self.arenas[arena].arena().row(address))
+            }
             Place::Returned(entry) => entry,
         };
         self.taken.insert(head.key.serial);
@@ -236,7 +239,7 @@ impl Backlog {
             self.runs[source].is_scheduled = true;
             return Ok(());
         };
-        let keys = self.arenas[arena].arena().rows(0).map(|(_, row)| row.header.key(self.order));
+        let keys = self.arenas[arena].arena().rows().map(|(_, row)| row.header.key(self.order));
         keys.filter(|key| is_available(key.serial)).for_each(|key| offer(key.queue, key.rank));
         self.arenas[arena].is_scheduled = true;
         Ok(())

@@ -3,6 +3,7 @@
 //! Each change is first a [`Plan`], which the store writes to the journal and then applies here,
 //! by the same code that replays it after a crash.
 
+mod arena;
 mod backlog;
 mod entry;
 mod ledger;
@@ -18,6 +19,7 @@ mod schedule;
 
 use std::time::Duration;
 
+pub use arena::Arena;
 pub use backlog::Backlog;
 pub(crate) use entry::Lender;
 pub use entry::{Entry, Lease};
@@ -27,7 +29,6 @@ pub use plan::clip_reason;
 pub use plan::{Leasing, Plan};
 pub use push::Push;
 pub(crate) use push::{RECORD_LIMIT_BYTES, within};
-pub use recent::Arena;
 pub use row::{FAILED, Fields, Queue, Row, WAITING};
 pub use run::{Remnant, Run, RunWriter};
 pub use scan::{Entries, RowScan};

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::arena::Address;
 use super::row::{Queue, Row, RowKey};
 use super::{Arena, Entry, Ledger, Run, RunWriter};
 use crate::disk::Draft;
@@ -34,11 +35,11 @@ enum Source {
         row: Range<usize>,
         end: usize,
     },
-    /// The live rows, last first: the current one is on top.
+    /// The live rows that are still to come, last first.
     Arena {
         arena: Arena,
-        rows: Vec<(RowKey, usize)>,
-        offset: usize,
+        rows: Vec<(RowKey, Address)>,
+        current: Address,
     },
 }
 
@@ -55,11 +56,12 @@ impl RowScan {
             Source::Run { run, next_chunk, buffer: Vec::new(), row: 0..0, end: 0 }
         });
         let arenas = arenas.into_iter().map(|arena| {
-            let keyed = arena.rows(0).map(|(offset, row)| (row.header.key(order), offset));
+            let keyed = arena.rows().map(|(address, row)| (row.header.key(order), address));
             let wanted = |key: &RowKey| queues.contains(&key.queue) && ledger.is_live(key.serial);
-            let mut rows: Vec<_> = keyed.filter(|(key, _)| wanted(key)).collect();
+            let mut rows = Vec::with_capacity(arena.row_count());
+            rows.extend(keyed.filter(|(key, _)| wanted(key)));
             rows.sort_unstable_by_key(|&(key, _)| Reverse(key));
-            Source::Arena { arena, rows, offset: 0 }
+            Source::Arena { arena, rows, current: Address::default() }
         });
         let sources: Vec<_> = runs.chain(arenas).collect();
         let (heads, spent) = (vec![None; sources.len()], 0..sources.len());
@@ -113,12 +115,12 @@ impl RowScan {
 impl Source {
     fn advance(&mut self, order: Order) -> Result<Option<RowKey>> {
         match self {
-            Self::Arena { arena, rows, offset } => {
+            Self::Arena { arena, rows, current } => {
                 if let Some(&(_, coming)) = rows.iter().nth_back(PREFETCH_ROWS) {
                     arena.prefetch(coming);
                 }
-                let Some((key, start)) = rows.pop() else { return Ok(None) };
-                *offset = start;
+                let Some((key, address)) = rows.pop() else { return Ok(None) };
+                *current = address;
                 Ok(Some(key))
             }
             Self::Run { run, next_chunk, buffer, row, end } => {
@@ -140,7 +142,7 @@ impl Source {
 
     fn row(&self) -> Option<Row<'_>> {
         match self {
-            Self::Arena { arena, offset, .. } => Some(arena.row(*offset)),
+            Self::Arena { arena, current, .. } => Some(arena.row(*current)),
             Self::Run { buffer, row, .. } => Row::parse(&buffer[row.clone()]),
         }
     }

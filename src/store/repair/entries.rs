@@ -42,9 +42,9 @@ pub fn save(
         forgotten: 0,
     };
     // Newest first: where the retiring of an entry's old row is lost, its latest row is kept.
-    let offsets: Vec<_> = replay.rows.rows(0).map(|(offset, _)| offset).collect();
-    for &offset in offsets.iter().rev() {
-        rescue.save(replay.rows.row(offset))?;
+    let addresses: Vec<_> = replay.rows.rows().map(|(address, _)| address).collect();
+    for &address in addresses.iter().rev() {
+        rescue.save(replay.rows.row(address))?;
     }
     for part in remains.parts(Kind::Run).rev() {
         let run = part.file().and_then(|file| Run::open(file, remains.store_id, part.name));
