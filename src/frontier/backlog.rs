@@ -107,8 +107,8 @@ impl Backlog {
         Ok(best)
     }
 
-    /// A host's first row among the sources that are scheduled and the rows put back, none of
-    /// which is better than `floor`.
+    /// A host's first row among the sources that are scheduled and the rows put back. The caller
+    /// promises that none of those is better than `floor`: each was offered to the schedule.
     ///
     /// Within a priority, sources take turns by age. So they are asked from the one that `floor`
     /// lies in, and the first answer usually rules the others out.
@@ -122,8 +122,8 @@ impl Backlog {
                 break;
             }
             if self
-                .bound(source, floor)
-                .is_some_and(|bound| to_beat.is_none_or(|rank| bound < rank))
+                .best_possible(source, floor)
+                .is_some_and(|least| to_beat.is_none_or(|rank| least < rank))
             {
                 self.improve(&mut best, host, source)?;
             }
@@ -147,7 +147,7 @@ impl Backlog {
 
     /// The best rank, from `floor` on, that a source may hold. `None` if hosts are not to ask it.
     #[inline]
-    fn bound(&self, source: usize, floor: Rank) -> Option<Rank> {
+    fn best_possible(&self, source: usize, floor: Rank) -> Option<Rank> {
         let (best_rank, serials) = match self.runs.get(source) {
             Some(cursor) if cursor.is_spent() || !cursor.is_scheduled => return None,
             Some(cursor) => (cursor.run().best_rank(), cursor.run().serials()),

@@ -170,7 +170,7 @@ impl Frontier {
             let Some(Candidate { host, rank: bound, .. }) = best else { break };
             self.backlog.prefetch(&schedule.foretell());
             let head = match self.backlog.head(host, bound)? {
-                // Only a forged run can make it less. Bounds must only rise, or this might not end.
+                // Only a forged run beats the bound. Correcting for that might never end.
                 Some(head) if head.key.rank <= bound => head,
                 other => {
                     schedule.correct(host, other.map(|head| head.key.rank));

@@ -18,8 +18,8 @@ pub struct Recent {
     best_rank: Option<Rank>,
     /// Whether the schedule knows of its hosts. Until it must, leasing passes their rows over.
     pub is_scheduled: bool,
-    /// The rows that may yet be leased. Those of hosts go in only once a host is asked for, so a
-    /// long queue is never sorted twice.
+    /// The rows that may yet be leased. Those of hosts go in only once a host is asked for, which
+    /// behind a long queue is seldom.
     index: BTreeMap<RowKey, Address>,
     indexed_to: Address,
 }

@@ -1,6 +1,7 @@
 //! Merges in particular straits: behind a long one, and on a disk that is nearly full.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -151,6 +152,28 @@ fn a_merge_that_made_way_and_then_fails_leaves_the_next_best_to_be_done() {
     rig.disk.clear_hook();
     assert_eq!(files(&rig, "run"), 2);
     assert_eq!(lease_all(&store), keys(0..6)[11..]);
+}
+
+#[test]
+fn a_merge_of_runs_makes_way_at_once_if_snapshots_are_overdue() {
+    let rig = Rig::new();
+    let tuning = Tuning { table_keys: Some(EPOCH_KEYS as usize), chunk_bytes: 500, ..rig.tuning };
+    let rig = Rig { tuning, ..rig };
+    let store = rig.open();
+    push(&store, 0..26);
+    assert_eq!(snapshots(&rig), 25);
+    let watched = rig.clone();
+    let has_ended = rig.once(
+        |call| {
+            call.kind == CallKind::Sync && call.path.extension().is_some_and(|kind| kind == "run")
+        },
+        move || {
+            assert_eq!(snapshots(&watched), 1);
+            None
+        },
+    );
+    assert!(store.step(Step::Merge).unwrap());
+    assert!(has_ended.load(Ordering::Relaxed));
 }
 
 #[test]

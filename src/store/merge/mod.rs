@@ -28,8 +28,8 @@ const CATCH_UP_INTERVAL: Duration = Duration::from_millis(5);
 /// How many of the oldest files of each kind must keep their places, for merges under way. Each of
 /// those holds all that were there when it began, since its fallbacks were chosen among them.
 ///
-/// So a merge within one of its own kind is of new files, and short. It makes way for no other,
-/// lest many hold buffers at once.
+/// So a count of 0 means that no merge of that kind is under way. A merge within one of its own
+/// kind is of new files alone, and makes way for no other, lest many hold buffers at once.
 #[derive(Clone, Copy)]
 struct Busy {
     runs: usize,
@@ -90,9 +90,9 @@ impl Writer {
     }
 
     pub fn are_merges_overdue(&self) -> bool {
+        let is_overdue = |files| tiers::is_overdue(files, self.state.limits.merge_width);
         let snapshots = self.snapshot_count();
-        snapshots > MOST_SNAPSHOTS
-            || tiers::is_overdue(snapshots.max(self.run_count()), self.state.limits.merge_width)
+        is_overdue(self.run_count()) || is_overdue(snapshots) || snapshots > MOST_SNAPSHOTS
     }
 
     /// Leaves one snapshot and one run, with nothing in them that is forgotten, expired or retired.
@@ -104,16 +104,18 @@ impl Writer {
 
     /// What a merge does now and then: the merges that have fallen due among the files that are
     /// not busy. Otherwise files would pile up behind a long one, until writers had to wait. If one
-    /// fails, its turn comes again afterwards.
+    /// fails, its turn comes again afterwards. With `None`, it does nothing.
     fn make_way(&self, busy: Option<Busy>) -> impl FnMut() {
         let file_count = || self.snapshot_count() + self.run_count();
-        let mut settled_count = file_count();
+        // A writer that already waits will add no file.
+        let mut settled_count = Some(file_count()).filter(|_| !self.are_merges_overdue());
         move || {
-            if let Some(busy) = busy
-                && file_count() != settled_count
-            {
-                while self.merge_each_kind(busy).unwrap_or(false) {}
-                settled_count = file_count();
+            let Some(busy) = busy else { return };
+            while settled_count != Some(file_count()) {
+                settled_count = Some(file_count());
+                if self.merge_each_kind(busy).unwrap_or(false) {
+                    settled_count = None;
+                }
             }
         }
     }

@@ -51,8 +51,8 @@ impl Writer {
     }
 
     fn merge_runs(&self, chosen: Range<usize>, busy: Busy) -> Result<()> {
-        let busy = (busy.runs == 0).then(|| Busy { runs: self.run_count(), ..busy });
-        let obsolete = self.replace_runs(chosen, self.make_way(busy))?;
+        let meanwhile = (busy.runs == 0).then(|| Busy { runs: self.run_count(), ..busy });
+        let obsolete = self.replace_runs(chosen, self.make_way(meanwhile))?;
         self.state.files.folder.discard(obsolete);
         Ok(())
     }

@@ -51,8 +51,9 @@ impl Writer {
     }
 
     fn merge_snapshots(&self, chosen: Range<usize>, busy: Busy) -> Result<()> {
-        let busy = (busy.snapshots == 0).then(|| Busy { snapshots: self.snapshot_count(), ..busy });
-        let obsolete = self.replace_snapshots(chosen, self.make_way(busy))?;
+        let meanwhile =
+            (busy.snapshots == 0).then(|| Busy { snapshots: self.snapshot_count(), ..busy });
+        let obsolete = self.replace_snapshots(chosen, self.make_way(meanwhile))?;
         self.state.files.folder.discard(obsolete);
         Ok(())
     }
