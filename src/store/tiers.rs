@@ -22,12 +22,13 @@ pub fn due(sizes: &[u64], width: usize) -> Option<Range<usize>> {
     Some(start..sizes.len())
 }
 
-/// The merge that is due, and then the one that would be if its oldest file had to stay, and so on.
-pub fn all_due(sizes: &[u64], width: usize) -> impl Iterator<Item = Range<usize>> {
-    std::iter::successors(due(sizes, width), move |last| {
-        let skipped = last.start + 1;
+/// The merge that is due among the files from `first` on, and then the one that would be if its
+/// oldest file had to stay, and so on.
+pub fn all_due(sizes: &[u64], first: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
+    let due_from = move |skipped: usize| {
         due(&sizes[skipped..], width).map(|newer| skipped + newer.start..sizes.len())
-    })
+    };
+    std::iter::successors(due_from(first), move |last| due_from(last.start + 1))
 }
 
 /// Whether merges have fallen so far behind that lookups suffer.

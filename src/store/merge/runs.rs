@@ -32,15 +32,13 @@ impl Writer {
     /// that stays pins little more than itself.
     fn due_runs(&self, first: usize) -> Vec<Range<usize>> {
         let (runs, ledger) = self.runs();
-        let runs = &runs[first..];
         let (least, most): (Vec<_>, Vec<_>) =
             runs.iter().map(|run| run.estimate_live_bytes(&ledger).into_inner()).unzip();
         let is_thin = |&run: &usize| 2 * least[run] <= runs[run].name().bytes;
-        let mut thin: Vec<_> = (0..runs.len()).filter(is_thin).collect();
+        let mut thin: Vec<_> = (first..runs.len()).filter(is_thin).collect();
         thin.sort_by_key(|&run| most[run]);
-        let tiers = tiers::all_due(&most, self.state.limits.merge_width);
-        let due = thin.into_iter().map(|run| run..run + 1).chain(tiers);
-        due.map(|files| first + files.start..first + files.end).collect()
+        let tiers = tiers::all_due(&most, first, self.state.limits.merge_width);
+        thin.into_iter().map(|run| run..run + 1).chain(tiers).collect()
     }
 
     pub(super) fn merge_all_runs(&self) -> Result<()> {

@@ -37,9 +37,8 @@ impl Writer {
 
     /// The merges that are due among the snapshots from `first` on.
     fn due_tiers(&self, first: usize) -> Vec<Range<usize>> {
-        let sizes: Vec<_> = self.snapshots()[first..].iter().map(|file| file.marks()).collect();
-        let due = tiers::all_due(&sizes, self.state.limits.merge_width.min(WIDEST_MERGE));
-        due.map(|files| first + files.start..first + files.end).collect()
+        let sizes: Vec<_> = self.snapshots().iter().map(|file| file.marks()).collect();
+        tiers::all_due(&sizes, first, self.state.limits.merge_width.min(WIDEST_MERGE)).collect()
     }
 
     pub(super) fn merge_all_snapshots(&self) -> Result<()> {
