@@ -112,14 +112,13 @@ pub struct RowSorter<'a> {
     /// Every row that was added is live in it.
     ledger: Arc<Ledger>,
     arena: Arena,
-    memory_bytes: usize,
     spilled: Vec<(Arc<Run>, Draft)>,
 }
 
 impl<'a> RowSorter<'a> {
     pub fn new(space: Workspace<'a>) -> Self {
         let (ledger, arena) = Default::default();
-        Self { space, ledger, arena, memory_bytes: 0, spilled: Vec::new() }
+        Self { space, ledger, arena, spilled: Vec::new() }
     }
 
     /// Returns false, and adds nothing, if the serial number is taken or impossible.
@@ -128,8 +127,8 @@ impl<'a> RowSorter<'a> {
             return Ok(false);
         }
         self.arena.push(row);
-        self.memory_bytes += row.bytes.len() + ROW_OVERHEAD_BYTES;
-        if self.memory_bytes >= self.space.limits.memory_bytes {
+        let memory_bytes = self.arena.bytes() + self.arena.row_count() * ROW_OVERHEAD_BYTES;
+        if memory_bytes >= self.space.limits.memory_bytes {
             self.merge_from(self.spilled.len())?;
             let sizes: Vec<_> = self.spilled.iter().map(|(run, _)| run.name().bytes).collect();
             if let Some(due) = tiers::due(&sizes, self.space.limits.merge_width) {
@@ -145,7 +144,6 @@ impl<'a> RowSorter<'a> {
         let inputs = self.spilled.split_off(first);
         let runs = inputs.iter().map(|(run, _)| run.clone());
         let arena = std::mem::take(&mut self.arena);
-        self.memory_bytes = 0;
         let rows = RowScan::new(self.ledger.clone(), settings.order, 0..=Queue::MAX, runs, [arena]);
         let merged = rows.write(files, tuning.chunk_bytes, || Ok(()))?;
         self.spilled.extend(merged.map(|(run, draft)| (Arc::new(run), draft)));
