@@ -45,6 +45,7 @@ mod damage;
 mod disk;
 mod engine;
 mod error;
+mod flags;
 #[cfg(feature = "fleet")]
 mod fleet;
 mod format;

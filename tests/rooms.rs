@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A room may import from those before it.
-const ROOMS: &str = "error clock memory damage platform disk sim key bitmap model format index \
+const ROOMS: &str = "error clock memory flags damage platform disk sim key bitmap model format index \
     frontier waiting engine local store tools fleet backend output aio lists worker crawl cli internals";
 /// The rooms of a folder's own, which a fleet must do without.
 const FOLDER_ROOMS: [&str; 7] =

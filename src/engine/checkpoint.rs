@@ -34,6 +34,9 @@ impl WriteGuard<'_> {
         if self.is_checkpoint_due(pressure) {
             self.writer.compactor().inspect(|compactor| compactor.catch_up());
             self.rotate()?;
+        } else if pressure.wants_table && pressure.must_grow {
+            // Waits for the one that is being made, in place of making a second.
+            self.writer.prepare_table();
         } else if pressure.wants_table {
             self.writer.signals.wake(Step::Checkpoint);
         }

@@ -144,9 +144,7 @@ impl ExactState {
 
 impl ModeState for ExactState {
     fn contains(&self, digests: &[Digest], horizon: Stamp) -> Result<Vec<bool>> {
-        let mut seen = Vec::with_capacity(digests.len());
-        self.index.read().stamps(digests, |stamp| seen.push(stamp > horizon))?;
-        Ok(seen)
+        self.index.read().stamps(digests, |stamp| stamp > horizon)
     }
 
     fn keys(&self) -> u64 {
@@ -189,6 +187,7 @@ impl ModeState for ExactState {
         Pressure {
             is_memory_full: are_rows_full || index.is_full_for(digests),
             wants_table: index.wanted_spare().is_some(),
+            must_grow: index.must_grow_for(digests),
             spent_bytes: rows.spent_bytes(),
             rewrite_bytes: rows.rewrite_bytes() + catalog.stored_bytes(),
         }

@@ -55,6 +55,8 @@ pub struct Pressure {
     pub is_memory_full: bool,
     /// A larger table will soon be needed.
     pub wants_table: bool,
+    /// Whether the next marks need that table.
+    pub must_grow: bool,
     /// Roughly the disk space that a checkpoint would free.
     pub spent_bytes: u64,
     /// The most that writing the frontier anew would take.

@@ -1,22 +1,22 @@
 //! The exact index: recent marks in a table, older ones in snapshots. The newest mark of a key
 //! is the one that counts.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::snapshot::{Key, Scrambler, Snapshot, SnapshotScan, Source, Union};
-use super::table::Table;
+use super::snapshot::{Key, Mark, Scrambler, Snapshot, SnapshotScan, Source, Union};
+use super::table::{BURST_KEYS, Table};
+use super::two_threads::on_two_threads;
 use crate::error::{Error, Result};
 use crate::key::Digest;
 use crate::model::{FORGOTTEN, Stamp};
 
-/// How many keys are looked up in one file before the next is asked. Even if all are new, some
-/// dozens pass a snapshot's bitmaps, so that their disk reads can overlap.
-const GROUP_KEYS: usize = 8192;
-/// How many slots are prefetched in a burst, and then probed. Mixed in among the probes, whose
-/// branches are unpredictable, the prefetches would overlap less.
-const BURST_KEYS: usize = 128;
+/// How many keys are looked up in one file before the next is asked. Even if all are new, about
+/// a dozen pass a snapshot's bitmaps, so that their disk reads can overlap.
+const GROUP_KEYS: usize = 4096;
+/// This many probes of snapshots take some ten times as long as starting a thread to share them.
+const SHARED_PROBES: usize = 1 << 15;
 /// A table for this many keys takes long enough to fault in that a batch would feel it.
 const LARGE_TABLE_KEYS: usize = 1 << 18;
 const SMALLEST_TABLE_KEYS: usize = 256;
@@ -29,7 +29,8 @@ pub struct ExactIndex {
     recent: Table,
     /// The table that a checkpoint is writing out.
     frozen: Option<Arc<Table>>,
-    /// The table to be used next, made ready in the background.
+    /// An empty table that is in memory already: one that went out of use, or one that was made
+    /// ready in the background. It takes the frozen table's share of the budget.
     spare: Option<Table>,
     /// Oldest first.
     snapshots: Vec<Arc<Snapshot>>,
@@ -106,32 +107,44 @@ impl ExactIndex {
         stored.chain(self.tables().map(|table| table.len() as u64)).sum()
     }
 
-    /// Reports each digest's stamp, in order: [`FORGOTTEN`] if it has none.
-    pub fn stamps(&self, digests: &[Digest], mut report: impl FnMut(Stamp)) -> Result<()> {
-        let (mut keys, mut stamps, mut open) = (Vec::new(), Vec::new(), Vec::new());
-        for group in digests.chunks(GROUP_KEYS) {
-            keys.clear();
-            keys.extend(group.iter().map(|digest| self.scrambler.scramble(digest.to_bytes())));
-            stamps.clear();
-            stamps.resize(keys.len(), None);
-            open.clear();
-            open.extend(0..keys.len());
-            for table in self.tables().filter(|table| table.len() > 0) {
-                look_up(table, &keys, &open, &mut stamps);
-                keep_unanswered(&mut open, &stamps);
-            }
-            if let Some(Handover { inputs, output, sections }) = &self.handover {
-                let is_handed_over =
-                    |which: &mut usize| output.section_of(keys[*which]) < *sections;
-                let mut handed_over = open.extract_if(.., is_handed_over).collect();
-                let mut snapshots = self.snapshots.clone();
-                snapshots.splice(inputs.clone(), [output.clone()]);
-                ask_snapshots(&snapshots, &keys, &mut handed_over, &mut stamps)?;
-            }
-            ask_snapshots(&self.snapshots, &keys, &mut open, &mut stamps)?;
-            stamps.iter().for_each(|stamp| report(stamp.unwrap_or(FORGOTTEN)));
+    /// What `read` makes of each digest's stamp, which is [`FORGOTTEN`] if it has none.
+    pub fn stamps<T: Clone + Default + Send>(
+        &self,
+        digests: &[Digest],
+        read: impl Fn(Stamp) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let mut answers = vec![T::default(); digests.len()];
+        let mut groups = digests.chunks(GROUP_KEYS).zip(answers.chunks_mut(GROUP_KEYS));
+        let answer = |(group, answers): (&[Digest], &mut [T])| {
+            let stamps = self.look_up(group)?.into_iter().map(|stamp| stamp.unwrap_or(FORGOTTEN));
+            answers.iter_mut().zip(stamps).for_each(|(answer, stamp)| *answer = read(stamp));
+            Ok(())
+        };
+        if groups.len() > 1 && digests.len() * self.snapshots.len() >= SHARED_PROBES {
+            on_two_threads(groups, answer)?;
+        } else {
+            groups.try_for_each(answer)?;
         }
-        Ok(())
+        Ok(answers)
+    }
+
+    fn look_up(&self, digests: &[Digest]) -> Result<Vec<Option<Stamp>>> {
+        let keys = Vec::from_iter(digests.iter().map(|it| self.scrambler.scramble(it.to_bytes())));
+        let (mut stamps, mut open) = (vec![None; keys.len()], Vec::from_iter(0..keys.len()));
+        self.recent.look_up(&keys, &open, &mut stamps);
+        if let Some(frozen) = &self.frozen {
+            keep_unanswered(&mut open, &stamps);
+            frozen.look_up(&keys, &open, &mut stamps);
+        }
+        if let Some(Handover { inputs, output, sections }) = &self.handover {
+            let is_handed_over = |which: &mut usize| output.section_of(keys[*which]) < *sections;
+            let mut handed_over = open.extract_if(.., is_handed_over).collect();
+            let mut snapshots = self.snapshots.clone();
+            snapshots.splice(inputs.clone(), [output.clone()]);
+            ask_snapshots(&snapshots, &keys, &mut handed_over, &mut stamps)?;
+        }
+        ask_snapshots(&self.snapshots, &keys, &mut open, &mut stamps)?;
+        Ok(stamps)
     }
 
     /// Whether this many more digests would take the table past the memory budget.
@@ -140,11 +153,12 @@ impl ExactIndex {
     }
 
     pub fn reserve(&mut self, digests: usize) -> Result<()> {
-        let needed = self.recent.len() + digests;
-        if needed > self.recent.capacity() {
-            let mut grown = self.empty_table(needed)?;
+        if self.must_grow_for(digests) {
+            let capacity = self.capacity_for(self.recent.len() + digests);
+            let mut grown = self.empty_table(capacity..=capacity)?;
             self.recent.copy_into(&mut grown);
-            self.recent = grown;
+            let outgrown = std::mem::replace(&mut self.recent, grown);
+            self.recycle(outgrown);
         }
         Ok(())
     }
@@ -160,41 +174,52 @@ impl ExactIndex {
     }
 
     pub fn mark(&mut self, digests: &[[u8; 16]], stamp: Stamp) {
-        let scrambler = self.scrambler;
+        let (scrambler, mut marks) = (self.scrambler, Vec::new());
         for burst in digests.chunks(BURST_KEYS) {
-            let mut keys = [0; BURST_KEYS];
-            let keys = &mut keys[..burst.len()];
-            keys.iter_mut().zip(burst).for_each(|(key, &digest)| *key = scrambler.scramble(digest));
-            self.recent.prefetch(keys.iter().copied());
-            keys.iter().for_each(|&key| self.recent.set(key, stamp));
+            marks.clear();
+            marks.extend(burst.iter().map(|&it| Mark { key: scrambler.scramble(it), stamp }));
+            self.recent.set_all(&marks);
         }
         let change = if stamp == FORGOTTEN { -1 } else { 1 } * digests.len() as i64;
         self.keys = self.keys.saturating_add_signed(change);
     }
 
-    /// Makes sure that [`Self::freeze`] has a table to go on in, sized for as many keys.
+    /// Makes sure that [`Self::freeze`] has a table to go on in. One that is a step too small will
+    /// do: by the time that it is full, the frozen one is usually free to take its place.
     pub fn prepare_freeze(&mut self) -> Result<()> {
-        self.spare = Some(self.empty_table(self.recent.len().min(self.table_limit))?);
+        let capacity = self.capacity_for(self.recent.len().min(self.table_limit));
+        self.spare = Some(self.empty_table(capacity / 4..=capacity)?);
         Ok(())
     }
 
-    fn empty_table(&mut self, keys: usize) -> Result<Table> {
-        let capacity = self.capacity_for(keys);
-        match self.spare.take() {
-            Some(spare) if spare.capacity() == capacity => Ok(spare),
-            _ => Table::new(capacity, self.recent.is_timed()).map_err(out_of_memory(&self.store)),
+    /// The spare table if it has one of these capacities, or else a new one of the greatest.
+    fn empty_table(&mut self, capacities: RangeInclusive<usize>) -> Result<Table> {
+        let spare = self.spare.take().filter(|spare| capacities.contains(&spare.capacity()));
+        let new = || Table::new(*capacities.end(), self.recent.is_timed());
+        spare.map_or_else(new, Ok).map_err(out_of_memory(&self.store))
+    }
+
+    /// Keeps a table that has gone out of use as the spare, if the budget has room for it.
+    fn recycle(&mut self, mut table: Table) {
+        if self.frozen.is_none() && table.capacity() <= self.table_limit {
+            table.clear();
+            self.spare = Some(table);
         }
     }
 
-    /// The capacity of a large table that will soon be needed, if there is none ready. It takes
-    /// the frozen table's share of the budget.
+    /// Whether the recent table must grow to take this many more digests.
+    pub fn must_grow_for(&self, digests: usize) -> bool {
+        self.recent.len() + digests > self.recent.capacity()
+    }
+
+    /// The capacity of a large table that the recent one will soon grow into, if none is ready.
     pub fn wanted_spare(&self) -> Option<usize> {
         let capacity = self.recent.capacity();
-        let is_wanted = self.spare.is_none()
-            && self.frozen.is_none()
-            && capacity >= LARGE_TABLE_KEYS
+        let will_grow = self.frozen.is_none()
+            && (LARGE_TABLE_KEYS..self.table_limit).contains(&capacity)
             && self.recent.len() >= capacity / 4 * 3;
-        is_wanted.then(|| self.capacity_for(self.table_limit.min(capacity + 1)))
+        let wanted = will_grow.then(|| self.capacity_for(capacity + 1))?;
+        self.spare.as_ref().is_none_or(|spare| spare.capacity() != wanted).then_some(wanted)
     }
 
     pub fn keep_spare(&mut self, table: Table) {
@@ -214,7 +239,9 @@ impl ExactIndex {
 
     /// Lets the frozen table go, now that a snapshot holds its marks.
     pub fn thaw(&mut self) {
-        self.frozen = None;
+        if let Some(table) = self.frozen.take().and_then(Arc::into_inner) {
+            self.recycle(table);
+        }
     }
 
     /// Counts keys that came in snapshots, and not as marks.
@@ -234,13 +261,6 @@ impl ExactIndex {
     }
 }
 
-fn look_up(table: &Table, keys: &[Key], open: &[usize], stamps: &mut [Option<Stamp>]) {
-    for burst in open.chunks(BURST_KEYS) {
-        table.prefetch(burst.iter().map(|&which| keys[which]));
-        burst.iter().for_each(|&which| stamps[which] = table.get(keys[which]));
-    }
-}
-
 fn ask_snapshots(
     snapshots: &[Arc<Snapshot>],
     keys: &[Key],
@@ -248,7 +268,8 @@ fn ask_snapshots(
     stamps: &mut [Option<Stamp>],
 ) -> Result<()> {
     let ask = |snapshot: &Arc<Snapshot>| {
-        snapshot.look_up(keys, open, stamps).map(|()| keep_unanswered(open, stamps))
+        keep_unanswered(open, stamps);
+        snapshot.look_up(keys, open, stamps)
     };
     // The newest mark counts. But where all are alike any will do, and the oldest files hold
     // the most.
@@ -261,10 +282,10 @@ fn ask_snapshots(
 
 /// `Vec::retain` without a branch, since hits fall at random.
 fn keep_unanswered(open: &mut Vec<usize>, stamps: &[Option<Stamp>]) {
-    let mut kept = 0;
-    for index in 0..open.len() {
-        let which = open[index];
-        open[kept] = which;
+    let (indexes, mut kept) = (open.as_mut_slice(), 0);
+    for index in 0..indexes.len() {
+        let which = indexes[index];
+        indexes[kept] = which;
         kept += usize::from(stamps[which].is_none());
     }
     open.truncate(kept);
@@ -311,8 +332,7 @@ mod tests {
             Vec::from_iter((0..400).map(|key| matches!(key, 0..100 | 150..160 | 200..350)));
         for sections in 0..=output.section_count() {
             index.hand_over(Handover { inputs: 1..3, output: output.clone(), sections });
-            let mut seen = Vec::new();
-            index.stamps(&digests, |stamp| seen.push(stamp == SEEN)).unwrap();
+            let seen = index.stamps(&digests, |stamp| stamp == SEEN).unwrap();
             assert_eq!(seen, expected, "{sections} sections");
         }
     }

@@ -1,23 +1,27 @@
 //! A flag for each digest of a batch.
 
+use crate::flags::flagged;
 use crate::key::Digest;
 
 /// Clears the flag of each digest that is flagged earlier in the batch too.
 pub fn keep_first_of_each(digests: &[Digest], flags: &mut [bool]) {
     use std::hash::BuildHasher;
 
-    let flagged = flagged_indexes(flags);
-    if flagged.len() < 2 {
+    let count = flags.iter().filter(|&&flag| flag).count();
+    if count < 2 {
         return;
     }
     // Indexes and a sparse table: this fits the processor's cache where a set of digests would not.
     const VACANT: u32 = u32::MAX;
-    let mut firsts = vec![VACANT; (3 * flagged.len()).next_power_of_two()];
+    let mut firsts = vec![VACANT; (3 * count).next_power_of_two()];
     let mask = firsts.len() - 1;
     let hasher = foldhash::quality::RandomState::default();
-    for index in flagged {
-        let digest = digests[index as usize];
-        let mut slot = hasher.hash_one(u128::from_ne_bytes(digest.to_bytes())) as usize & mask;
+    let home = |digest: Digest| hasher.hash_one(u128::from_ne_bytes(digest.to_bytes())) as u32;
+    // Hashed in a loop of their own, so that no probe waits for that.
+    let mut homes = Vec::with_capacity(count);
+    flagged(flags).for_each(|index| homes.push((index as u32, home(digests[index]))));
+    for (index, home) in homes {
+        let (digest, mut slot) = (digests[index as usize], home as usize & mask);
         while firsts[slot] != VACANT && digests[firsts[slot] as usize] != digest {
             slot = (slot + 1) & mask;
         }
@@ -31,17 +35,7 @@ pub fn keep_first_of_each(digests: &[Digest], flags: &mut [bool]) {
 
 /// The bytes of the flagged digests.
 pub fn flagged_digests(digests: &[Digest], flags: &[bool]) -> Vec<[u8; 16]> {
-    flagged_indexes(flags).into_iter().map(|index| digests[index as usize].to_bytes()).collect()
-}
-
-/// Without a branch, since the flags of a crawl are as good as random.
-fn flagged_indexes(flags: &[bool]) -> Vec<u32> {
-    let mut indexes = vec![0; flags.len()];
-    let mut count = 0;
-    for (&flag, index) in flags.iter().zip(0..) {
-        indexes[count] = index;
-        count += usize::from(flag);
-    }
-    indexes.truncate(count);
-    indexes
+    let mut bytes = Vec::with_capacity(flags.iter().filter(|&&flag| flag).count());
+    flagged(flags).for_each(|index| bytes.push(digests[index].to_bytes()));
+    bytes
 }

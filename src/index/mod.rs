@@ -5,6 +5,7 @@ mod exact;
 mod flags;
 mod snapshot;
 mod table;
+mod two_threads;
 
 pub use bitmap::BitmapIndex;
 pub use exact::{ExactIndex, Handover};

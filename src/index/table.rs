@@ -1,4 +1,8 @@
-//! The marks since the last checkpoint: open addressing, probed a cache line at a time.
+//! The marks since the last checkpoint, in a hash table with linear probing.
+//!
+//! Each slot has a tag: one byte of its key, kept apart from the keys. The tags are small enough to
+//! stay in the processor's cache, and a probe compares 32 at once. So most new keys are known to be
+//! new before any key is read.
 //!
 //! A key's home slot rises with its value, so the table is all but sorted. Growing it and
 //! writing it out are sequential passes.
@@ -6,20 +10,28 @@
 use std::io;
 use std::ops::{Range, RangeInclusive};
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x32};
+
 use super::snapshot::{Key, Mark, Source, fraction, locate};
 use crate::error::Result;
-use crate::memory;
-use crate::memory::Zeroed;
+use crate::flags::ones;
+use crate::memory::{Zeroed, prefetch};
 use crate::model::{FORGOTTEN, SEEN, Stamp};
 
-const VACANT: Key = 0;
-/// The slots in a cache line. A key's home is the first slot of one.
-const LINE_SLOTS: usize = 4;
+/// The tag of a slot without a key. Whatever else the slot holds means nothing.
+const VACANT: u8 = 0;
+/// The tags past the last slot, which are neither vacant nor those of any key.
+const WALL: u8 = u8::MAX;
+/// How many tags are compared at once.
+const WINDOW: usize = 32;
+/// How many keys go through each step of a probe together, so that their cache misses overlap.
+pub const BURST_KEYS: usize = u64::BITS as usize;
 /// How many slots are copied at a time.
 const COPY_SLOTS: usize = 512;
 
 pub struct Table {
-    /// The slots, and then one more for the key that looks like a vacancy.
+    tags: Zeroed<u8>,
     keys: Zeroed<Key>,
     stamps: Stamps,
     len: usize,
@@ -35,34 +47,39 @@ enum Stamps {
     Times(Zeroed<Stamp>),
 }
 
+/// A bit for each slot of a window.
+struct Window {
+    /// Those before the first vacancy that have the wanted tag.
+    matches: u32,
+    vacancies: u32,
+}
+
 impl Table {
     /// `is_timed` says whether stamps are times.
     pub fn new(capacity: usize, is_timed: bool) -> io::Result<Self> {
-        let slots = Self::slots_for(capacity) + 1;
+        // A full table is four fifths taken.
+        let slots = capacity + capacity / 4 + 1;
         let stamps = if is_timed {
             Stamps::Times(Zeroed::new(slots)?)
         } else {
             Stamps::Flags { forgotten: Zeroed::new(slots)?, any: false }
         };
-        Ok(Self { keys: Zeroed::new(slots)?, stamps, len: 0, capacity })
-    }
-
-    /// A full table is three quarters taken.
-    fn slots_for(capacity: usize) -> usize {
-        (capacity + capacity / 3 + 1).next_multiple_of(LINE_SLOTS)
+        let mut tags = Zeroed::new(slots + WINDOW)?;
+        tags[slots..].fill(WALL);
+        Ok(Self { tags, keys: Zeroed::new(slots)?, stamps, len: 0, capacity })
     }
 
     fn slot_bytes(is_timed: bool) -> usize {
-        size_of::<Key>() + if is_timed { size_of::<Stamp>() } else { 1 }
+        1 + size_of::<Key>() + if is_timed { size_of::<Stamp>() } else { 1 }
     }
 
     /// How many keys a table of this size holds.
     pub fn capacity_within(bytes: usize, is_timed: bool) -> usize {
-        bytes / Self::slot_bytes(is_timed) / 4 * 3
+        bytes / Self::slot_bytes(is_timed) / 5 * 4
     }
 
     pub fn bytes(&self) -> usize {
-        self.keys.len() * Self::slot_bytes(self.is_timed())
+        self.slots() * Self::slot_bytes(self.is_timed())
     }
 
     pub fn len(&self) -> usize {
@@ -77,78 +94,22 @@ impl Table {
         matches!(self.stamps, Stamps::Times(_))
     }
 
-    #[inline]
-    fn slots(&self) -> usize {
-        self.keys.len() - 1
-    }
-
-    #[inline]
-    fn home(&self, fraction: u64) -> usize {
-        locate(fraction, self.slots() / LINE_SLOTS).0 * LINE_SLOTS
-    }
-
-    /// Starts to load the lines that probes for these keys will read: each key's home, and then
-    /// the next line where that one proves full.
-    #[inline]
-    pub fn prefetch(&self, keys: impl Iterator<Item = Key> + Clone) {
-        let homes = keys.map(|key| self.home(fraction(key)));
-        homes.clone().for_each(|home| memory::prefetch(&self.keys[home]));
-        homes.for_each(|home| {
-            let is_full = self.keys[home + LINE_SLOTS - 1] != VACANT;
-            memory::prefetch(&self.keys[home + usize::from(is_full) * LINE_SLOTS]);
+    /// Fills in the stamp of each of the `open` keys that this table holds.
+    pub fn look_up(&self, keys: &[Key], open: &[usize], stamps: &mut [Option<Stamp>]) {
+        if self.len == 0 {
+            return;
+        }
+        dispatch!(Level::new(), simd => for burst in open.chunks(BURST_KEYS) {
+            self.look_up_burst(simd, keys, burst, stamps);
         });
     }
 
-    /// The slot that holds the key, or else the vacant one where it belongs.
-    #[inline(always)]
-    fn find(&self, key: Key) -> usize {
-        if key == VACANT {
-            return self.slots();
-        }
-        let mut start = self.home(fraction(key));
-        loop {
-            // Where in a line the probe ends is unpredictable, so it is found without a branch.
-            let mut ends = 0u32;
-            for (place, &held) in self.keys[start..start + LINE_SLOTS].iter().enumerate() {
-                ends |= u32::from((held == VACANT) | (held == key)) << place;
-            }
-            if ends != 0 {
-                return start + ends.trailing_zeros() as usize;
-            }
-            start = if start + LINE_SLOTS == self.slots() { 0 } else { start + LINE_SLOTS };
-        }
-    }
-
-    #[inline]
-    fn stamp(&self, slot: usize) -> Stamp {
-        match &self.stamps {
-            Stamps::Flags { forgotten, any: true } if forgotten[slot] != 0 => FORGOTTEN,
-            Stamps::Flags { .. } => SEEN,
-            Stamps::Times(times) => times[slot],
-        }
-    }
-
-    #[inline(always)]
-    pub fn get(&self, key: Key) -> Option<Stamp> {
-        let slot = self.find(key);
-        (self.keys[slot] != VACANT).then_some(self.stamp(slot))
-    }
-
-    /// There must be room for one more key.
-    #[inline(always)]
-    pub fn set(&mut self, key: Key, stamp: Stamp) {
-        assert!(self.len < self.capacity, "room is reserved before a key is set");
-        let slot = self.find(key);
-        self.len += usize::from(self.keys[slot] == VACANT);
-        self.keys[slot] = key.max(VACANT + 1);
-        match &mut self.stamps {
-            Stamps::Flags { any: false, .. } if stamp != FORGOTTEN => {}
-            Stamps::Flags { forgotten, any } => {
-                forgotten[slot] = u8::from(stamp == FORGOTTEN);
-                *any = true;
-            }
-            Stamps::Times(times) => times[slot] = stamp,
-        }
+    /// There must be room for them all, as if each were new.
+    pub fn set_all(&mut self, marks: &[Mark]) {
+        assert!(self.len + marks.len() <= self.capacity, "room is reserved before keys are set");
+        dispatch!(Level::new(), simd => for burst in marks.chunks(BURST_KEYS) {
+            self.set_burst(simd, burst);
+        });
     }
 
     /// Copies all marks into a table with room for them.
@@ -157,10 +118,134 @@ impl Table {
         for start in (0..self.slots()).step_by(COPY_SLOTS) {
             marks.clear();
             self.gather(start..self.slots().min(start + COPY_SLOTS), 0..=u64::MAX, &mut marks);
-            marks.iter().for_each(|mark| table.set(mark.key, mark.stamp));
+            table.set_all(&marks);
         }
-        if let Some(stamp) = self.get(VACANT) {
-            table.set(VACANT, stamp);
+    }
+
+    /// Empties it. That is far quicker than having the system find the pages of a new one.
+    pub fn clear(&mut self) {
+        let slots = self.slots();
+        self.tags[..slots].fill(VACANT);
+        self.len = 0;
+        if let Stamps::Flags { forgotten, any: any @ true } = &mut self.stamps {
+            forgotten.fill(0);
+            *any = false;
+        }
+    }
+
+    /// Has the system back the slots of a new table with memory now, and not at their first use.
+    pub fn fault_in(&mut self) {
+        self.clear();
+        self.keys.fault_in();
+        if let Stamps::Times(times) = &mut self.stamps {
+            times.fault_in();
+        }
+    }
+
+    #[inline(always)]
+    fn look_up_burst<S: Simd>(
+        &self,
+        simd: S,
+        keys: &[Key],
+        burst: &[usize],
+        stamps: &mut [Option<Stamp>],
+    ) {
+        burst.iter().for_each(|&which| self.prefetch_tags(keys[which]));
+        // A bit for each key that the tags do not rule out, and its likeliest slot.
+        let (mut maybes, mut slots) = (0, [0; BURST_KEYS]);
+        for (index, (&which, slot)) in burst.iter().zip(&mut slots).enumerate() {
+            let home = self.home(fraction(keys[which]));
+            let Window { matches, vacancies } = self.window(simd, home, keys[which]);
+            *slot = home + matches.trailing_zeros() as usize % WINDOW;
+            maybes |= u64::from((matches != 0) | (vacancies == 0)) << index;
+        }
+        ones(maybes).for_each(|index| prefetch(&self.keys[slots[index]]));
+        for index in ones(maybes) {
+            let (key, likeliest) = (keys[burst[index]], slots[index]);
+            let slot = if self.keys[likeliest] == key { likeliest } else { self.find(simd, key) };
+            stamps[burst[index]] = (self.tags[slot] != VACANT).then_some(self.stamp(slot));
+        }
+    }
+
+    #[inline(always)]
+    fn set_burst<S: Simd>(&mut self, simd: S, burst: &[Mark]) {
+        burst.iter().for_each(|mark| self.prefetch_tags(mark.key));
+        // The vacancy where each key belongs, if the tags show that it is new. Or else a taken slot.
+        let mut slots = [0; BURST_KEYS];
+        for (mark, slot) in burst.iter().zip(&mut slots) {
+            let home = self.home(fraction(mark.key));
+            let Window { matches, vacancies } = self.window(simd, home, mark.key);
+            *slot = home + (matches | vacancies).trailing_zeros() as usize % WINDOW;
+        }
+        slots[..burst.len()].iter().for_each(|&slot| prefetch(&self.keys[slot]));
+        for (&Mark { key, stamp }, slot) in burst.iter().zip(slots) {
+            // An earlier key of the burst may have taken it.
+            let slot = if self.tags[slot] == VACANT { slot } else { self.find(simd, key) };
+            self.len += usize::from(self.tags[slot] == VACANT);
+            (self.tags[slot], self.keys[slot]) = (tag_of(key), key);
+            match &mut self.stamps {
+                Stamps::Flags { any: false, .. } if stamp != FORGOTTEN => {}
+                Stamps::Flags { forgotten, any } => {
+                    forgotten[slot] = u8::from(stamp == FORGOTTEN);
+                    *any = true;
+                }
+                Stamps::Times(times) => times[slot] = stamp,
+            }
+        }
+    }
+
+    /// The slot that holds the key, or else the vacant one where it belongs.
+    #[inline(always)]
+    fn find<S: Simd>(&self, simd: S, key: Key) -> usize {
+        let mut start = self.home(fraction(key));
+        loop {
+            let Window { mut matches, vacancies } = self.window(simd, start, key);
+            while matches != 0 {
+                let slot = start + matches.trailing_zeros() as usize;
+                if self.keys[slot] == key {
+                    return slot;
+                }
+                matches &= matches - 1;
+            }
+            if vacancies != 0 {
+                return start + vacancies.trailing_zeros() as usize;
+            }
+            start = if start + WINDOW < self.slots() { start + WINDOW } else { 0 };
+        }
+    }
+
+    #[inline(always)]
+    fn window<S: Simd>(&self, simd: S, start: usize, key: Key) -> Window {
+        let tags = u8x32::from_slice(simd, &self.tags[start..start + WINDOW]);
+        let vacancies = tags.simd_eq(VACANT).to_bitmask() as u32;
+        let before_first = !vacancies & vacancies.wrapping_sub(1);
+        Window { matches: tags.simd_eq(tag_of(key)).to_bitmask() as u32 & before_first, vacancies }
+    }
+
+    /// A window may lie across two cache lines.
+    #[inline(always)]
+    fn prefetch_tags(&self, key: Key) {
+        let home = self.home(fraction(key));
+        prefetch(&self.tags[home]);
+        prefetch(&self.tags[home + WINDOW - 1]);
+    }
+
+    #[inline(always)]
+    fn slots(&self) -> usize {
+        self.keys.len()
+    }
+
+    #[inline(always)]
+    fn home(&self, fraction: u64) -> usize {
+        locate(fraction, self.slots()).0
+    }
+
+    #[inline(always)]
+    fn stamp(&self, slot: usize) -> Stamp {
+        match &self.stamps {
+            Stamps::Flags { forgotten, any: true } if forgotten[slot] != 0 => FORGOTTEN,
+            Stamps::Flags { .. } => SEEN,
+            Stamps::Times(times) => times[slot],
         }
     }
 
@@ -171,21 +256,18 @@ impl Table {
         marks.resize(count + slots.len(), Mark::default());
         // Without a branch, since vacancies fall at random.
         for slot in slots {
-            let key = self.keys[slot];
+            let (key, is_taken) = (self.keys[slot], self.tags[slot] != VACANT);
             marks[count] = Mark { key, stamp: self.stamp(slot) };
-            count +=
-                usize::from((key != VACANT) & (first <= fraction(key)) & (fraction(key) <= last));
+            count += usize::from(is_taken & (first <= fraction(key)) & (fraction(key) <= last));
         }
         marks.truncate(count);
     }
+}
 
-    /// Has the system back the slots with memory now, and not at their first use.
-    pub fn fault_in(&mut self) {
-        self.keys.fault_in();
-        if let Stamps::Times(times) = &mut self.stamps {
-            times.fault_in();
-        }
-    }
+/// From the low byte, which plays no part in choosing the home.
+#[inline(always)]
+fn tag_of(key: Key) -> u8 {
+    (key as u8).clamp(VACANT + 1, WALL - 1)
 }
 
 impl Source for &Table {
@@ -194,12 +276,9 @@ impl Source for &Table {
     }
 
     fn take(&mut self, range: RangeInclusive<u64>, marks: &mut Vec<Mark>) -> Result<()> {
-        if *range.start() == 0 {
-            marks.extend(self.get(VACANT).map(|stamp| Mark { key: VACANT, stamp }));
-        }
         // Keys lie at their homes, or in the run of taken slots that follows, which may wrap.
         let taken =
-            |slots: Range<usize>| self.keys[slots].iter().take_while(|&&key| key != VACANT).count();
+            |slots: Range<usize>| self.tags[slots].iter().take_while(|&&tag| tag != VACANT).count();
         let (start, past_homes) = (self.home(*range.start()), self.home(*range.end()) + 1);
         let end = past_homes + taken(past_homes..self.slots());
         self.gather(start..end, range.clone(), marks);
@@ -234,15 +313,22 @@ mod tests {
             section_marks in 1..300usize,
         ) {
             let mut table = Table::new(marks.len(), is_timed).unwrap();
-            marks.iter().for_each(|&(key, stamp)| table.set(key, stamp));
+            let as_mark = |&(key, stamp): &(Key, Stamp)| Mark { key, stamp };
+            // What a cleared table held stays in its slots, and must not come back.
+            let former = Vec::from_iter(marks.iter().map(|&(key, stamp)| (key ^ 1, 1 - stamp)));
+            table.set_all(&Vec::from_iter(former.iter().map(as_mark)));
+            table.clear();
+            table.set_all(&Vec::from_iter(marks.iter().map(as_mark)));
             let model: BTreeMap<_, _> = marks.into_iter().collect();
             let mut copy = Table::new(999, is_timed).unwrap();
             table.copy_into(&mut copy);
             for table in [&table, &copy] {
                 prop_assert_eq!(table.len(), model.len());
-                for key in model.keys().flat_map(|&key| [key, key ^ 1]) {
-                    prop_assert_eq!(table.get(key), model.get(&key).copied());
-                }
+                let keys = Vec::from_iter(model.keys().flat_map(|&key| [key, key ^ 1]));
+                let mut stamps = vec![None; keys.len()];
+                table.look_up(&keys, &Vec::from_iter(0..keys.len()), &mut stamps);
+                let expected = Vec::from_iter(keys.iter().map(|key| model.get(key).copied()));
+                prop_assert_eq!(stamps, expected);
                 let mut merge = Union::new(vec![Box::new(table)], section_marks, 0, true);
                 let mut sorted = Vec::new();
                 while let Some(marks) = merge.next_section().unwrap() {

@@ -14,8 +14,6 @@ use crate::model::{FORGOTTEN, Queue, Row};
 pub const SCRATCH: u64 = 0;
 /// What sorting a row takes in memory beyond its bytes.
 const ROW_OVERHEAD_BYTES: usize = 48;
-/// How many slots are prefetched together.
-const GROUP_MARKS: usize = 128;
 
 /// Sorts marks. Their keys must come in no order: keys that ascend would crowd the table.
 pub struct MarkSorter<'a> {
@@ -28,18 +26,20 @@ impl<'a> MarkSorter<'a> {
     /// `expected_marks` only keeps a small sort from taking the whole budget.
     pub fn new(space: &'a Workspace, expected_marks: u64) -> Result<Self> {
         let capacity = expected_marks.min(space.limits.table_keys as u64).max(1) as usize;
-        Ok(Self { space, table: new_table(space, capacity)?, spilled: Vec::new() })
+        let table = Table::new(capacity, space.keys_expire())
+            .map_err(|error| Error::io("allocate a table for", space.path(), error))?;
+        Ok(Self { space, table, spilled: Vec::new() })
     }
 
-    pub fn add(&mut self, marks: &[Mark]) -> Result<()> {
-        for group in marks.chunks(GROUP_MARKS) {
-            self.table.prefetch(group.iter().map(|mark| mark.key));
-            for mark in group {
-                if self.table.len() == self.table.capacity() {
-                    self.spill()?;
-                }
-                self.table.set(mark.key, mark.stamp);
+    pub fn add(&mut self, mut marks: &[Mark]) -> Result<()> {
+        while !marks.is_empty() {
+            if self.table.len() == self.table.capacity() {
+                self.spill()?;
             }
+            let room = self.table.capacity() - self.table.len();
+            let (fitting, rest) = marks.split_at(room.min(marks.len()));
+            self.table.set_all(fitting);
+            marks = rest;
         }
         Ok(())
     }
@@ -47,7 +47,7 @@ impl<'a> MarkSorter<'a> {
     fn spill(&mut self) -> Result<()> {
         let written = self.write(vec![Box::new(&self.table)])?;
         self.spilled.extend(written);
-        self.table = new_table(self.space, self.table.capacity())?;
+        self.table.clear();
         let sizes: Vec<_> = self.spilled.iter().map(|(file, _)| file.marks()).collect();
         if let Some(due) = tiers::due(&sizes, self.space.limits.compaction_width) {
             let merged = self.write(scans(&self.spilled[due.clone()]).collect())?;
@@ -74,11 +74,6 @@ impl<'a> MarkSorter<'a> {
             |_| Ok(()),
         )
     }
-}
-
-fn new_table(space: &Workspace, capacity: usize) -> Result<Table> {
-    Table::new(capacity, space.keys_expire())
-        .map_err(|error| Error::io("allocate a table for", space.path(), error))
 }
 
 fn scans(files: &[(Snapshot, Draft)]) -> impl Iterator<Item = Box<dyn Source + '_>> {

@@ -86,16 +86,24 @@ impl SealedFile {
     }
 
     /// A part of the body, through the mapping: for probes.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, range: Range<usize>) -> Result<&[u8]> {
         let body = &self.mapping.bytes()[..self.body_bytes];
         let Some(bytes) = body.get(range.clone()) else { return Err(self.outside(&range)) };
-        for page in range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES) {
-            if !self.is_verified(page * PAGE_BYTES) {
-                self.verify_mapped(page)?;
-            }
+        // A short part lies on the pages of its two ends.
+        let is_known = (1..=PAGE_BYTES).contains(&bytes.len())
+            && self.is_verified(range.start)
+            && self.is_verified(range.end - 1);
+        if !is_known {
+            self.verify_all_mapped(range)?;
         }
         Ok(bytes)
+    }
+
+    fn verify_all_mapped(&self, range: Range<usize>) -> Result<()> {
+        let pages = range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES);
+        let mut unknown = pages.filter(|page| !self.is_verified(page * PAGE_BYTES));
+        unknown.try_for_each(|page| self.verify_mapped(page))
     }
 
     /// A part of the body, copied into `buffer`: for scans, which should neither keep the whole

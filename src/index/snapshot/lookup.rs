@@ -6,11 +6,12 @@ use super::line::LINE_BYTES;
 use super::scramble::Key;
 use super::{KEY_BYTES, Snapshot, fraction, line, locate};
 use crate::error::Result;
+use crate::flags::flagged;
 use crate::format::{Probe, Section};
 use crate::model::{SEEN, Stamp};
 
 /// How many keys go through a stage together: their lines stay in the processor's cache.
-const BURST_KEYS: usize = 512;
+const BURST_KEYS: usize = 128;
 
 /// Where a key's line is.
 #[derive(Clone, Copy)]
@@ -42,9 +43,9 @@ impl Snapshot {
         let (mut places, mut maybes) = (Vec::with_capacity(open.len().min(BURST_KEYS)), Vec::new());
         for burst in open.chunks(BURST_KEYS) {
             self.locate_lines(keys, burst, &mut places);
-            self.sift(keys, &mut places, &mut maybes)?;
+            self.sift(keys, &places, &mut maybes)?;
             // Few new keys pass, so they are gathered until there are reads enough to overlap.
-            if maybes.len() >= BURST_KEYS / 4 {
+            if maybes.len() >= BURST_KEYS {
                 self.confirm(keys, &maybes, stamps)?;
                 maybes.clear();
             }
@@ -64,6 +65,7 @@ impl Snapshot {
                 if !self.file.is_verified(line) {
                     self.file.will_need(section.lines());
                 }
+                body.prefetch(line);
                 places.push(Place { which, section: index, line, within });
             }
         }
@@ -71,24 +73,20 @@ impl Snapshot {
         for place in &places[..self.line_reads.to_announce(places.len())] {
             self.file.will_need(place.line..place.line + LINE_BYTES);
         }
-        // In a loop of their own, more of these are under way at once.
-        places.iter().for_each(|place| body.prefetch(place.line));
     }
 
     /// Adds the keys that pass the bitmaps to `maybes`.
-    fn sift(&self, keys: &[Key], places: &mut [Place], maybes: &mut Vec<Maybe>) -> Result<()> {
+    fn sift(&self, keys: &[Key], places: &[Place], maybes: &mut Vec<Maybe>) -> Result<()> {
         let body = self.file.probe();
-        // Those that pass move to the front, without a branch.
-        let mut passed = 0;
+        let mut has_passed = [false; BURST_KEYS];
         self.line_reads.time(places.len(), || {
-            for index in 0..places.len() {
-                let place = places[index];
-                places[passed] = place;
-                passed += usize::from(line::may_hold(body.array(place.line)?, keys[place.which]));
+            for (place, has_passed) in places.iter().zip(&mut has_passed) {
+                *has_passed = line::may_hold(body.array(place.line)?, keys[place.which]);
             }
             Result::Ok(())
         })?;
-        for &Place { which, section, line, within } in &places[..passed] {
+        for index in flagged(&has_passed[..places.len()]) {
+            let Place { which, section, line, within } = places[index];
             let section = self.contents.sections[section];
             let guess =
                 line::guess_index(body.array(line)?, within).min(section.marks as usize - 1);
@@ -115,20 +113,22 @@ impl Snapshot {
     }
 }
 
+#[inline(always)]
+fn compare(body: Probe, key: Key, section: Section, index: usize) -> Result<Ordering> {
+    Ok(key.cmp(&Key::from_le_bytes(*body.array(section.key_offset(index))?)))
+}
+
 /// Walks from the guess towards the key, until it is met or passed.
 #[inline]
 fn search(body: Probe, key: Key, &Maybe { section, guess, .. }: &Maybe) -> Result<Option<Stamp>> {
-    let compare = |index| -> Result<Ordering> {
-        Ok(key.cmp(&Key::from_le_bytes(*body.array(section.key_offset(index))?)))
-    };
-    let direction = compare(guess)?;
+    let direction = compare(body, key, section, guess)?;
     let (mut index, mut order) = (guess, direction);
     while order.is_ne() {
         index = index.wrapping_add_signed(direction as isize);
         if order != direction || index >= section.marks as usize {
             return Ok(None);
         }
-        order = compare(index)?;
+        order = compare(body, key, section, index)?;
     }
     if !section.has_stamps {
         return Ok(Some(SEEN));

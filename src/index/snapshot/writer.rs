@@ -61,7 +61,9 @@ impl<'a> Union<'a> {
             source.take(range.clone(), &mut self.gathered)?;
         }
         self.sort();
-        self.sorted.dedup_by_key(|mark| mark.key);
+        if self.sources.len() > 1 {
+            self.sorted.dedup_by_key(|mark| mark.key);
+        }
         self.sorted.retain(|mark| {
             mark.stamp > self.horizon || (mark.stamp == FORGOTTEN && self.keeps_tombstones)
         });

@@ -95,16 +95,14 @@ impl<'a> Known<'a> {
     }
 
     fn stamps(&mut self, marks: &[Mark]) -> Result<Vec<Stamp>> {
-        let mut stamps = Vec::with_capacity(marks.len());
         match self {
             Self::Probed(index) => {
                 let digest =
                     |mark: &Mark| Digest::from_bytes(index.scrambler().unscramble(mark.key));
-                index.stamps(&Vec::from_iter(marks.iter().map(digest)), |stamp| {
-                    stamps.push(stamp)
-                })?;
+                index.stamps(&Vec::from_iter(marks.iter().map(digest)), |stamp| stamp)
             }
             Self::Scanned { sections, ahead } => {
+                let mut stamps = Vec::with_capacity(marks.len());
                 for &Mark { key, .. } in marks {
                     while ahead.back().is_none_or(|last| key > { last.key })
                         && let Some(section) = sections.next_section()?
@@ -118,8 +116,8 @@ impl<'a> Known<'a> {
                     let found = ahead.front().filter(|first| key == { first.key });
                     stamps.push(found.map_or(FORGOTTEN, |mark| mark.stamp));
                 }
+                Ok(stamps)
             }
         }
-        Ok(stamps)
     }
 }
