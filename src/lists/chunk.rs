@@ -24,7 +24,13 @@ impl Chunk {
 
     /// What to print for each key: the record that it was taken from, or else the key itself.
     pub fn records(&self) -> impl ExactSizeIterator<Item = &[u8]> {
-        self.texts(if self.has_records() { &self.record_spans } else { &self.spans })
+        self.texts(self.printed_spans())
+    }
+
+    /// One of the [records](Self::records).
+    #[inline]
+    pub fn record(&self, index: usize) -> &[u8] {
+        self.text(&self.printed_spans()[index])
     }
 
     /// Whether the records are more than their keys. Only then can one hold a line break.
@@ -85,6 +91,16 @@ impl Chunk {
     }
 
     fn texts<'a>(&'a self, spans: &'a [Range<u32>]) -> impl ExactSizeIterator<Item = &'a [u8]> {
-        spans.iter().map(|span| &self.buffer[span.start as usize..span.end as usize])
+        spans.iter().map(|span| self.text(span))
+    }
+
+    #[inline]
+    fn text(&self, span: &Range<u32>) -> &[u8] {
+        &self.buffer[span.start as usize..span.end as usize]
+    }
+
+    #[inline]
+    fn printed_spans(&self) -> &[Range<u32>] {
+        if self.has_records() { &self.record_spans } else { &self.spans }
     }
 }

@@ -32,16 +32,21 @@ pub(super) fn is_fence(line: &[u8]) -> bool {
 }
 
 /// Where in a line its key lies.
-#[inline]
+#[inline(always)]
 pub(super) fn key_range(line: &[u8]) -> Range<usize> {
-    match line {
-        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => 0..line.len(),
-        _ => {
-            let rest = trim_start(line);
-            let start = line.len() - rest.len();
-            start..start + rest.trim_end_with(is_blank).len()
-        }
-    }
+    if is_bare(line) { 0..line.len() } else { trimmed_range(line) }
+}
+
+/// Whether a line plainly has nothing around its key. Most have not.
+#[inline(always)]
+pub(super) fn is_bare(line: &[u8]) -> bool {
+    matches!(line, [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic())
+}
+
+fn trimmed_range(line: &[u8]) -> Range<usize> {
+    let rest = trim_start(line);
+    let start = line.len() - rest.len();
+    start..start + rest.trim_end_with(is_blank).len()
 }
 
 /// What may surround a key: ASCII blanks, byte-order marks and the no-break spaces.

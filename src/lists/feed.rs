@@ -19,8 +19,10 @@ use super::error::{LineError, ListError};
 use super::input::{Input, Source};
 use super::reader::LineReader;
 use super::records::RecordReader;
+use super::repeats::hash_once;
 use crate::Digest;
 use crate::backend::Backend;
+use crate::flags::flagged;
 use crate::platform::process::POLL_INTERVAL;
 
 /// The most lines in a batch.
@@ -32,6 +34,10 @@ const MAX_CHUNK_BYTES: u64 = 256 << 10;
 const MIN_CHUNK_BYTES: u64 = 8 << 10;
 /// A chunk takes this part of the memory budget, within those limits.
 const CHUNKS_IN_BUDGET: u64 = 512;
+
+/// A batch has at most one line for this much of the memory budget. On its way into a store, a line
+/// takes some 500 bytes.
+const BUDGET_BYTES_A_LINE: u64 = 8 << 10;
 
 /// Gives the digest of each line, or none if they are not wanted.
 type Hashing = Arc<dyn Fn(&Chunk) -> Vec<Digest> + Send + Sync>;
@@ -73,18 +79,11 @@ impl Batch {
         self.parcels.first()?.chunk.header()
     }
 
-    /// The records whose flags are set, picked without a branch as the flags fall at random.
+    /// The records whose flags are set.
     pub fn flagged_records<'a>(&'a self, mut flags: &'a [bool]) -> impl Iterator<Item = &'a [u8]> {
         self.parcels.iter().flat_map(move |parcel| {
-            let lines = parcel.chunk.records();
-            let own_flags = flags.split_off(..lines.len()).unwrap_or_default();
-            let mut picked: Vec<&[u8]> = vec![&[]; lines.len()];
-            let mut count = 0;
-            for (line, &flag) in lines.zip(own_flags) {
-                picked[count] = line;
-                count += usize::from(flag);
-            }
-            picked.into_iter().take(count)
+            let own_flags = flags.split_off(..parcel.chunk.lines().len()).unwrap_or_default();
+            flagged(own_flags).map(|index| parcel.chunk.record(index))
         })
     }
 
@@ -118,6 +117,8 @@ pub struct Feed {
     /// What came after the last batch and could not join it.
     held: Option<Message>,
     batch: Batch,
+    /// A single chunk may have more.
+    batch_lines: usize,
     hashing: Hashing,
     is_idle: Arc<AtomicBool>,
 }
@@ -132,8 +133,9 @@ impl Feed {
     pub fn hashed(input: Input, budget_bytes: u64, store: &dyn Backend) -> Result<Self, ListError> {
         let rules = store.normalization().cloned();
         let hashing = move |chunk: &Chunk| {
-            let keys = Vec::from_iter(chunk.lines());
-            rules.as_ref().map_or_else(|| Digest::of_many(&keys), |rules| rules.digests(&keys))
+            hash_once(&Vec::from_iter(chunk.lines()), |keys| {
+                rules.as_ref().map_or_else(|| Digest::of_many(keys), |rules| rules.digests(keys))
+            })
         };
         Self::start(input, budget_bytes, Arc::new(hashing))
     }
@@ -157,7 +159,16 @@ impl Feed {
             .name("seenlog-input".into())
             .spawn(move || producer.run(&input))
             .map_err(|error| ListError(format!("cannot start a thread: {error}")))?;
-        Ok(Self { filled, spent, held: None, batch: Batch::default(), hashing, is_idle })
+        let batch_lines = (budget_bytes / BUDGET_BYTES_A_LINE).min(MAX_BATCH_LINES as u64) as usize;
+        Ok(Self {
+            filled,
+            spent,
+            held: None,
+            batch: Batch::default(),
+            batch_lines,
+            hashing,
+            is_idle,
+        })
     }
 
     /// Waits for the next lines: `None` at the end, or once `is_stopping` says so. An input's error
@@ -178,7 +189,7 @@ impl Feed {
         while self.held.is_none()
             && let Ok(message) = self.filled.try_recv()
         {
-            let room = MAX_BATCH_LINES - self.batch.line_count;
+            let room = self.batch_lines.saturating_sub(self.batch.line_count);
             match message {
                 Ok(Some(parcel))
                     if parcel.chunk.lines().len() <= room && parcel.chunk.header().is_none() =>

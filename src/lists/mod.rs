@@ -21,6 +21,8 @@ mod markup;
 mod reader;
 mod reading;
 mod records;
+#[cfg(feature = "cli")]
+mod repeats;
 mod scan;
 #[cfg(test)]
 mod tests;

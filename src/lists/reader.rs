@@ -4,7 +4,7 @@ use std::io::Read;
 use std::ops::Range;
 
 use super::chunk::Chunk;
-use super::clean::{key_range, seams};
+use super::clean::{is_bare, key_range, seams};
 use super::decode::{Text, read_some};
 use super::error::{LineError, MAX_LINE_BYTES};
 use super::scan::find_ends;
@@ -129,8 +129,8 @@ impl Splitter {
     ) -> (usize, Result<(), LineError>) {
         // Ordinary lines are spared the search for NULs and byte-order marks.
         let unusual = find_ends(text, self.other_end(), &mut self.ends) && !self.raw;
-        let mut start = 0;
-        for end in self.ends.iter().map(|&end| end as usize) {
+        let (plain_lines, mut start) = if unusual { (0, 0) } else { self.split_plain(text, spans) };
+        for end in self.ends[plain_lines..].iter().map(|&end| end as usize) {
             let line = &text[start..end];
             let fault = self.find_fault(line, unusual);
             if spans.len() == Chunk::MAX_LINES || (fault.is_some() && !spans.is_empty()) {
@@ -161,6 +161,28 @@ impl Splitter {
         (start, Ok(()))
     }
 
+    /// The short way, for as many of the first lines as are keys as they stand. Returns how many
+    /// there are, and how many bytes they take.
+    fn split_plain(&mut self, text: &[u8], spans: &mut Vec<Range<u32>>) -> (usize, usize) {
+        if self.skipping || text.len() > MAX_LINE_BYTES {
+            return (0, 0);
+        }
+        let (before, mut start) = (spans.len(), 0);
+        spans.extend(self.ends.iter().take(Chunk::MAX_LINES - before).map_while(|&end| {
+            let line = start..end;
+            is_bare(&text[line.start as usize..end as usize]).then(|| {
+                start = end + 1;
+                line
+            })
+        }));
+        let lines = spans.len() - before;
+        if lines > 0 {
+            self.lines_done += lines as u64;
+            self.after_cr = text[start as usize - 1] == b'\r';
+        }
+        (lines, start as usize)
+    }
+
     /// What is wrong with a line, as an error that lacks only the line's number.
     #[inline]
     fn find_fault(&self, line: &[u8], unusual: bool) -> Option<fn(u64) -> LineError> {
@@ -175,7 +197,7 @@ impl Splitter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_key(&self, text: &[u8], line: Range<usize>, spans: &mut Vec<Range<u32>>) {
         let key = if self.raw { 0..line.len() } else { key_range(&text[line.clone()]) };
         if self.raw || !key.is_empty() {

@@ -4,7 +4,7 @@
 //! bytes at a time become a mask, and its bits become positions with next to no branches.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x64};
+use fearless_simd::{Level, dispatch, mask8x64, u8x64};
 
 use super::clean::BYTE_ORDER_MARK;
 
@@ -23,11 +23,11 @@ fn scan<S: Simd>(simd: S, text: &[u8], other_end: u8, ends: &mut Vec<u32>) -> bo
     let (blocks, rest) = text.as_chunks::<BLOCK_BYTES>();
     let mut last = [b' '; BLOCK_BYTES];
     last[..rest.len()].copy_from_slice(rest);
-    let mut unusual = 0;
+    let mut unusual = mask8x64::splat(simd, false);
     ends.clear();
     for (index, block) in blocks.iter().chain([&last]).enumerate() {
         let block = u8x64::from_slice(simd, block);
-        unusual |= (block.simd_eq(0) | block.simd_eq(BYTE_ORDER_MARK[0])).to_bitmask();
+        unusual |= block.simd_eq(0) | block.simd_eq(BYTE_ORDER_MARK[0]);
         let mut mask = (block.simd_eq(b'\n') | block.simd_eq(other_end)).to_bitmask();
         let count = ends.len() + mask.count_ones() as usize;
         loop {
@@ -43,7 +43,7 @@ fn scan<S: Simd>(simd: S, text: &[u8], other_end: u8, ends: &mut Vec<u32>) -> bo
         }
         ends.truncate(count);
     }
-    unusual != 0
+    unusual.any_true()
 }
 
 #[cfg(test)]

@@ -73,7 +73,7 @@ impl Output {
     }
 
     /// Adds a line as it is, except that a terminal gets its control characters escaped.
-    #[inline]
+    #[inline(always)]
     pub fn line(&mut self, line: &[u8]) -> Outcome {
         if self.kind == Kind::Terminal {
             self.buffer.extend_from_slice(message::escape(line).as_bytes());
