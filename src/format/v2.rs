@@ -38,6 +38,7 @@ pub struct CatalogFooter {
 #[derive(Serialize, Deserialize)]
 pub struct Host<'a> {
     pub id: u64,
+    #[serde(with = "serde_bytes")]
     pub name: &'a [u8],
     pub pending: u64,
     pub blocked: u64,

@@ -51,8 +51,9 @@ impl ActiveLeases {
     }
 
     pub fn remove(&mut self, serial: u64) -> Option<Leased> {
-        let (leased, _) = self.by_serial.remove(&serial)?;
-        while self.deadlines.front().is_some_and(|&first| due(&self.by_serial, first).is_none()) {
+        let (leased, deadline) = self.by_serial.remove(&serial)?;
+        // Most leases end in the order in which they began.
+        if self.deadlines.front() == Some(&(deadline, serial)) {
             self.deadlines.pop_front();
         }
         Some(leased)
@@ -64,6 +65,9 @@ impl ActiveLeases {
 
     /// The leases that time out by `now`, earliest first, and then oldest row first.
     pub fn overdue(&mut self, now: Duration) -> impl Iterator<Item = &Entry> {
+        while self.deadlines.front().is_some_and(|&first| due(&self.by_serial, first).is_none()) {
+            self.deadlines.pop_front();
+        }
         let passed = match self.deadlines.partition_point(|&(deadline, _)| deadline <= now) {
             0 => &mut [],
             count => &mut self.deadlines.make_contiguous()[..count],
@@ -74,7 +78,8 @@ impl ActiveLeases {
     }
 
     pub fn next_deadline(&self) -> Option<Duration> {
-        self.deadlines.front().map(|&(deadline, _)| deadline)
+        let mut current = self.deadlines.iter().filter(|&&it| due(&self.by_serial, it).is_some());
+        current.next().map(|&(deadline, _)| deadline)
     }
 }
 

@@ -11,6 +11,9 @@ use crate::model::{HostProfile, Queue, RuleBook, Values};
 
 /// In a change, the id that stands for the defaults.
 pub const DEFAULTS: Queue = 0;
+const USUAL_HOST_BYTES: usize = 64;
+/// How much of a file is read at a time.
+const STRETCH_BYTES: usize = 64 * PAGE_BYTES;
 const MALFORMED: &str = "the catalog is malformed";
 
 #[derive(Clone)]
@@ -84,14 +87,14 @@ impl Catalog {
 
     /// About the size of its file.
     pub fn stored_bytes(&self) -> u64 {
-        const USUAL_HOST_BYTES: usize = 64;
         (self.hosts.slots().len() * USUAL_HOST_BYTES + self.values.bytes()) as u64
     }
 
     /// No host straddles two pages, so that damage to one page costs only its own hosts. A page is
     /// a count (`u16`), that many hosts, and zeros.
     pub fn encode(&self) -> CatalogImage {
-        let (mut body, mut host, mut page, mut count) = (Vec::new(), Vec::new(), 0, 0u16);
+        let mut body = Vec::with_capacity(self.stored_bytes() as usize);
+        let (mut host, mut page, mut count) = (Vec::new(), 0, 0u16);
         for slot in self.hosts.slots() {
             host.clear();
             encode_value(&self.hosts.to_stored(slot), &mut host);
@@ -130,7 +133,11 @@ impl Catalog {
     pub fn read(file: File, store_id: u128, name: FileRef) -> Result<Self> {
         let (mut catalog, mut buffer) = (Self::new(store_id), Vec::new());
         let (file, footer) = catalog.open(file, name)?;
-        host_pages(footer).try_for_each(|page| catalog.read_hosts(&file, page, &mut buffer))?;
+        catalog.hosts.reserve(footer.host_bytes / USUAL_HOST_BYTES);
+        file.will_need(0..footer.host_bytes);
+        for stretch in stretches(footer, STRETCH_BYTES) {
+            catalog.read_hosts(&file, stretch, &mut buffer)?;
+        }
         let changes = file.read(footer.host_bytes..file.body_bytes(), &mut buffer)?;
         let is_whole = catalog.read_changes(&buffer[changes]);
         is_whole.then_some(catalog).ok_or_else(|| file.damaged(footer.host_bytes, MALFORMED))
@@ -141,7 +148,7 @@ impl Catalog {
     pub fn salvage(&mut self, file: File, name: FileRef) -> Result<Option<(Damage, bool)>> {
         let (file, footer) = self.open(file, name)?;
         let (mut buffer, mut damage) = (Vec::new(), None);
-        for page in host_pages(footer) {
+        for page in stretches(footer, PAGE_BYTES) {
             damage = damage.or(Damage::catch(self.read_hosts(&file, page, &mut buffer))?.err());
         }
         let has_lost_hosts = self.steered_hosts() < footer.steered_hosts;
@@ -169,15 +176,20 @@ impl Catalog {
     fn read_hosts(
         &mut self,
         file: &SealedFile,
-        page: Range<usize>,
+        pages: Range<usize>,
         buffer: &mut Vec<u8>,
     ) -> Result<()> {
-        let bytes = file.read(page.clone(), buffer)?;
-        let read = buffer[bytes].split_first_chunk().and_then(|(&count, mut hosts)| {
-            (0..u16::from_le_bytes(count))
-                .try_for_each(|_| decode_value(&mut hosts).map(|host| self.hosts.add_stored(host)))
-        });
-        read.ok_or_else(|| file.damaged(page.start, MALFORMED))
+        let bytes = file.read(pages.clone(), buffer)?;
+        for (page, start) in buffer[bytes].chunks(PAGE_BYTES).zip(pages.step_by(PAGE_BYTES)) {
+            self.read_page(page).ok_or_else(|| file.damaged(start, MALFORMED))?;
+        }
+        Ok(())
+    }
+
+    fn read_page(&mut self, page: &[u8]) -> Option<()> {
+        let (&count, mut hosts) = page.split_first_chunk()?;
+        (0..u16::from_le_bytes(count))
+            .try_for_each(|_| decode_value(&mut hosts).map(|host| self.hosts.add_stored(host)))
     }
 
     /// Returns whether the bytes were changes from end to end.
@@ -189,10 +201,11 @@ impl Catalog {
     }
 }
 
-fn host_pages(footer: v2::CatalogFooter) -> impl Iterator<Item = Range<usize>> {
+/// The pages of hosts, so many bytes at a time.
+fn stretches(footer: v2::CatalogFooter, bytes: usize) -> impl Iterator<Item = Range<usize>> {
     (0..footer.host_bytes)
-        .step_by(PAGE_BYTES)
-        .map(move |start| start..footer.host_bytes.min(start + PAGE_BYTES))
+        .step_by(bytes)
+        .map(move |start| start..footer.host_bytes.min(start + bytes))
 }
 
 impl CatalogImage {

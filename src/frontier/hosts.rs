@@ -108,9 +108,16 @@ impl HostTable {
         found.or_else(|| self.aliases.get(&id)).copied()
     }
 
-    /// Looks these hosts up in one short loop, so that the cache misses overlap.
-    pub fn prefetch(&self, ids: &[Queue]) {
-        ids.iter().filter_map(|&id| self.find(id)).for_each(|slot| self.prefetch_record(slot));
+    /// Starts to load the records of these hosts. It reads none, so that it waits for none.
+    pub fn prefetch(&self, ids: impl Iterator<Item = Queue>) {
+        let likely_slots = ids.filter_map(|id| self.slots.find(id, |_| true));
+        likely_slots.for_each(|&slot| self.prefetch_record(slot));
+    }
+
+    /// Makes room for this many more hosts.
+    pub fn reserve(&mut self, hosts: usize) {
+        self.records.reserve(hosts);
+        self.slots.reserve(hosts, |&slot| self.records[slot as usize].id);
     }
 
     /// A record may lie across two cache lines.
@@ -277,11 +284,12 @@ impl HostTable {
         if profile != HostProfile::default() || !host.last_error.is_empty() {
             self.set_profile(slot, profile, Some(host.last_error));
         }
-        self.add_done(slot, host.done);
+        self.done = self.done.saturating_add(host.done);
         self.change(slot, |table| {
             let record = &mut table.records[slot as usize];
             (record.pending, record.failed, record.asked_ms) =
                 (host.pending, host.failed as u32, host.asked_ms);
+            record.done = record.done.saturating_add(host.done);
             if host.blocked > 0 {
                 table.change_rarities(slot, |rare| rare.blocked = host.blocked);
             }

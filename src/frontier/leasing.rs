@@ -8,12 +8,15 @@ use super::hosts::{HostSlot, HostTable};
 use super::plan::Plan;
 use super::rank::{Rank, RowKey};
 use super::row_store::{Head, RowStore};
-use super::schedule::Candidate;
+use super::schedule::{Candidate, Schedule};
 use super::state::{Frontier, TIMED};
 use crate::clock::Moment;
 use crate::error::Result;
 use crate::format::Record;
-use crate::model::{Entry, FOR_EVER, Keying, LeaseId, Offer, Setback, is_suspect};
+use crate::model::{Entry, FOR_EVER, Keying, LeaseId, Offer, Queue, Setback, is_suspect};
+
+/// How many hosts of a run or an arena are offered to the schedule at a time.
+const OFFERED_TOGETHER: usize = 256;
 
 impl Frontier {
     /// Leases up to `max` entries, best first among the hosts that are ready. An entry that the
@@ -87,15 +90,22 @@ impl Frontier {
             }
             let (schedule, hosts) = (&mut self.schedule, &mut self.catalog.hosts);
             if let Some((_, source)) = unscheduled.filter(|&(rank, _)| rank <= to_beat) {
-                self.rows.schedule(source, |queue, rank| {
-                    let host = hosts.enter(queue, || b"");
-                    schedule.offer(hosts, host, rank);
-                })?;
+                let mut heads = Vec::new();
+                let read = self.rows.schedule(source, |queue, rank| {
+                    heads.push((queue, rank));
+                    if heads.len() == OFFERED_TOGETHER {
+                        offer_all(schedule, hosts, &mut heads);
+                    }
+                });
+                offer_all(schedule, hosts, &mut heads);
+                read?;
                 *unscheduled = self.rows.best_unscheduled();
                 continue;
             }
             let Some(best) = best else { return Ok(None) };
-            self.rows.prefetch(&schedule.upcoming(hosts));
+            if let Some(upcoming) = schedule.upcoming(hosts) {
+                self.rows.prefetch(&upcoming);
+            }
             match head_of(&mut self.rows, hosts, best.host, best.rank)? {
                 // Only a forged run beats the bound. Correcting for that might never end.
                 Some(head) if head.key.rank <= best.rank => return Ok(Some((best, head))),
@@ -147,6 +157,17 @@ impl Frontier {
         let due = now.monotonic_at(waiting_ms.min(revisit_ms).min(pause_end_ms));
         let timers = [self.schedule.next_timer(), self.leases.next_deadline()];
         Offer::WaitUntil(timers.into_iter().flatten().fold(due, Duration::min))
+    }
+}
+
+/// Empties `heads` into the schedule. The hosts are looked up in a loop of their own, so that the cache
+/// misses overlap.
+fn offer_all(schedule: &mut Schedule, hosts: &mut HostTable, heads: &mut Vec<(Queue, Rank)>) {
+    hosts.prefetch(heads.iter().map(|&(queue, _)| queue));
+    let slots = Vec::from_iter(heads.iter().map(|&(queue, _)| hosts.enter(queue, || b"")));
+    slots.iter().for_each(|&host| schedule.prefetch_seat(host));
+    for (host, (_, rank)) in slots.into_iter().zip(heads.drain(..)) {
+        schedule.offer(hosts, host, rank);
     }
 }
 

@@ -113,7 +113,7 @@ impl Ledger {
     /// counted apart, or else [`FIRST_HOST`].
     pub fn retire(&mut self, serial: u64) -> Option<Queue> {
         self.release(serial);
-        let set = self.apart.iter_mut().position(|set| set.remove(serial));
+        let set = self.apart.iter_mut().position(|set| !set.is_empty() && set.remove(serial));
         self.live.remove(serial).then(|| set.map_or(FIRST_HOST, |set| APART[set]))
     }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 /// The share of the items that is sorted at a time.
-const FRONT_SHARE: usize = 8;
+const FRONT_SHARE: usize = 4;
 /// How many items are named as upcoming at a time.
 const UPCOMING_ITEMS: usize = 32;
 
@@ -19,12 +19,13 @@ pub struct Ranking<T> {
     limit: Option<T>,
     /// Those that came after the front was sorted, and are less than the limit.
     late: BinaryHeap<Reverse<T>>,
-    rest: Vec<T>,
+    rest: Vec<Reverse<T>>,
 }
 
 impl<T: Ord + Copy> Ranking<T> {
     pub fn new(items: Vec<T>) -> Self {
-        Self { front: Vec::new(), unnamed: 0, limit: None, late: BinaryHeap::new(), rest: items }
+        let rest = items.into_iter().map(Reverse).collect();
+        Self { front: Vec::new(), unnamed: 0, limit: None, late: BinaryHeap::new(), rest }
     }
 
     pub fn len(&self) -> usize {
@@ -32,33 +33,38 @@ impl<T: Ord + Copy> Ranking<T> {
     }
 
     pub fn into_items(mut self) -> Vec<T> {
-        self.rest
-            .extend(self.front.into_iter().chain(self.late.into_iter().map(|Reverse(item)| item)));
-        self.rest
+        self.rest.extend(self.front.into_iter().map(Reverse).chain(self.late));
+        self.rest.into_iter().map(|Reverse(item)| item).collect()
     }
 
+    #[inline]
     pub fn push(&mut self, item: T) {
         if self.limit.is_some_and(|limit| item < limit) {
             self.late.push(Reverse(item));
         } else {
-            self.rest.push(item);
+            self.rest.push(Reverse(item));
         }
     }
 
+    #[inline]
     pub fn peek(&mut self) -> Option<T> {
         if self.front.is_empty() && self.late.is_empty() {
             self.refill();
         }
-        let late = self.late.peek().map(|&Reverse(item)| item);
-        late.into_iter().chain(self.front.last().copied()).min()
+        match (self.front.last(), self.late.peek()) {
+            (Some(&sorted), Some(&Reverse(late))) => Some(sorted.min(late)),
+            (sorted, late) => sorted.copied().or(late.map(|&Reverse(late)| late)),
+        }
     }
 
+    #[inline]
     pub fn pop(&mut self) -> Option<T> {
         let least = self.peek()?;
         self.front.pop_if(|item| *item == least).or_else(|| self.late.pop().map(|_| least))
     }
 
     /// Some items that will soon be the least; none while those named before still last.
+    #[inline]
     pub fn upcoming(&mut self) -> &[T] {
         if self.front.len() > self.unnamed {
             return &[];
@@ -70,10 +76,11 @@ impl<T: Ord + Copy> Ranking<T> {
     fn refill(&mut self) {
         let kept = self.rest.len().saturating_sub(self.rest.len() / FRONT_SHARE + UPCOMING_ITEMS);
         if kept > 0 {
-            self.rest.select_nth_unstable_by_key(kept, |&item| Reverse(item));
+            self.rest.select_nth_unstable(kept);
         }
-        self.front.extend(self.rest.drain(kept..));
-        self.front.sort_unstable_by_key(|&item| Reverse(item));
+        self.front.extend(self.rest.drain(kept..).map(|Reverse(item)| item));
+        self.front.sort_unstable();
+        self.front.reverse();
         (self.unnamed, self.limit) = (self.front.len(), self.front.first().copied());
     }
 }

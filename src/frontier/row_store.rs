@@ -1,6 +1,7 @@
 //! All rows, wherever they lie, seen as queues.
 
 use std::collections::BTreeMap;
+use std::iter;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
@@ -59,7 +60,7 @@ impl RowStore {
             checkpointed_ledger: Arc::new(ledger.clone()),
             frozen_ledger: Arc::default(),
             live_at_checkpoint: ledger.live().len(),
-            runs: runs.into_iter().map(|run| RunCursor::new(run, &ledger)).collect(),
+            runs: runs.into_iter().map(|run| RunCursor::new(run, &ledger, iter::empty())).collect(),
             ledger,
             arenas: Default::default(),
             taken: HashSet::default(),
@@ -92,13 +93,13 @@ impl RowStore {
 
     /// As [`Ledger::retire`].
     pub fn retire(&mut self, serial: u64, row_bytes: Option<usize>) -> Option<Queue> {
-        self.taken.remove(&serial);
+        let was_taken = self.taken.remove(&serial);
         let counted_under = self.ledger.retire(serial)?;
         self.retired_since_checkpoint += 1;
         self.retired_bytes_since_checkpoint += row_bytes.unwrap_or(0) as u64;
         let source = self.source_of(serial);
         if let Some(cursor) = self.runs.get_mut(source) {
-            cursor.note_retired(serial);
+            cursor.note_retired(serial, was_taken);
         }
         Some(counted_under)
     }
@@ -123,14 +124,15 @@ impl RowStore {
         let mut source = self.source_of(floor.serial(self.order));
         for _ in 0..=last {
             let to_beat = best.as_ref().map(|best| best.key.rank);
-            if to_beat == Some(floor) {
-                break;
-            }
             if self
                 .best_possible(source, floor)
                 .is_some_and(|least| to_beat.is_none_or(|rank| least < rank))
             {
-                self.improve(&mut best, host, source)?;
+                // Later sources have later turns, and earlier ones a worse priority.
+                if self.improve(&mut best, host, source)?.is_some_and(|it| it.class == floor.class)
+                {
+                    break;
+                }
             }
             source = match self.order {
                 Order::Fifo if source == last => 0,
@@ -143,10 +145,10 @@ impl RowStore {
 
     /// The source that a row would be in. Serial numbers rise from each to the next.
     fn source_of(&self, serial: u64) -> usize {
-        match self.runs.partition_point(|cursor| *cursor.run().serials().end() < serial) {
-            run if run < self.runs.len() => run,
-            runs if self.arenas[FROZEN].serials().contains(&serial) => runs + FROZEN,
-            runs => runs + RECENT,
+        match self.runs.iter().position(|cursor| serial <= *cursor.run().serials().end()) {
+            Some(run) => run,
+            None if self.arenas[FROZEN].serials().contains(&serial) => self.runs.len() + FROZEN,
+            None => self.runs.len() + RECENT,
         }
     }
 
@@ -164,13 +166,22 @@ impl RowStore {
         Some(best_rank.max(floor.next_among(serials, self.order)))
     }
 
+    #[inline]
     fn first_returned(&mut self, queue: Queue) -> Option<Head> {
+        if self.returned.is_empty() {
+            return None;
+        }
         first_available(&mut self.returned, queue, availability(&self.ledger, &self.taken))
             .map(|(key, entry)| Head { key, place: Place::Returned(entry) })
     }
 
-    /// Puts a source's first row of a queue in the place of `best`, if it is better.
-    fn improve(&mut self, best: &mut Option<Head>, queue: Queue, source: usize) -> Result<()> {
+    /// Puts a source's first row of a queue in the place of `best`, if it is better. Returns its rank.
+    fn improve(
+        &mut self,
+        best: &mut Option<Head>,
+        queue: Queue,
+        source: usize,
+    ) -> Result<Option<Rank>> {
         let is_available = availability(&self.ledger, &self.taken);
         let head = match source.checked_sub(self.runs.len()) {
             None => self.runs[source]
@@ -180,19 +191,17 @@ impl RowStore {
                 .head(queue, self.order, is_available)
                 .map(|(key, address)| Head { key, place: Place::Arena(arena, address) }),
         };
+        let rank = head.as_ref().map(|head| head.key.rank);
         if let Some(head) = head
             && best.as_ref().is_none_or(|best| head.key < best.key)
         {
             *best = Some(head);
         }
-        Ok(())
+        Ok(rank)
     }
 
     /// Starts to load the heads of these hosts, which probably have these ranks.
     pub fn prefetch(&mut self, heads: &[(Queue, Rank)]) {
-        if heads.is_empty() {
-            return;
-        }
         for cursor in self.runs.iter_mut().filter(|run| run.is_scheduled && !run.is_spent()) {
             let serials = cursor.run().serials();
             let here = heads.iter().filter(|(_, rank)| serials.contains(&rank.serial(self.order)));
@@ -240,7 +249,7 @@ impl RowStore {
     pub fn schedule(&mut self, source: usize, mut offer: impl FnMut(Queue, Rank)) -> Result<()> {
         let is_available = availability(&self.ledger, &self.taken);
         let Some(arena) = source.checked_sub(self.runs.len()) else {
-            self.runs[source].run().heads(self.order, is_available, offer)?;
+            self.runs[source].heads(self.order, is_available, offer)?;
             self.runs[source].is_scheduled = true;
             return Ok(());
         };
@@ -322,7 +331,9 @@ impl RowStore {
         let is_known = |input: &RunCursor| input.is_scheduled || input.is_spent();
         let is_scheduled = !place.is_empty() && self.runs[place.clone()].iter().all(is_known);
         let cursor = |run| {
-            let mut cursor = RunCursor::new(run, &self.ledger);
+            let handled =
+                self.taken.iter().copied().chain(self.returned.keys().map(|key| key.serial));
+            let mut cursor = RunCursor::new(run, &self.ledger, handled);
             cursor.is_scheduled = is_scheduled;
             cursor
         };

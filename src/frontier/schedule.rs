@@ -1,6 +1,6 @@
 //! Which host goes next. Nothing here does I/O, or holds a row.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use super::hosts::{HostSlot, HostTable};
 use super::rank::Rank;
 use super::ranking::Ranking;
 use crate::clock::{Moment, whole_ms};
+use crate::memory;
 use crate::model::{Leasing, Pacing, Queue};
 
 /// The time of day has stepped if it gains this much on the monotonic clock.
@@ -35,11 +36,40 @@ pub struct Schedule {
 }
 
 /// A ready host, and its bound.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Candidate {
     pub busyness: u32,
     pub rank: Rank,
     pub host: HostSlot,
+}
+
+impl Candidate {
+    /// All that it is sorted by but the host, as one number, which compares without a branch.
+    #[inline(always)]
+    fn standing(&self) -> u128 {
+        let Rank { class, turn } = self.rank;
+        u128::from(self.busyness) << 96 | u128::from(class) << 64 | u128::from(turn)
+    }
+}
+
+impl Ord for Candidate {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.standing(), self.host).cmp(&(other.standing(), other.host))
+    }
+}
+
+impl PartialOrd for Candidate {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+
+    #[inline(always)]
+    fn lt(&self, other: &Self) -> bool {
+        let (own, theirs) = (self.standing(), other.standing());
+        (own < theirs) | ((own == theirs) & (self.host < other.host))
+    }
 }
 
 /// Nanoseconds on the monotonic clock. A lease of an earlier run began before its zero.
@@ -160,19 +190,24 @@ impl Schedule {
 
     /// Now and then, the queues of hosts that will soon be the best, with their bounds. They are
     /// looked up in one loop, so that the cache misses overlap.
-    pub fn upcoming(&mut self, hosts: &HostTable) -> Vec<(Queue, Rank)> {
-        let upcoming = self.candidates.upcoming();
-        upcoming.iter().for_each(|next| hosts.prefetch_record(next.host));
-        upcoming
-            .iter()
-            .map(|next| (next.host, self.seats[next.host as usize]))
-            .filter(|(_, seat)| seat.has_bound)
-            .map(|(host, seat)| (hosts.record(host).id, seat.bound))
-            .collect()
+    #[inline]
+    pub fn upcoming(&mut self, hosts: &HostTable) -> Option<Vec<(Queue, Rank)>> {
+        let upcoming = Some(self.candidates.upcoming()).filter(|next| !next.is_empty())?;
+        for next in upcoming {
+            hosts.prefetch_record(next.host);
+            memory::prefetch(&self.seats[next.host as usize]);
+            memory::prefetch(&self.seats[next.host as usize].has_timer);
+        }
+        Some(upcoming.iter().map(|next| (hosts.record(next.host).id, next.rank)).collect())
     }
 
-    /// Notes that a lease of a ready host has begun, and the rank of the host's next row.
+    pub fn prefetch_seat(&self, host: HostSlot) {
+        self.seats.get(host as usize).inspect(|&seat| memory::prefetch(seat));
+    }
+
+    /// Notes that a lease of the [best](Self::best) host has begun, and the rank of its next row.
     pub fn begin_lease(&mut self, hosts: &HostTable, host: HostSlot, next: Option<Rank>) {
+        self.candidates.pop();
         let seat = &mut self.seats[host as usize];
         (seat.leases, seat.asked) = (seat.leases + 1, nanos(self.now.monotonic));
         self.correct(hosts, host, next);

@@ -73,11 +73,10 @@ impl Frontier {
 
     /// Starts to load the hosts that these records add rows to.
     pub fn prefetch_hosts(&self, records: Records) {
-        let hosts = records.filter_map(|record| match record {
+        self.catalog.hosts.prefetch(records.filter_map(|record| match record {
             Record::Enqueue(row) => RowHeader::parse(row).map(|header| header.queue),
             _ => None,
-        });
-        self.catalog.hosts.prefetch(&Vec::from_iter(hosts));
+        }));
     }
 
     /// Applies a record. Returns false if it is one that no writer would have written.

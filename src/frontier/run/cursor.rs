@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::Run;
 use crate::error::Result;
 use crate::frontier::ledger::Ledger;
-use crate::frontier::rank::RowKey;
+use crate::frontier::rank::{Rank, RowKey};
 use crate::memory;
 use crate::model::{FIRST_HOST, Order, Queue, Row, USUAL_ROW_BYTES};
 
@@ -25,6 +25,9 @@ const REMEMBERED_SPOTS: usize = 256;
 pub struct RunCursor {
     run: Arc<Run>,
     live_rows: u64,
+    /// Whether rows have left only through [`Self::take`]. Then each that has not been passed is
+    /// available, and the ledger need not be asked.
+    is_intact: bool,
     /// Whether the schedule knows of its hosts. Until it must, their rows here are left unread.
     pub is_scheduled: bool,
     chunks: Vec<ChunkUse>,
@@ -52,16 +55,21 @@ struct Spot {
     end_slot: u32,
 }
 
-/// Where a row starts.
+/// Where a row starts, and the heading and the slot that led to it.
 pub struct Room {
     chunk: usize,
     start: usize,
+    place: u32,
+    slot: u32,
 }
 
 impl RunCursor {
-    pub fn new(run: Arc<Run>, ledger: &Ledger) -> Self {
+    /// `handled` are the live rows that were taken before it began, whether or not they were put back.
+    pub fn new(run: Arc<Run>, ledger: &Ledger, mut handled: impl Iterator<Item = u64>) -> Self {
+        let live_rows = run.live_rows(ledger);
         Self {
-            live_rows: run.live_rows(ledger),
+            live_rows,
+            is_intact: live_rows == run.rows() && !handled.any(|row| run.serials().contains(&row)),
             is_scheduled: false,
             chunks: vec![ChunkUse::default(); run.chunk_count()],
             resume: HashMap::default(),
@@ -71,9 +79,11 @@ impl RunCursor {
     }
 
     /// Notes that a live row has been retired, which may be one of this run's.
-    pub fn note_retired(&mut self, serial: u64) {
-        let is_ours = self.run.serials().contains(&serial);
-        self.live_rows = self.live_rows.saturating_sub(is_ours.into());
+    pub fn note_retired(&mut self, serial: u64, was_taken: bool) {
+        if self.run.serials().contains(&serial) {
+            self.live_rows = self.live_rows.saturating_sub(1);
+            self.is_intact &= was_taken;
+        }
     }
 
     /// Whether all its rows are retired. It stays until the next checkpoint all the same.
@@ -98,14 +108,16 @@ impl RunCursor {
         while let Some(spot) = self.spot(queue)? {
             let (run, slots) = (&*self.run, self.slots_left(spot));
             let chunk = run.contents.chunks[spot.chunk];
-            let first = run.first_available(chunk, slots, &is_available)?;
+            let first =
+                run.first_available(chunk, slots, |row| self.is_intact || is_available(row))?;
             let passed = &mut self.chunks[spot.chunk].passed;
             if passed.is_empty() {
                 *passed = vec![0; chunk.queues as usize].into();
             }
             passed[spot.place] = first.map_or(spot.end_slot, |(index, _)| index);
-            if let Some((_, slot)) = first {
-                let room = Room { chunk: spot.chunk, start: chunk.start + slot.start as usize };
+            if let Some((index, slot)) = first {
+                let start = chunk.start + slot.start as usize;
+                let room = Room { chunk: spot.chunk, start, place: spot.place as u32, slot: index };
                 let rank = match queue {
                     FIRST_HOST.. => slot.rank(order),
                     _ => run.header(room.start)?.key(order).rank,
@@ -124,12 +136,24 @@ impl RunCursor {
     /// The row that [`Self::head`] found.
     pub fn take(&mut self, room: Room, key: RowKey, order: Order) -> Result<Row<'_>> {
         let rows = self.run.contents.chunks[room.chunk].rows();
-        let taken_rows = &mut self.chunks[room.chunk].taken_rows;
+        let ChunkUse { passed, taken_rows } = &mut self.chunks[room.chunk];
         *taken_rows += 1;
         if *taken_rows == TAKEN_ROWS_TO_READ_AHEAD {
             self.run.file.will_need(rows.clone());
         }
-        self.run.row(room.start..rows.end, key, order)
+        let row = self.run.row(room.start..rows.end, key, order)?;
+        passed[room.place as usize] = room.slot + 1;
+        Ok(row)
+    }
+
+    /// Offers each host that has rows here, with a rank that its first is no better than.
+    pub fn heads(
+        &self,
+        order: Order,
+        is_available: impl Fn(u64) -> bool,
+        offer: impl FnMut(Queue, Rank),
+    ) -> Result<()> {
+        self.run.heads(order, |row| self.is_intact || is_available(row), offer)
     }
 
     /// Starts to load what [`Self::head`] will need for these hosts, and their rows. Each step is

@@ -10,7 +10,7 @@ const WINDOW_CHUNKS: usize = 64;
 
 impl Run {
     /// Offers each host that has an available row here, with the rank of the first.
-    pub fn heads(
+    pub(super) fn heads(
         &self,
         order: Order,
         is_available: impl Fn(u64) -> bool,
