@@ -48,8 +48,12 @@ impl Bench {
 
     /// `seenlog dedup STORE`, with the default settings, printing to /dev/null.
     pub fn dedup(&self, store: &Path) -> Command {
+        self.seenlog("dedup", store)
+    }
+
+    pub fn seenlog(&self, subcommand: &str, store: &Path) -> Command {
         let mut command = Command::new(&self.seenlog);
-        command.arg("dedup").arg(store).stdout(Stdio::null());
+        command.arg(subcommand).arg(store).stdout(Stdio::null());
         command
     }
 

@@ -11,7 +11,7 @@ use url::Url;
 const SECTIONS: [&str; 8] =
     ["news", "products", "blog/archive", "wiki", "forum/thread", "docs", "category/sale", "people"];
 const SLUGS: &str = "how-the-quick-brown-fox-jumps-over-a-lazy-dog-and-other-stories-of-the-web";
-const HOSTS: u64 = 100_000;
+pub const HOSTS: u64 = 100_000;
 
 /// Scatters numbers: the output function of SplitMix64.
 pub fn scatter(number: u64) -> u64 {
@@ -61,9 +61,17 @@ fn half_new(lines: u64) -> impl Iterator<Item = u64> {
 }
 
 pub fn write_urls(ids: impl IntoIterator<Item = u64>, output: &mut dyn Write) -> io::Result<()> {
+    write_urls_on_hosts(ids, HOSTS, output)
+}
+
+fn write_urls_on_hosts(
+    ids: impl IntoIterator<Item = u64>,
+    hosts: u64,
+    output: &mut dyn Write,
+) -> io::Result<()> {
     let mut text = Vec::new();
     for id in ids {
-        append_url(&mut text, id);
+        append_url_on_host(&mut text, id, scatter(id) % hosts);
         text.push(b'\n');
         if text.len() >= 1 << 20 {
             output.write_all(&text)?;
@@ -79,9 +87,13 @@ pub fn lines(text: &[u8]) -> Vec<&[u8]> {
 
 /// A file of `lines` generated lines, half of them new.
 pub fn generated(folder: &Path, lines: u64) -> Result<PathBuf> {
+    generated_on_hosts(folder, lines, HOSTS)
+}
+
+pub fn generated_on_hosts(folder: &Path, lines: u64, hosts: u64) -> Result<PathBuf> {
     ensure!(lines.is_multiple_of(2), "half of {lines} lines cannot be new");
-    let path = folder.join(format!("generated-{lines}.txt"));
-    cached(path, |output| Ok(write_urls(half_new(lines), output)?))
+    let path = folder.join(format!("generated-{lines}-on-{hosts}.txt"));
+    cached(path, |output| Ok(write_urls_on_hosts(half_new(lines), hosts, output)?))
 }
 
 /// A file of every `href` in the toolchain's HTML pages, each resolved against its page.

@@ -19,7 +19,7 @@ use clap::{Parser, Subcommand, ValueEnum};
 use crate::bench::Bench;
 use crate::databases::Database;
 use crate::rows::large::LargeStore;
-use crate::rows::{billion, calls, frontier, speed};
+use crate::rows::{billion, budgets, calls, frontier, speed};
 use crate::settings::Settings;
 
 /// Measures seenlog against its targets and its peers.
@@ -53,6 +53,8 @@ enum Row {
     Single,
     /// Digests that share half their bytes, beside uniform ones.
     Skew,
+    /// Peak memory under budgets of 32, 64 and 128 MiB.
+    Budgets,
     /// The cost a line of the large input, beside A's.
     Scale,
     /// Peak memory for the large input, and for 1,000 keys.
@@ -110,6 +112,7 @@ fn run(rows: &[Row], bench: &Bench) -> Result<()> {
             Row::Md5 => calls::md5(bench)?,
             Row::Single => calls::single(bench)?,
             Row::Skew => calls::skew(bench)?,
+            Row::Budgets => budgets::run(bench)?,
             Row::Scale => LargeStore::shared(&mut large, bench)?.scale()?,
             Row::Memory => LargeStore::shared(&mut large, bench)?.memory()?,
             Row::Cold => LargeStore::shared(&mut large, bench)?.cold()?,

@@ -79,7 +79,7 @@ impl<'a> LargeStore<'a> {
         report::figure("whole process, one run", self.seconds, "s");
         report::figure("a line", large, "ns");
         report::figure("a line of A", small, "ns");
-        report::at_most(2.5, "cost against A's", large / small, "times");
+        report::at_most(2.0, "cost against A's", large / small, "times");
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! The measurements. Each checks the answers that it times, and fails if one is wrong.
 
 pub mod billion;
+pub mod budgets;
 pub mod calls;
 pub mod frontier;
 pub mod large;
