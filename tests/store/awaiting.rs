@@ -1,8 +1,9 @@
 //! The async store, under tokio.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use seenlog::aio::Store;
 use seenlog::internals::{CallKind, Environment, PowerCut, SimDisk};
@@ -108,12 +109,17 @@ async fn calls_in_flight_share_syncs_and_each_is_durable_once_it_returns() {
         Options::new().environment(Environment { disk: Arc::new(disk.clone()), ..<_>::default() })
     };
     let store = Arc::new(Store::open("/store", &on(&disk)).await.unwrap());
-    let syncs = Arc::new(std::sync::atomic::AtomicUsize::new(0));
+    let (syncs, writes) = (Arc::new(AtomicUsize::new(0)), AtomicUsize::new(0));
     let counted = syncs.clone();
+    // The first sync lasts until every call has written, however slow the machine is.
+    let give_up = Instant::now() + Duration::from_secs(60);
     disk.set_hook(move |call| {
+        writes.fetch_add(usize::from(call.kind == CallKind::Write), SeqCst);
         if call.kind == CallKind::Sync {
-            counted.fetch_add(1, std::sync::atomic::Ordering::SeqCst);
-            std::thread::sleep(Duration::from_millis(20));
+            counted.fetch_add(1, SeqCst);
+            while writes.load(SeqCst) < 500 && Instant::now() < give_up {
+                std::thread::sleep(Duration::from_millis(1));
+            }
         }
         None
     });
@@ -122,7 +128,7 @@ async fn calls_in_flight_share_syncs_and_each_is_durable_once_it_returns() {
     assert_eq!(tasks.join_all().await.concat(), [true; 500]);
     let after_the_cut = on(&disk.after_power_cut(PowerCut::LoseAll)).open("/store").unwrap();
     assert_eq!(after_the_cut.stats().unwrap().keys, 500);
-    assert!(syncs.load(std::sync::atomic::Ordering::SeqCst) < 100);
+    assert!(syncs.load(SeqCst) <= 2, "{syncs:?} syncs");
 }
 
 #[tokio::test]
