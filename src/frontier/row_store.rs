@@ -143,11 +143,11 @@ impl RowStore {
         Ok(best)
     }
 
-    /// The source that a row would be in. Serial numbers rise from each to the next.
+    /// The source that a row would be in, or else the first after it. Serial numbers rise from each to the next.
     fn source_of(&self, serial: u64) -> usize {
         match self.runs.iter().position(|cursor| serial <= *cursor.run().serials().end()) {
             Some(run) => run,
-            None if self.arenas[FROZEN].serials().contains(&serial) => self.runs.len() + FROZEN,
+            None if serial <= *self.arenas[FROZEN].serials().end() => self.runs.len() + FROZEN,
             None => self.runs.len() + RECENT,
         }
     }

@@ -42,3 +42,19 @@ fn a_busy_host_yields_to_an_idle_one_whose_rows_are_in_a_later_run() {
         ["https://busy.example/1", "https://idle.example/", "https://busy.example/2"]
     );
 }
+
+#[test]
+fn frozen_rows_go_before_recent_ones_when_the_row_that_was_next_is_gone() {
+    let rig = Rig::tuned(Options::new().per_host(1), small());
+    rig.push_all(&["http://a/1", "http://a/2"]);
+    let first = rig.next();
+    rig.drop_matching(|entry| entry.url() == b"http://a/2").unwrap();
+    rig.compact().unwrap();
+    rig.push(Push::new("http://a/3").payload(&vec![1; 200 << 10])).unwrap();
+    assert!(rig.has_none_ready());
+    // The journal is full, so this freezes the third row.
+    rig.push("http://a/4").unwrap();
+    assert!(rig.has_none_ready());
+    rig.complete(first, &[]).unwrap();
+    assert_eq!(rig.drain(), ["http://a/3", "http://a/4"]);
+}
