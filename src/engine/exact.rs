@@ -123,6 +123,10 @@ impl ExactState {
         }
     }
 
+    pub(super) fn free_empty_tables(&self) {
+        self.index.write().free_empty_tables();
+    }
+
     fn snapshots_place(index: &ExactIndex, edit: &Edit) -> Range<usize> {
         edit.place_among(index.snapshots().iter().map(|file| file.name()))
     }

@@ -69,6 +69,7 @@ impl Engine {
         let view = View::open(folder)?;
         setup.config.check_against(&view.manifest.settings, folder.path())?;
         let (mut state, last) = State::load(folder, &view, setup)?;
+        state.free_empty_tables();
         let ending = last.map(|last| last.ending);
         if let Some((journal, ending)) = state.manifest.get_mut().journals.last_mut().zip(ending) {
             journal.bytes = ending.valid;

@@ -110,6 +110,13 @@ impl State {
         })
     }
 
+    /// Gives back the memory that was kept for more keys.
+    pub fn free_empty_tables(&self) {
+        // Not between the two steps of a freeze.
+        let _frozen = self.frozen.lock();
+        self.as_exact().inspect(|exact| exact.free_empty_tables());
+    }
+
     pub fn manifest(&self) -> Manifest {
         self.manifest.lock().clone()
     }

@@ -226,6 +226,16 @@ impl ExactIndex {
         self.spare = Some(table);
     }
 
+    /// Frees the tables that hold nothing, when no flood of keys is to be expected.
+    pub fn free_empty_tables(&mut self) {
+        self.spare = None;
+        if self.recent.len() == 0
+            && let Ok(smallest) = Table::new(0, self.recent.is_timed())
+        {
+            self.recent = smallest;
+        }
+    }
+
     /// Sets the recent table aside for a checkpoint.
     pub fn freeze(&mut self) {
         assert!(self.frozen.is_none(), "one checkpoint ends before the next begins");

@@ -2,7 +2,7 @@
 //!
 //! A lookup in a snapshot mostly waits for memory, and each core can wait for only so much at once.
 
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{panic, thread};
 
 use parking_lot::Mutex;
@@ -15,18 +15,25 @@ pub fn on_two_threads<Job>(
     jobs: impl Iterator<Item = Job> + Send,
     work: impl Fn(Job) -> Result<()> + Sync,
 ) -> Result<()> {
-    static HAS_TWO_CORES: LazyLock<bool> =
-        LazyLock::new(|| thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
     let jobs = Mutex::new(jobs);
     let serve = || std::iter::from_fn(|| jobs.lock().next()).try_for_each(&work);
     thread::scope(|scope| {
         let start =
             || thread::Builder::new().name("seenlog-lookup".into()).spawn_scoped(scope, serve);
-        let helper = HAS_TWO_CORES.then(start).and_then(|started| started.ok());
+        let helper = (cores() > 1).then(start).and_then(|started| started.ok());
         let own = serve();
         let joined = helper.map_or(Ok(Ok(())), |helper| helper.join());
         own.and(joined.unwrap_or_else(|cause| panic::resume_unwind(cause)))
     })
+}
+
+/// Asking is slow. The answer is kept without a lock, which a forked child might find taken.
+fn cores() -> usize {
+    static CORES: AtomicUsize = AtomicUsize::new(0);
+    if CORES.load(Relaxed) == 0 {
+        CORES.store(thread::available_parallelism().map_or(1, usize::from), Relaxed);
+    }
+    CORES.load(Relaxed)
 }
 
 #[cfg(test)]

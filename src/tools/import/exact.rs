@@ -17,6 +17,7 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
     // With the journal empty, new files are the newest of all, and the ledger on disk is current.
     guard.rotate_if_used()?;
     writer.checkpoint()?;
+    writer.state.free_empty_tables();
     // A compaction that drops an expired mark counts on any older mark of its key being earlier.
     // One that a tombstone hides could be later than the mark taken in, so those go first.
     if space.keys_expire() && own.snapshots().iter().any(|file| file.contents().forgotten > 0) {
@@ -31,6 +32,7 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
         for other in others.views() {
             let (folder, view) = other?;
             let (other, _) = State::load(folder, &view, &setup)?;
+            other.free_empty_tables();
             let theirs = other.exact("its entries")?;
             if let Some(run) =
                 theirs.with_rows(|rows| entries.take_in(rows, folder.path(), &mut catalog.hosts))?
