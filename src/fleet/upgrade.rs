@@ -70,11 +70,7 @@ impl OldRow {
             reason,
             ..Fields::default()
         });
-        let crashes = match holder.as_bytes() {
-            [] => crashes,
-            [.., b'!'] => 0,
-            _ => crashes + 1,
-        };
+        let crashes = crashes + u32::from(!holder.is_empty());
         Some(Self { place, entry, source, note, crashes })
     }
 }
