@@ -158,9 +158,16 @@ impl JournalReader {
         start: u64,
         is_wanted: impl Fn(FrameHeader) -> bool,
     ) -> Result<Option<u64>> {
-        for offset in start..self.window.size {
-            if self.header_at(offset)?.is_some_and(&is_wanted) {
+        let mut offset = start;
+        while offset < self.window.size {
+            // Mostly there is padding here. A header starts with a length, which is not 0.
+            let bytes = self.window.read(offset, FRAME_HEADER_BYTES)?;
+            if bytes == [0; FRAME_HEADER_BYTES] {
+                offset += bytes.windows(size_of::<u32>()).len() as u64;
+            } else if self.header_at(offset)?.is_some_and(&is_wanted) {
                 return Ok(Some(offset));
+            } else {
+                offset += 1;
             }
         }
         Ok(None)
