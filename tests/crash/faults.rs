@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use seenlog::internals::{CallKind, Fault, PowerCut, Step, Tuning, backup_with};
 use seenlog::{Digest, Error, Push};
 
+use crate::harness::forge::manifest;
 use crate::harness::scenario::STORE;
 use crate::rig::Rig;
 
@@ -58,6 +59,32 @@ fn a_failed_sync_of_the_folder_stops_all_changes() {
         rig.open().insert("c").unwrap();
         rig.random_cuts(20).for_each(|rig| assert_eq!(rig.seen("abc"), "ac"));
     }
+}
+
+#[test]
+fn a_failed_rename_of_the_manifest_stops_all_changes_unless_the_disk_was_full() {
+    for fault in [Fault::Io, Fault::NoSpace] {
+        let rig = Rig::new();
+        let rig = Rig { tuning: Tuning { table_keys: Some(1), ..rig.tuning }, ..rig };
+        let store = rig.open();
+        store.insert("a").unwrap();
+        rig.once(|call| call.kind == CallKind::Rename, move || Some(fault));
+        assert!(matches!(store.insert("b"), Err(Error::Io { .. })));
+        assert_eq!(matches!(store.insert("b"), Err(Error::Poisoned { .. })), fault == Fault::Io);
+    }
+}
+
+#[test]
+fn no_checkpoint_is_published_after_a_failed_sync() {
+    let rig = Rig::new();
+    let rig = Rig { tuning: Tuning { table_keys: Some(2), ..rig.tuning }, ..rig };
+    let store = rig.open();
+    store.insert_many(&["a", "b"]).and_then(|_| store.insert("c")).unwrap();
+    rig.once(|call| call.kind == CallKind::Sync, || Some(Fault::Io));
+    store.insert("d").unwrap_err();
+    let before = manifest(&rig.disk);
+    assert!(matches!(store.step(Step::Checkpoint), Err(Error::Poisoned { .. })));
+    assert_eq!(manifest(&rig.disk), before);
 }
 
 #[test]

@@ -43,10 +43,11 @@ fn forging_nothing_changes_nothing() {
 
 #[test]
 fn an_impossible_manifest_is_damage() {
-    let changes: [fn(&mut Manifest); 5] = [
+    let changes: [fn(&mut Manifest); 6] = [
         |manifest| manifest.runs.push(manifest.runs[0]),
         |manifest| manifest.next_number = 2,
-        |manifest| manifest.keys = u64::MAX,
+        |manifest| manifest.next_number = manifest.files().map(|(_, it)| it.number).max().unwrap(),
+        |manifest| manifest.keys = 1 << 62,
         |manifest| manifest.frozen_journals = manifest.journals.len(),
         |manifest| manifest.bitmaps = manifest.ledger.take(),
     ];
@@ -55,9 +56,17 @@ fn an_impossible_manifest_is_damage() {
         edit_manifest(&rig.disk, change);
         rig.assert_damaged(&FileName::Manifest, "impossible");
     }
-    let rig = compacted(Mode::Bitmap);
-    edit_manifest(&rig.disk, |manifest| manifest.settings.sizing.as_mut().unwrap().lane_words = 0);
-    rig.assert_damaged(&FileName::Manifest, "impossible");
+    let changes: [fn(&mut Manifest); 4] = [
+        |manifest| manifest.settings.sizing.as_mut().unwrap().lane_words = 0,
+        |manifest| manifest.snapshots.extend(manifest.bitmaps.take()),
+        |manifest| manifest.runs.extend(manifest.bitmaps.take()),
+        |manifest| manifest.ledger = manifest.bitmaps.take(),
+    ];
+    for change in changes {
+        let rig = compacted(Mode::Bitmap);
+        edit_manifest(&rig.disk, change);
+        rig.assert_damaged(&FileName::Manifest, "impossible");
+    }
 }
 
 #[test]

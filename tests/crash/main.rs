@@ -1,5 +1,6 @@
 //! The promises about crashes and faulty disks, tested on a simulated disk.
 
+mod checkpoints;
 mod concurrent;
 mod every_call;
 mod faults;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use seenlog::internals::{Call, Checksum, FrameHeader, Step};
 use seenlog::internals::{CallKind, Clock, Disk, Fault, FileName, Kind, PowerCut, Tuning};
-use seenlog::internals::{Checksum, FrameHeader, Step};
 use seenlog::{Digest, Durability, Error, Mode};
 
 use crate::harness::forge::{self, edit, manifest, newest, path_of};
@@ -62,6 +62,24 @@ fn a_store_created_by_another_process_while_we_look_is_found() {
     let create = move || rival.open().insert("a").map(|_| None).unwrap();
     rig.once(|call| call.kind == CallKind::List, create);
     assert!(rig.open().contains("a").unwrap());
+}
+
+#[test]
+fn other_settings_are_refused_before_the_lock_is_made_and_again_once_it_is_held() {
+    let open_otherwise = |rig: &Rig| rig.options().expire_after(Duration::from_secs(9)).open(STORE);
+    let rig = Rig::closed_with(&["a"]);
+    rig.disk.remove(&path_of(&FileName::Lock)).unwrap();
+    let before = rig.disk.files();
+    assert!(matches!(open_otherwise(&rig), Err(Error::Mismatch { .. })));
+    assert!(rig.disk.files() == before);
+
+    let rig = Rig::new();
+    let rival = rig.clone();
+    rig.once(
+        |call| call.kind == CallKind::Lock,
+        move || rival.open().close().map(|()| None).unwrap(),
+    );
+    assert!(matches!(open_otherwise(&rig), Err(Error::Mismatch { .. })));
 }
 
 #[test]
@@ -127,10 +145,36 @@ fn a_folder_of_other_files_is_not_a_store() {
 
 #[test]
 fn a_file_that_the_manifest_names_must_be_there() {
+    let sound = Rig::closed_with(&["a"]);
+    sound.open().push("https://example.com/").unwrap();
+    sound.open().compact().unwrap();
+    for name in manifest(&sound.disk).names() {
+        let rig = sound.killed();
+        rig.disk.remove(&path_of(&name)).unwrap();
+        rig.assert_damaged(&name, "missing");
+    }
+}
+
+#[test]
+fn a_damaged_manifest_beside_other_files_is_still_damage() {
     let rig = Rig::closed_with(&["a"]);
-    let journal = newest(&rig.disk, Kind::Journal);
-    rig.disk.remove(&path_of(&journal)).unwrap();
-    rig.assert_damaged(&journal, "missing");
+    rig.disk.put_file(&Path::new(STORE).join("notes.txt"), vec![1]).unwrap();
+    edit(&rig.disk, &FileName::Manifest, |bytes| bytes[20] ^= 1);
+    rig.assert_damaged(&FileName::Manifest, "checksum");
+}
+
+#[test]
+fn a_disk_that_fails_while_the_store_is_looked_for_is_not_taken_for_damage() {
+    let closed = || Rig::closed_with(&["a"]);
+    let faults: [(Rig, fn(Call) -> bool); 3] = [
+        (Rig::new(), |call| call.kind == CallKind::List),
+        (closed(), |call| call.kind == CallKind::Open),
+        (closed(), |call| call.kind == CallKind::Open && is_journal(call)),
+    ];
+    for (rig, is_wanted) in faults {
+        rig.once(is_wanted, || Some(Fault::Io));
+        assert!(matches!(rig.options().open(STORE), Err(Error::Io { .. })));
+    }
 }
 
 #[test]
@@ -138,7 +182,12 @@ fn our_files_that_no_manifest_names_are_swept_and_other_files_stay() {
     let rig = Rig::closed_with(&["a"]);
     let paths = ["000900.snapshot", "seenlog-x.tmp", "notes.tmp"].map(|n| Path::new(STORE).join(n));
     paths.iter().for_each(|path| rig.disk.put_file(path, vec![1]).unwrap());
+    let old_journal = newest(&rig.disk, Kind::Journal);
+    let its_bytes = forge::read(&rig.disk, &old_journal);
+    rig.open().compact().unwrap();
+    rig.disk.put_file(&path_of(&old_journal), its_bytes).unwrap();
     drop(rig.open());
+    assert!(!rig.disk.files().contains_key(&path_of(&old_journal)));
     assert_eq!(paths.map(|path| rig.disk.files().contains_key(&path)), [false, false, true]);
 }
 
@@ -175,6 +224,18 @@ fn whole_frames_past_the_vouched_offset_are_kept_and_made_durable() {
     assert_eq!(killed.cut(PowerCut::LoseAll).seen("a"), "");
     let _reopened = killed.open();
     assert_eq!(killed.cut(PowerCut::LoseAll).seen("a"), "a");
+}
+
+#[test]
+fn a_long_tail_is_copied_whole_and_the_synced_frames_before_it_stay() {
+    let rig = Rig::new();
+    let store = rig.options().durability(Durability::Process).open(STORE).unwrap();
+    store.insert("a").and_then(|_| store.sync()).unwrap();
+    let keys = Vec::from_iter((0..50_000u32).map(u32::to_le_bytes));
+    keys.chunks(10_000).for_each(|keys| drop(store.insert_many(keys).unwrap()));
+    let killed = rig.killed();
+    let _reopened = killed.open();
+    assert_eq!(killed.cut(PowerCut::LoseAll).read().stats().unwrap().keys, 50_001);
 }
 
 #[test]

@@ -2,7 +2,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use seenlog::{Digest, Error, Store};
+use seenlog::{Digest, Error, Options, Push, Store};
 
 use crate::{scratch, tiny, urls};
 
@@ -61,4 +61,36 @@ fn a_batch_past_the_record_limit_is_refused() {
     let digests = vec![Digest::default(); (8 << 20) + 1];
     assert!(matches!(store.insert_digests(&digests), Err(Error::TooLarge { .. })));
     assert_eq!(store.stats().unwrap().keys, 0);
+}
+
+#[test]
+fn a_key_that_comes_twice_in_one_call_changes_once() {
+    let (_folder, path) = scratch();
+    let store = Store::open(&path).unwrap();
+    assert_eq!(store.insert_many(&["a", "b", "a"]).unwrap(), [true, true, false]);
+    assert_eq!(store.forget_many(&["a", "a"]).unwrap(), [true, false]);
+    assert_eq!(store.stats().unwrap().keys, 1);
+}
+
+#[test]
+fn a_batch_that_two_threads_look_up_is_answered_in_order() {
+    let (_folder, path) = scratch();
+    let (store, keys) = (Store::open(&path).unwrap(), urls(0..40_000));
+    let is_kept = Vec::from_iter((0..keys.len()).map(|index| index % 7 < 3));
+    let kept = keys.iter().zip(&is_kept).filter_map(|(key, &is_kept)| is_kept.then_some(key));
+    store.insert_many(&Vec::from_iter(kept)).unwrap();
+    store.compact().unwrap();
+    assert!(store.contains_many(&keys).unwrap() == is_kept);
+}
+
+#[test]
+fn rows_that_are_shorter_and_longer_than_a_buffer_are_read_back_whole() {
+    let (_folder, path) = scratch();
+    let store = Options::new().memory(1 << 20).open(&path).unwrap();
+    let payloads = [9000, 90_000, 9000].map(|bytes| vec![7; bytes]);
+    for payload in &payloads {
+        store.push(Push::new("https://example.com/").payload(payload).force(true)).unwrap();
+    }
+    store.compact().unwrap();
+    assert!(store.pending().unwrap().map(|entry| entry.unwrap().payload().to_vec()).eq(payloads));
 }

@@ -9,6 +9,8 @@ mod poison;
 mod reader;
 mod record;
 mod syncs;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 #[cfg(feature = "internals")]

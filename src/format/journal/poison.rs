@@ -45,3 +45,16 @@ impl Poison {
         Err(Error::Forked { path: self.store.clone() })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_process_that_opened_the_store_passes() {
+        let own = Poison::new(Path::new("store"));
+        assert!(own.check_process().is_ok());
+        let parents = Poison { opened_by: own.opened_by + 1, ..own };
+        assert!(matches!(parents.check_process(), Err(Error::Forked { .. })));
+    }
+}

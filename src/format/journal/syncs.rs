@@ -107,3 +107,43 @@ impl Syncs {
         self.round.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    #[derive(Default)]
+    struct SlowFile {
+        end: AtomicU64,
+        syncing: Mutex<()>,
+    }
+
+    impl Syncable for SlowFile {
+        fn end(&self) -> u64 {
+            self.end.load(Ordering::SeqCst)
+        }
+
+        fn sync_file(&self) -> Result<()> {
+            let _alone = self.syncing.try_lock().expect("syncs never overlap");
+            thread::sleep(Duration::from_millis(1));
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn each_commit_is_covered_by_one_sync_at_a_time_and_none_is_left_waiting() {
+        let (syncs, file) = (Syncs::new(0), SlowFile::default());
+        let commit = |_| {
+            let end = file.end.fetch_add(1, Ordering::SeqCst) + 1;
+            syncs.commit(end, &file).unwrap();
+            assert!(syncs.synced() >= end);
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| (0..20).for_each(|_| syncs.force(&file).unwrap()));
+            (0..4).for_each(|_| _ = scope.spawn(|| (0..20).for_each(commit)));
+        });
+        assert_eq!(syncs.lock().waiting, 0);
+    }
+}

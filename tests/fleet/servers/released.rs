@@ -140,6 +140,20 @@ fn a_failure_from_before_the_upgrade_is_cleared_when_its_page_is_done() {
     assert_eq!(listed(fleet.failed()), failed[1..]);
 }
 
+#[test]
+fn the_upgrade_counts_a_crash_only_against_entries_whose_workers_were_lost() {
+    let key = |part| format!("seenlog:{{0}}:test:{part}");
+    let failed_after = |change: &dyn Fn(&Server, &str)| {
+        let server = released_fleet();
+        let before = listed(reader(&server.address()).failed()).len();
+        // The entry that has lost four workers already.
+        change(&server, &server.ask::<Vec<String>>(&["HKEYS", &key("losses")])[0]);
+        listed(backend::open(server.address(), &Options::new()).unwrap().failed()).len() - before
+    };
+    assert_eq!(failed_after(&|_, _| {}), 1);
+    assert_eq!(failed_after(&|server, place| server.ask(&["HDEL", &key("holders"), place])), 0);
+}
+
 /// A server takes a line of text as a command. In a Cluster, all but one node refuse it.
 fn load(name: &str, nodes: &[Server]) {
     let mut connections = Vec::from_iter(nodes.iter().map(Server::connect));

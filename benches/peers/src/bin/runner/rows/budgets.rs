@@ -8,7 +8,7 @@ use crate::measure::Running;
 use crate::report::{self, mib};
 
 const BUDGETS_MIB: [u64; 3] = [32, 64, 128];
-/// What docs/frontier.md allows beside the budget.
+/// What is allowed beside the budget.
 const BASE_BYTES: u64 = 4 << 20;
 const BYTES_A_HOST: u64 = 200;
 const FEW_HOSTS: u64 = 100;
