@@ -14,6 +14,10 @@ mod imp {
     use rustix::io::Errno;
     use rustix::process::{Pid, test_kill_process};
 
+    pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+        std::fs::rename(from, to)
+    }
+
     pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         file.read_at(buffer, offset)
     }
@@ -80,6 +84,7 @@ mod imp {
     use std::ops::Range;
     use std::os::windows::fs::{FileExt, OpenOptionsExt};
     use std::path::Path;
+    use std::time::{Duration, Instant};
 
     use memmap2::Mmap;
 
@@ -87,7 +92,23 @@ mod imp {
     const BACKUP_SEMANTICS: u32 = 0x0200_0000;
     /// `FILE_SHARE_READ | FILE_SHARE_DELETE`.
     const SHARE_ALL_BUT_WRITING: u32 = 0x1 | 0x4;
+    const ERROR_ACCESS_DENIED: i32 = 5;
     const ERROR_SHARING_VIOLATION: i32 = 32;
+    const RENAME_PATIENCE: Duration = Duration::from_secs(5);
+
+    /// A file that is open may refuse to be replaced. Readers and virus scanners soon close it.
+    pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+        let started = Instant::now();
+        loop {
+            let outcome = std::fs::rename(from, to);
+            let code = outcome.as_ref().err().and_then(io::Error::raw_os_error);
+            let is_in_use = matches!(code, Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION));
+            if !is_in_use || started.elapsed() > RENAME_PATIENCE {
+                return outcome;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
 
     pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         file.seek_read(buffer, offset)

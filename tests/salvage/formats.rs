@@ -118,7 +118,8 @@ fn a_newer_format_is_refused_by_name_and_left_alone() {
         target.merge_from(&["/store"]).unwrap_err(),
     ] {
         assert!(matches!(error, Error::NewerFormat { found: 3, supported: 2, .. }), "{error}");
-        assert!(error.to_string().starts_with("/store/MANIFEST has format version 3"), "{error}");
+        let start = format!("/store{}MANIFEST has format version 3", std::path::MAIN_SEPARATOR);
+        assert!(error.to_string().starts_with(&start), "{error}");
     }
     assert!(world.disk.files() == before);
 }
