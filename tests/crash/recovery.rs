@@ -166,7 +166,8 @@ fn a_damaged_manifest_beside_other_files_is_still_damage() {
 #[test]
 fn a_disk_that_fails_while_the_store_is_looked_for_is_not_taken_for_damage() {
     let closed = || Rig::closed_with(&["a"]);
-    let faults: [(Rig, fn(Call) -> bool); 3] = [
+    type IsWanted = fn(Call) -> bool;
+    let faults: [(Rig, IsWanted); 3] = [
         (Rig::new(), |call| call.kind == CallKind::List),
         (closed(), |call| call.kind == CallKind::Open),
         (closed(), |call| call.kind == CallKind::Open && is_journal(call)),
