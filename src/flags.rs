@@ -13,6 +13,12 @@ pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// How many of the flags are set.
+#[inline]
+pub fn count_flagged(flags: &[bool]) -> usize {
+    flags.iter().filter(|&&flag| flag).count()
+}
+
 /// The indexes of the flags that are set, in order.
 #[inline(always)]
 pub fn flagged(flags: &[bool]) -> impl Iterator<Item = usize> {
@@ -42,6 +48,7 @@ mod tests {
         #[test]
         fn the_flagged_are_those_that_a_filter_finds(flags in prop::collection::vec(any::<bool>(), 0..200)) {
             let expected = Vec::from_iter((0..flags.len()).filter(|&index| flags[index]));
+            prop_assert_eq!(count_flagged(&flags), expected.len());
             prop_assert_eq!(Vec::from_iter(flagged(&flags)), expected);
         }
     }

@@ -7,6 +7,7 @@ use super::environment::Step;
 use super::mode::Pressure;
 use super::writer::{Current, WriteGuard, Writer};
 use crate::error::Result;
+use crate::flags::count_flagged;
 use crate::index::keep_first_of_each;
 use crate::key::Digest;
 
@@ -20,7 +21,7 @@ impl WriteGuard<'_> {
         let mut flags = self.writer.state.contains(digests)?;
         flags.iter_mut().for_each(|flag| *flag = *flag == seen);
         keep_first_of_each(digests, &mut flags);
-        match flags.iter().filter(|&&flag| flag).count() {
+        match count_flagged(&flags) {
             0 => {}
             changes => self.make_room(changes)?,
         }

@@ -143,7 +143,8 @@ impl RowStore {
         Ok(best)
     }
 
-    /// The source that a row would be in, or else the first after it. Serial numbers rise from each to the next.
+    /// The source that a row would be in, or else the first after it. Serial numbers rise from
+    /// each source to the next.
     fn source_of(&self, serial: u64) -> usize {
         match self.runs.iter().position(|cursor| serial <= *cursor.run().serials().end()) {
             Some(run) => run,

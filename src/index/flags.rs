@@ -1,13 +1,13 @@
 //! A flag for each digest of a batch.
 
-use crate::flags::flagged;
+use crate::flags::{count_flagged, flagged};
 use crate::key::Digest;
 
 /// Clears the flag of each digest that is flagged earlier in the batch too.
 pub fn keep_first_of_each(digests: &[Digest], flags: &mut [bool]) {
     use std::hash::BuildHasher;
 
-    let count = flags.iter().filter(|&&flag| flag).count();
+    let count = count_flagged(flags);
     if count < 2 {
         return;
     }
@@ -35,7 +35,7 @@ pub fn keep_first_of_each(digests: &[Digest], flags: &mut [bool]) {
 
 /// The bytes of the flagged digests.
 pub fn flagged_digests(digests: &[Digest], flags: &[bool]) -> Vec<[u8; 16]> {
-    let mut bytes = Vec::with_capacity(flags.iter().filter(|&&flag| flag).count());
+    let mut bytes = Vec::with_capacity(count_flagged(flags));
     flagged(flags).for_each(|index| bytes.push(digests[index].to_bytes()));
     bytes
 }

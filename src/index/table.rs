@@ -199,13 +199,11 @@ impl Table {
     fn find<S: Simd>(&self, simd: S, key: Key) -> usize {
         let mut start = self.home(fraction(key));
         loop {
-            let Window { mut matches, vacancies } = self.window(simd, start, key);
-            while matches != 0 {
-                let slot = start + matches.trailing_zeros() as usize;
-                if self.keys[slot] == key {
-                    return slot;
+            let Window { matches, vacancies } = self.window(simd, start, key);
+            for place in ones(matches.into()) {
+                if self.keys[start + place] == key {
+                    return start + place;
                 }
-                matches &= matches - 1;
             }
             if vacancies != 0 {
                 return start + vacancies.trailing_zeros() as usize;

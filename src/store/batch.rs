@@ -2,6 +2,7 @@ use std::fmt;
 
 use crate::engine::{Receipt, WriteGuard};
 use crate::error::{Error, Result};
+use crate::flags::count_flagged;
 
 /// Keys that have been asked about and not yet marked: ask, act, commit.
 ///
@@ -58,7 +59,7 @@ impl Batch<'_> {
         let is_new = self.is_new.get(..keys).ok_or_else(|| {
             Error::invalid("prefix", format!("{keys} keys, of a batch of {}", self.is_new.len()))
         })?;
-        let new = is_new.iter().filter(|&&is_new| is_new).count();
+        let new = count_flagged(is_new);
         self.guard.mark(self.guard.writer.state.stamp(), &self.new_digests[..new])
     }
 }

@@ -158,13 +158,15 @@ impl JournalReader {
         start: u64,
         is_wanted: impl Fn(FrameHeader) -> bool,
     ) -> Result<Option<u64>> {
+        /// A header starts with a 4-byte length that is not 0. In a header's worth of padding,
+        /// that rules out this many offsets.
+        const PADDING_STEP: u64 = (FRAME_HEADER_BYTES - size_of::<u32>() + 1) as u64;
         let mut offset = start;
         while offset < self.window.size {
-            // Mostly there is padding here. A header starts with a length, which is not 0.
             let bytes = self.window.read(offset, FRAME_HEADER_BYTES)?;
             if bytes == [0; FRAME_HEADER_BYTES] {
-                offset += bytes.windows(size_of::<u32>()).len() as u64;
-            } else if self.header_at(offset)?.is_some_and(&is_wanted) {
+                offset += PADDING_STEP;
+            } else if FrameHeader::decode(bytes, self.checksum, offset).is_some_and(&is_wanted) {
                 return Ok(Some(offset));
             } else {
                 offset += 1;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::bench::Bench;
+use crate::bench::{BYTES_A_HOST, Bench};
 use crate::inputs::{self, HOSTS};
 use crate::measure::Running;
 use crate::report::{self, mib};
@@ -10,7 +10,6 @@ use crate::report::{self, mib};
 const BUDGETS_MIB: [u64; 3] = [32, 64, 128];
 /// What is allowed beside the budget.
 const BASE_BYTES: u64 = 4 << 20;
-const BYTES_A_HOST: u64 = 200;
 const FEW_HOSTS: u64 = 100;
 
 pub fn run(bench: &Bench) -> Result<()> {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use seenlog::{Push, Store};
 
 use super::{BATCH_KEYS, batches};
-use crate::bench::{BUDGET_BYTES, Bench, child};
+use crate::bench::{BUDGET_BYTES, BYTES_A_HOST, Bench, child};
 use crate::databases::SqliteQueue;
 use crate::inputs::{self, scatter};
 use crate::measure::{self, Running, seconds};
@@ -120,7 +120,7 @@ pub fn pending(bench: &Bench) -> Result<()> {
         ));
         let folder = bench.scratch()?;
         let store = folder.path().join("store");
-        let allowed = mib(BUDGET_BYTES + 128 * hosts);
+        let allowed = mib(BUDGET_BYTES + BYTES_A_HOST * hosts);
 
         let start = Instant::now();
         let counts = [entries, hosts, priorities].map(|count| count.to_string());
