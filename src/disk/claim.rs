@@ -91,7 +91,12 @@ impl Claim {
 
     fn identify(&self, name: &FileName) -> Result<Option<Identity>> {
         let path = self.path.join(name.to_string());
-        match self.disk.identify(&path) {
+        // Only the manifest is known by its time, and a journal is looked at between its syncs.
+        let found = match name {
+            FileName::Manifest => self.disk.identify(&path),
+            _ => self.disk.identify_busy(&path),
+        };
+        match found {
             Ok(identity) => Ok(Some(identity)),
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>

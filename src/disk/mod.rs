@@ -38,6 +38,10 @@ pub trait Disk: Debug + Send + Sync {
     fn open_dir(&self, dir: &Path) -> io::Result<Box<dyn DiskDir>>;
     /// What a name stands for now. Fails with `NotFound` or `NotADirectory`.
     fn identify(&self, path: &Path) -> io::Result<Identity>;
+    /// The same without [`Identity::modified`], for a file that is written and synced often.
+    fn identify_busy(&self, path: &Path) -> io::Result<Identity> {
+        Ok(Identity { modified: None, ..self.identify(path)? })
+    }
     /// Makes an empty file for reading and writing. Fails with `AlreadyExists`.
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>>;
     /// Makes an empty file with an unused temporary name. It stays until renamed or removed.

@@ -39,6 +39,11 @@ impl Disk for RealDisk {
         Ok(Identity { file, size: metadata.len(), modified: metadata.modified().ok() })
     }
 
+    fn identify_busy(&self, path: &Path) -> io::Result<Identity> {
+        let (size, file) = platform::identify_untimed(path)?;
+        Ok(Identity { file, size, modified: None })
+    }
+
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
         let file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
         removal::hold(&file);

@@ -1,6 +1,26 @@
 //! The file calls of the store that the standard library does not make portable.
 
+use std::io;
+use std::path::Path;
+
 pub use imp::*;
+
+/// A file's size, and the numbers that [`identify`] gives.
+///
+/// Once Linux has been asked for a file's times, it stamps the next write with a finer clock. That
+/// changes the inode, which on some file systems costs the next sync a second write to the disk.
+pub fn identify_untimed(path: &Path) -> io::Result<(u64, (u64, u64))> {
+    // Old kernels and some sandboxes refuse this call.
+    #[cfg(target_os = "linux")]
+    if let Ok(found) = {
+        use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+        statx(CWD, path, AtFlags::empty(), StatxFlags::INO | StatxFlags::SIZE)
+    } {
+        let device = rustix::fs::makedev(found.stx_dev_major, found.stx_dev_minor);
+        return Ok((found.stx_size, (device, found.stx_ino)));
+    }
+    identify(path).map(|(metadata, numbers)| (metadata.len(), numbers))
+}
 
 #[cfg(unix)]
 mod imp {
@@ -153,4 +173,18 @@ mod imp {
     pub fn will_need(_map: &Mmap, _range: Range<usize>) {}
 
     pub fn expect_random_access(_map: &Mmap) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_look_without_the_times_finds_the_same_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("journal");
+        assert_eq!(identify_untimed(&path).unwrap_err().kind(), io::ErrorKind::NotFound);
+        std::fs::write(&path, "frames").unwrap();
+        assert_eq!(identify_untimed(&path).unwrap(), (6, identify(&path).unwrap().1));
+    }
 }
