@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 pub mod child;
 pub mod file;
+pub mod fork;
 #[cfg(feature = "cli")]
 pub mod process;
 pub mod removal;

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use crate::error::{Error, Result};
+use crate::platform::fork::process_id;
 
 /// Remembers a failure after which a writer no longer knows what the disk holds.
 ///
@@ -16,7 +17,7 @@ pub struct Poison {
 
 impl Poison {
     pub fn new(store: &Path) -> Self {
-        Self { store: store.to_owned(), opened_by: std::process::id(), cause: OnceLock::new() }
+        Self { store: store.to_owned(), opened_by: process_id(), cause: OnceLock::new() }
     }
 
     /// Passes on the outcome of a call that must not fail, and remembers if it did.
@@ -39,7 +40,7 @@ impl Poison {
 
     /// A forked child has the writer's memory, but none of its threads, and not the lock.
     pub fn check_process(&self) -> Result<()> {
-        if self.opened_by == std::process::id() {
+        if self.opened_by == process_id() {
             return Ok(());
         }
         Err(Error::Forked { path: self.store.clone() })
