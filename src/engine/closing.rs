@@ -48,7 +48,9 @@ impl Writer {
         let space = &self.state.space;
         let is_drained = self.pressure(0).spent_bytes > space.limits.journal_bytes / 256;
         let is_ahead = self.state.tally().greatest_stamp > space.expiry().ceiling;
-        let rotated = if is_drained || is_ahead { guard.rotate() } else { Ok(()) };
+        // A large catalog lets the journal grow longer than the next open should have to replay.
+        let is_long = self.current.lock().journal_bytes() > space.limits.journal_bytes;
+        let rotated = if is_drained || is_ahead || is_long { guard.rotate() } else { Ok(()) };
         if let Err(error) = rotated.and_then(|()| self.checkpoint()) {
             put_off(Step::Checkpoint, &error);
         }

@@ -194,6 +194,7 @@ impl ModeState for ExactState {
             must_grow: index.must_grow_for(digests),
             spent_bytes: rows.spent_bytes(),
             rewrite_bytes: rows.rewrite_bytes() + catalog.stored_bytes(),
+            catalog_bytes: catalog.stored_bytes(),
         }
     }
 

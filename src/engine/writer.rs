@@ -62,6 +62,12 @@ pub struct Current {
     pub earlier_bytes: u64,
 }
 
+impl Current {
+    pub fn journal_bytes(&self) -> u64 {
+        self.earlier_bytes + self.journal.end()
+    }
+}
+
 /// The right to change the store. Frames are in the order in which it was held.
 pub struct WriteGuard<'a> {
     pub writer: &'a Writer,

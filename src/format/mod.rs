@@ -10,7 +10,7 @@ mod settings;
 pub mod v1;
 pub mod v2;
 
-pub use envelope::{Version, decode_value, encode_value};
+pub use envelope::{Version, decode_value, encode_value, encode_within};
 pub use journal::{
     Ending, FRAME_HEADER_BYTES, Frame, Journal, JournalHeader, JournalReader, Poison, Record,
     Records,

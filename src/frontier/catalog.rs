@@ -6,7 +6,9 @@ use super::hosts::{HostSlot, HostTable};
 use crate::damage::Damage;
 use crate::disk::{Draft, File, Kind};
 use crate::error::Result;
-use crate::format::{FileRef, Files, PAGE_BYTES, SealedFile, decode_value, encode_value, v2};
+use crate::format::{
+    FileRef, Files, PAGE_BYTES, SealedFile, decode_value, encode_value, encode_within, v2,
+};
 use crate::model::{HostProfile, Queue, RuleBook, Values};
 
 /// In a change, the id that stands for the defaults.
@@ -90,21 +92,12 @@ impl Catalog {
         (self.hosts.slots().len() * USUAL_HOST_BYTES + self.values.bytes()) as u64
     }
 
-    /// No host straddles two pages, so that damage to one page costs only its own hosts. A page is
-    /// a count (`u16`), that many hosts, and zeros.
     pub fn encode(&self) -> CatalogImage {
         let mut body = Vec::with_capacity(self.stored_bytes() as usize);
-        let (mut host, mut page, mut count) = (Vec::new(), 0, 0u16);
-        for slot in self.hosts.slots() {
-            host.clear();
-            encode_value(&self.hosts.to_stored(slot), &mut host);
-            if body.is_empty() || body.len() + host.len() > page + PAGE_BYTES {
-                (page, count) = (body.len().next_multiple_of(PAGE_BYTES), 0);
-                body.resize(page + size_of::<u16>(), 0);
-            }
-            count += 1;
-            body[page..][..size_of::<u16>()].copy_from_slice(&count.to_le_bytes());
-            body.extend_from_slice(&host);
+        let mut slots = self.hosts.slots();
+        while !slots.is_empty() {
+            body.resize(body.len().next_multiple_of(PAGE_BYTES), 0);
+            self.encode_page(&mut slots, &mut body);
         }
         let footer =
             v2::CatalogFooter { host_bytes: body.len(), steered_hosts: self.steered_hosts() };
@@ -128,6 +121,24 @@ impl Catalog {
         }
         self.values.iter().for_each(|(name, bytes)| add(v2::Change::Value(name, Some(bytes))));
         CatalogImage { body, footer }
+    }
+
+    /// Appends as many hosts as a page holds, and takes them off `slots`.
+    ///
+    /// No host straddles two pages, so that damage to one page costs only its own hosts. A page is
+    /// a count (`u16`), that many hosts, and zeros.
+    fn encode_page(&self, slots: &mut Range<HostSlot>, body: &mut Vec<u8>) {
+        let (mut page, mut used, mut count) = ([0; PAGE_BYTES], size_of::<u16>(), 0u16);
+        for slot in slots.clone() {
+            let Some(bytes) = encode_within(&self.hosts.to_stored(slot), &mut page[used..]) else {
+                break;
+            };
+            (used, count) = (used + bytes, count + 1);
+        }
+        assert!(count > 0, "a host's name and error are clipped to fit a page");
+        slots.start += HostSlot::from(count);
+        page[..size_of::<u16>()].copy_from_slice(&count.to_le_bytes());
+        body.extend_from_slice(&page[..used]);
     }
 
     pub fn read(file: File, store_id: u128, name: FileRef) -> Result<Self> {
