@@ -70,9 +70,11 @@ def killed_crawl(scheduler: str, pages: int, moments: list[int]) -> str:
         items = crawl.items
         lost = len(expected - set(items))
         repeats = items.total() - len(items)
-        return (
-            f"{kills} kills: {lost} of {len(expected)} items lost, {repeats} repeats, exit {code}"
-        )
+        outcome = f"{kills} kills: {lost} of {len(expected)} items lost, {repeats} repeats"
+        if scheduler == "seenlog":
+            # A page that is out at five kills in a row is parked, and its item waits for a retry.
+            outcome += f", {len(crawl.queue('failed'))} pages parked"
+        return f"{outcome}, exit {code}"
 
 
 def kills(pages: int, schedulers: list[str]) -> None:
