@@ -41,9 +41,13 @@ pub fn check(data: &[u8]) {
 
     store.serve_bytes(&conversation(Input(data)));
 
-    assert_eq!(store.stats().unwrap().leased, 0, "a client that has gone holds a lease");
+    // A client chooses its time-out. A lease that had passed it when the client went is left to
+    // the next call for leases, which fails it as it does any other that is overdue.
+    let own = store.lease_many(10).unwrap();
+    let leased = store.stats().unwrap().leased;
+    assert_eq!(leased, own.len() as u64, "a client that has gone holds a lease");
+    drop(own);
     store.insert("after").unwrap();
-    drop(store.lease_many(10).unwrap());
     store.close().unwrap();
     assert!(verify_with(STORE.as_ref(), &options).unwrap().is_sound());
 }
