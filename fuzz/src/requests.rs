@@ -12,6 +12,9 @@ use crate::input::Input;
 const STORE: &str = "/store";
 const LENGTH_BYTES: usize = 8;
 
+/// The first is a client's greeting.
+static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(sample_messages);
+
 /// Every wait is over by the time that it is looked at.
 #[derive(Debug, Default)]
 struct HastyClock(AtomicU64);
@@ -39,10 +42,14 @@ pub fn check(data: &[u8]) {
     let store = options.open(STORE).unwrap();
     store.push_many(&["http://a/x", "http://a/y", "http://b/"].map(Push::new)).unwrap();
 
-    store.serve_bytes(&conversation(Input(data)));
+    let conversation = conversation(Input(data));
+    store.serve_bytes(&conversation);
 
-    // A client chooses its time-out. A lease that had passed it when the client went is left to
-    // the next call for leases, which fails it as it does any other that is overdue.
+    if conversation.starts_with(&SAMPLES[0]) {
+        assert_eq!(store.stats().unwrap().leased, 0, "a client that has gone holds a lease");
+    }
+    // A spoilt greeting may ask for a very short time-out. A lease that had passed it when the
+    // client went is left to the next call for leases, which fails it like any that is overdue.
     let own = store.lease_many(10).unwrap();
     let leased = store.stats().unwrap().leased;
     assert_eq!(leased, own.len() as u64, "a client that has gone holds a lease");
@@ -54,7 +61,6 @@ pub fn check(data: &[u8]) {
 
 /// Sound messages in any order, some of them spoilt. Most keep a true length, to be parsed at all.
 fn conversation(mut input: Input) -> Vec<u8> {
-    static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(sample_messages);
     let (mut bytes, mut sample) = (Vec::new(), 0);
     while !input.is_empty() {
         let (choice, mut message) = (input.byte(), SAMPLES[sample].clone());
