@@ -35,9 +35,7 @@ impl Sitemap {
                 self.is_open = false;
                 Cut::Gap { used }
             }
-            Event::End(_) | Event::Text(_) | Event::CData(_) | Event::GeneralRef(_) => {
-                Cut::Broken { at: 0, cause: "has text or an end tag outside any <url>".into() }
-            }
+            Event::End(_) | Event::CData(_) => stray(),
             Event::Eof => Cut::Partial,
             _ => Cut::Gap { used },
         })
@@ -92,6 +90,10 @@ impl Format for Sitemap {
         }
         // What ends in `>` ends in no half of a character or an entity.
         let Some(last) = memchr::memrchr(b'>', text) else { return Cut::Partial };
+        // The parser would judge all the text up to the next tag, or as much as has been read.
+        if text[0] != b'<' {
+            return stray();
+        }
         let mut parser = Reader::from_reader(&text[..=last]);
         // The root was opened under another parser.
         parser.config_mut().allow_unmatched_ends = true;
@@ -125,6 +127,10 @@ impl Format for Sitemap {
             _ => Ok(()),
         }
     }
+}
+
+fn stray() -> Cut<'static> {
+    Cut::Broken { at: 0, cause: "has text or an end tag outside any <url>".into() }
 }
 
 fn is_page(entry: &BytesStart) -> bool {

@@ -296,6 +296,14 @@ fn other_xml_is_refused_with_what_it_is() {
 }
 
 #[test]
+fn stray_text_in_a_sitemap_gets_one_message_whatever_it_holds() {
+    for stray in [&b"a>b"[..], b"a>\xE9>", b"\xE9", b"&amp;"] {
+        let found = read([b"<urlset>\n", stray, b"</urlset>"].concat(), "--urls");
+        assert_notes(&found, &["!line 2 has text or an end tag outside any <url>"]);
+    }
+}
+
+#[test]
 fn an_entity_that_a_sitemap_declares_is_not_expanded() {
     let sitemap = format!(
         "<!DOCTYPE urlset [<!ENTITY outer SYSTEM \"Cargo.toml\"><!ENTITY inner \"x\">]>\n<urlset>\n\
