@@ -4,13 +4,14 @@
 use std::time::Duration;
 
 use super::failures::Failures;
+use super::last_chance::LastChance;
 use super::plan::Plan;
 use super::state::Frontier;
 use crate::error::Result;
 use crate::format::{Record, v2};
 use crate::model::{
     CRASHES_TO_PARK, ERROR_LIMIT_BYTES, Entry, FAILED, HostProfile, LeaseId, Pacing, Queue, Row,
-    Sequel, Setback, clip, is_excused, is_poisonous, is_suspect,
+    Sequel, Setback, clip, is_excused, is_on_last_chance, is_poisonous, is_suspect,
 };
 
 /// A lease that its holder let go of without ending it.
@@ -82,12 +83,11 @@ impl Frontier {
     }
 
     /// Counts a crash against the rows that were out. If a suspect was, it alone takes the blame.
-    pub fn plan_crash(&self, plan: &mut Plan) -> Result<()> {
-        let ledger = &self.rows.ledger;
-        let out = ledger.out();
-        let is_suspect_out = out.keys().any(|&serial| is_suspect(ledger.crashes(serial)));
+    pub fn plan_crash(&mut self, plan: &mut Plan) -> Result<()> {
+        let out = self.rows.ledger.out();
+        let is_suspect_out = out.keys().any(|&serial| is_suspect(self.rows.ledger.crashes(serial)));
         for (serial, queue) in out {
-            if is_excused(ledger.crashes(serial), is_suspect_out) {
+            if is_excused(self.rows.ledger.crashes(serial), is_suspect_out) {
                 plan.frame.push(Record::Release(serial));
             } else {
                 self.plan_blame(plan, serial, queue)?;
@@ -104,7 +104,7 @@ impl Frontier {
     }
 
     /// Ends a lease that was dropped, unless its time-out had come first.
-    pub fn plan_drop(&self, plan: &mut Plan, dropped: Dropped) -> Result<()> {
+    pub fn plan_drop(&mut self, plan: &mut Plan, dropped: Dropped) -> Result<()> {
         let Dropped { id: LeaseId(serial), at, by_crash } = dropped;
         let Some(row) = self.leased(dropped.id).filter(|_| !self.leases.is_overdue(serial, at))
         else {
@@ -119,8 +119,11 @@ impl Frontier {
     }
 
     /// Counts a crash against a row that was out.
-    fn plan_blame(&self, plan: &mut Plan, serial: u64, queue: Queue) -> Result<()> {
-        if is_poisonous(self.rows.ledger.crashes(serial).saturating_add(1)) {
+    fn plan_blame(&mut self, plan: &mut Plan, serial: u64, queue: Queue) -> Result<()> {
+        let crashes = self.rows.ledger.crashes(serial).saturating_add(1);
+        if is_on_last_chance(crashes) {
+            self.last_chance = Some(LastChance { serial, queue });
+        } else if is_poisonous(crashes) {
             let mut rows = self.rows.scan(queue..=queue);
             while let Some(row) = rows.next_row()? {
                 if row.header.serial == serial {

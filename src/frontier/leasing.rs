@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::active_leases::Leased;
-use super::catalog::Catalog;
 use super::hosts::{HostSlot, HostTable};
 use super::plan::Plan;
 use super::rank::{Rank, RowKey};
@@ -13,7 +12,9 @@ use super::state::{Frontier, TIMED};
 use crate::clock::Moment;
 use crate::error::Result;
 use crate::format::Record;
-use crate::model::{Entry, FOR_EVER, Keying, LeaseId, Offer, Queue, Setback, is_suspect};
+use crate::model::{
+    Entry, FOR_EVER, Keying, LeaseId, Offer, Queue, RowHeader, Setback, is_suspect,
+};
 
 /// How many hosts of a run or an arena are offered to the schedule at a time.
 const OFFERED_TOGETHER: usize = 256;
@@ -33,6 +34,19 @@ impl Frontier {
             return Ok(Some(leased));
         }
         let deadline = plan.lease_deadline();
+        if max > 0
+            && let Some((host, entry)) = self.take_last_chance()?
+        {
+            plan.taken.push(entry.clone());
+            if self.is_refused(&entry, keying) {
+                plan.block(entry.row());
+            } else {
+                self.schedule.begin_lease_out_of_turn(&self.catalog.hosts, host);
+                self.suspect = Some(entry.row().header.serial);
+                self.grant(plan, Leased { entry: entry.clone(), host }, deadline);
+                leased.push(entry);
+            }
+        }
         let mut unscheduled = self.rows.best_unscheduled();
         while leased.len() < max {
             let Some((Candidate { host, rank: bound, .. }, head)) =
@@ -40,7 +54,7 @@ impl Frontier {
             else {
                 break;
             };
-            let RowKey { queue, serial, rank } = head.key;
+            let RowKey { serial, rank, .. } = head.key;
             let is_suspect = is_suspect(self.rows.ledger.crashes(serial));
             let entry = self.rows.take(head)?;
             if is_suspect && self.suspect.is_some() {
@@ -48,25 +62,38 @@ impl Frontier {
                 continue;
             }
             plan.taken.push(entry.clone());
-            let Catalog { hosts, rules, .. } = &self.catalog;
-            if !rules.is_empty() && rules.refusal(keying, entry.url(), entry.depth()).is_some() {
+            if self.is_refused(&entry, keying) {
                 plan.block(entry.row());
                 match plan.is_full() {
                     true => return Ok(Some(leased).filter(|leased| !leased.is_empty())),
                     false => continue,
                 }
             }
+            let hosts = &self.catalog.hosts;
             let next = head_of(&mut self.rows, hosts, host, bound)?;
             self.schedule.begin_lease(hosts, host, next.map(|next| next.key.rank));
-            self.leases.insert(serial, Leased { entry: entry.clone(), host }, deadline);
             self.suspect = self.suspect.or(is_suspect.then_some(serial));
-            plan.frame.push(Record::Lease { serial, queue });
-            if !self.schedule.pacing(hosts, host).delay().is_zero() {
-                plan.frame.push(Record::Asked { host: queue, at_ms: now.wall_ms });
-            }
+            self.grant(plan, Leased { entry: entry.clone(), host }, deadline);
             leased.push(entry);
         }
         Ok(Some(leased))
+    }
+
+    #[inline]
+    fn is_refused(&self, entry: &Entry, keying: Keying) -> bool {
+        let rules = &self.catalog.rules;
+        !rules.is_empty() && rules.refusal(keying, entry.url(), entry.depth()).is_some()
+    }
+
+    /// Records a lease that the schedule knows of.
+    #[inline]
+    fn grant(&mut self, plan: &mut Plan, leased: Leased, deadline: Duration) {
+        let RowHeader { serial, queue, .. } = leased.entry.row().header;
+        plan.frame.push(Record::Lease { serial, queue });
+        if !self.schedule.pacing(&self.catalog.hosts, leased.host).delay().is_zero() {
+            plan.frame.push(Record::Asked { host: queue, at_ms: plan.now.wall_ms });
+        }
+        self.leases.insert(serial, leased, deadline);
     }
 
     /// The best ready host, and its first row. `unscheduled` is the best source that the schedule

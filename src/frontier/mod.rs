@@ -9,6 +9,7 @@ mod catalog;
 mod endings;
 mod failures;
 mod hosts;
+mod last_chance;
 mod leasing;
 mod ledger;
 mod plan;

@@ -13,8 +13,8 @@ use crate::key::Digest;
 use crate::model::{Entry, FIRST_HOST, LeaseId, Queue};
 
 /// A row was first in its queue when it was leased. One that is now behind more than this many
-/// others is not worth the search, and its page is merely repeated.
-const DEEPEST_SEARCH: usize = 1 << 16;
+/// others is not worth the search, and merely waits for its turn again.
+pub(super) const DEEPEST_SEARCH: usize = 1 << 16;
 
 /// A lease as its holder remembers it.
 #[derive(Clone, Copy)]

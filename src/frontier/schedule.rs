@@ -136,12 +136,17 @@ impl Schedule {
     /// Notes that a host has a row of this rank.
     #[inline]
     pub fn offer(&mut self, hosts: &HostTable, host: HostSlot, rank: Rank) {
-        while self.seats.len() <= host as usize {
-            self.add_seat(hosts.record(self.seats.len() as HostSlot).asked_ms);
-        }
+        self.add_seats_up_to(hosts, host);
         let Seat { bound, has_bound, .. } = self.seats[host as usize];
         if !has_bound || rank < bound {
             self.correct(hosts, host, Some(rank));
+        }
+    }
+
+    #[inline]
+    fn add_seats_up_to(&mut self, hosts: &HostTable, host: HostSlot) {
+        while self.seats.len() <= host as usize {
+            self.add_seat(hosts.record(self.seats.len() as HostSlot).asked_ms);
         }
     }
 
@@ -188,6 +193,12 @@ impl Schedule {
         }
     }
 
+    /// Whether a host may have a lease now, be it the best or not.
+    pub fn is_ready(&mut self, hosts: &HostTable, host: HostSlot) -> bool {
+        self.add_seats_up_to(hosts, host);
+        matches!(self.gate(hosts, host), Gate::Open(_))
+    }
+
     /// Now and then, the queues of hosts that will soon be the best, with their bounds. They are
     /// looked up in one loop, so that the cache misses overlap.
     #[inline]
@@ -211,6 +222,13 @@ impl Schedule {
         let seat = &mut self.seats[host as usize];
         (seat.leases, seat.asked) = (seat.leases + 1, nanos(self.now.monotonic));
         self.correct(hosts, host, next);
+    }
+
+    /// Notes that a lease of any [ready](Self::is_ready) host has begun.
+    pub fn begin_lease_out_of_turn(&mut self, hosts: &HostTable, host: HostSlot) {
+        let seat = &mut self.seats[host as usize];
+        (seat.leases, seat.asked) = (seat.leases + 1, nanos(self.now.monotonic));
+        self.nominate(hosts, host);
     }
 
     /// Notes a lease of a row of this rank that began under an earlier writer.

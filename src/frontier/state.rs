@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::active_leases::{ActiveLeases, Leased};
 use super::catalog::{Catalog, CatalogImage, Touched};
 use super::failures::Failures;
+use super::last_chance::LastChance;
 use super::ledger::Ledger;
 use super::plan::Plan;
 use super::rank::Rank;
@@ -38,6 +39,7 @@ pub struct Frontier {
     pub(super) suspect: Option<u64>,
     /// The suspects whose turn came meanwhile. They are off offer, so that their hosts go on.
     pub(super) held_back: BTreeMap<Rank, Entry>,
+    pub(super) last_chance: Option<LastChance>,
 }
 
 impl Frontier {
@@ -54,6 +56,7 @@ impl Frontier {
             failures: None,
             suspect: None,
             held_back: BTreeMap::new(),
+            last_chance: None,
         }
     }
 

@@ -14,6 +14,11 @@ pub fn is_poisonous(crashes: u32) -> bool {
     crashes >= CRASHES_TO_PARK
 }
 
+/// Whether one more crash would park an entry.
+pub fn is_on_last_chance(crashes: u32) -> bool {
+    crashes == CRASHES_TO_PARK - 1
+}
+
 /// Whether an entry would take no blame for a crash. A suspect that is out takes it all.
 pub fn is_excused(crashes: u32, is_suspect_out: bool) -> bool {
     is_suspect_out && !is_suspect(crashes)

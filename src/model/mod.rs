@@ -21,7 +21,7 @@ mod values;
 
 pub use completion::{Completion, Harvest, Revisit, Sequel, refuse_pages};
 pub use config::Config;
-pub use crashes::{CRASHES_TO_PARK, is_excused, is_poisonous, is_suspect};
+pub use crashes::{CRASHES_TO_PARK, is_excused, is_on_last_chance, is_poisonous, is_suspect};
 pub use entry::Entry;
 pub use expiry::{Expiry, FORGOTTEN, SEEN, Stamp};
 pub use host::{

@@ -1,8 +1,9 @@
 //! What becomes of leases that are never ended.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::time::Duration;
 
-use seenlog::{Options, Push};
+use seenlog::{Options, Order, Push, Rule};
 
 use crate::support::*;
 
@@ -74,6 +75,49 @@ fn an_entry_out_during_three_crashes_is_a_suspect_and_two_more_park_it() {
     let parked = entries(rig.failed());
     assert_eq!(Vec::from_iter(parked.iter().map(url_of)), ["poison"]);
     assert!(parked[0].reason().unwrap().contains("5 crashes"));
+}
+
+/// Leaves a page out during four crashes, and then puts pages of two hosts ahead of it.
+fn rig_with_a_last_chance(options: Options) -> Rig {
+    let mut rig = Rig::new(options.order(Order::Lifo));
+    rig.push("http://a/unlucky").unwrap();
+    for crash in 1..=4 {
+        rig.clock.advance(Duration::from_secs(60));
+        let _out = rig.next();
+        if crash == 4 {
+            rig.push_all(&["http://a/1", "http://a/2", "http://b/1"]);
+            rig.compact().unwrap();
+        }
+        rig.kill();
+    }
+    rig
+}
+
+#[test]
+fn a_suspect_that_one_more_crash_would_park_goes_ahead_of_its_turn() {
+    let rig = rig_with_a_last_chance(Options::new());
+    assert_eq!(rig.drain(), ["http://a/unlucky", "http://b/1", "http://a/2", "http://a/1"]);
+}
+
+#[test]
+fn a_last_chance_waits_for_its_hosts_delay_and_starts_the_next() {
+    let delay = Duration::from_secs(10);
+    let rig = rig_with_a_last_chance(Options::new().host_delay(delay));
+    for expected in ["http://b/1", "http://a/unlucky", "http://a/2"] {
+        let lease = rig.next();
+        assert_eq!(url_of(&lease), expected);
+        assert!(rig.has_none_ready());
+        rig.complete(lease, &[]).unwrap();
+        rig.clock.advance(delay);
+    }
+}
+
+#[test]
+fn a_last_chance_that_a_rule_refuses_is_blocked() {
+    let rig = rig_with_a_last_chance(Options::new());
+    rig.change_rules(&[Rule::Block("*/unlucky".into())], &[]).unwrap();
+    assert_eq!(rig.drain(), ["http://b/1", "http://a/2", "http://a/1"]);
+    assert_eq!(rig.stats().unwrap().held, 1);
 }
 
 #[test]

@@ -109,6 +109,9 @@ impl Run {
             _ => {
                 for _ in 0..self.random.u32(1..7) {
                     self.lease();
+                    if self.random.u32(..4) == 0 {
+                        self.complete(0);
+                    }
                     self.restart(true);
                 }
             }

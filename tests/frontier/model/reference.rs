@@ -64,12 +64,14 @@ pub struct Reference {
     next_ticket: Ticket,
     pub hosts: BTreeMap<u32, Host>,
     pub default_quota: Option<u64>,
+    /// The entry that had its fourth crash just before this run, until its host is ready.
+    last_chance: Option<Ticket>,
 }
 
 impl Reference {
     pub fn new(rules: Rules) -> Self {
-        let (items, seen, hosts) = Default::default();
-        Self { rules, now: 0, items, seen, next_ticket: 0, hosts, default_quota: None }
+        let (items, seen, hosts, default_quota, last_chance) = Default::default();
+        Self { rules, now: 0, items, seen, next_ticket: 0, hosts, default_quota, last_chance }
     }
 
     pub fn push(&mut self, page: Page, force: bool) -> bool {
@@ -118,8 +120,15 @@ impl Reference {
         });
         let (&ticket, _) = ready.min_by_key(|&(&ticket, Item { page, .. })| {
             let turn = if is_lifo { !ticket } else { ticket };
-            (least_busy_first.then(|| busy(page.host)), Reverse(page.priority), turn)
+            let waits_its_turn = self.last_chance != Some(ticket);
+            (
+                waits_its_turn,
+                least_busy_first.then(|| busy(page.host)),
+                Reverse(page.priority),
+                turn,
+            )
         })?;
+        self.last_chance.take_if(|first| *first == ticket);
         if self.host(self.items[&ticket].page.host).is_blocked {
             let Item { page, .. } = self.items.remove(&ticket)?;
             self.enqueue(page, State::Blocked);
@@ -228,14 +237,17 @@ impl Reference {
 
     pub fn restart(&mut self, by_crash: bool) {
         self.hosts.values_mut().for_each(|host| host.asked = host.asked_durably);
+        self.last_chance = None;
         let has_suspect = self.leased().iter().any(|ticket| self.items[ticket].crashes >= 3);
         for ticket in BTreeSet::from_iter(self.leased()) {
             let item = self.items.get_mut(&ticket).unwrap();
             item.state = State::Ready;
             let is_blamed = by_crash && (item.crashes >= 3 || !has_suspect);
             item.crashes = if is_blamed { item.crashes + 1 } else { 0 };
-            if item.crashes == 5 {
-                self.park(ticket);
+            match item.crashes {
+                4 => self.last_chance = Some(ticket),
+                5 => _ = self.park(ticket),
+                _ => {}
             }
         }
     }
