@@ -9,13 +9,11 @@
 mod server;
 
 use std::env;
-use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use seenlog::backend::{self, Backend};
 use seenlog::{Durability, Options, Push, Store};
 use tempfile::tempdir;
 
@@ -26,7 +24,7 @@ fn main() {
     let args = Vec::from_iter(env::args().skip(1).filter(|arg| arg != "--bench"));
     match Vec::from_iter(args.iter().map(String::as_str))[..] {
         ["drain", location, durability, batch] => {
-            drain(&*share(location, durability.parse().unwrap()), batch.parse().unwrap());
+            drain(&share(location, durability.parse().unwrap()), batch.parse().unwrap());
         }
         ["hold", location] => hold(location),
         [] => ROWS.iter().for_each(|(_, run)| run()),
@@ -39,11 +37,11 @@ fn url(page: usize) -> String {
     format!("https://www.site{}.example/blog/archive/the-quick-brown-fox/{page}.html", page % 1000)
 }
 
-fn share(location: impl AsRef<OsStr>, durability: Durability) -> Box<dyn Backend> {
-    backend::open(location, &Options::new().shared(true).durability(durability)).unwrap()
+fn share(location: impl AsRef<std::path::Path>, durability: Durability) -> Store {
+    Options::new().shared(true).durability(durability).open(location).unwrap()
 }
 
-fn push(store: &dyn Backend, pages: Range<usize>) {
+fn push(store: &Store, pages: Range<usize>) {
     for start in pages.clone().step_by(10_000) {
         let urls = Vec::from_iter((start..pages.end.min(start + 10_000)).map(url));
         assert!(
@@ -52,9 +50,9 @@ fn push(store: &dyn Backend, pages: Range<usize>) {
     }
 }
 
-fn drain(store: &dyn Backend, batch: usize) {
+fn drain(store: &Store, batch: usize) {
     while let Some(leases) = store.lease_within(batch, Duration::MAX).unwrap() {
-        store.complete_many(leases, &[]).unwrap();
+        store.complete_all(leases).unwrap();
     }
 }
 
@@ -137,7 +135,7 @@ fn four() {
         for (batch, pages) in [("1", 8000), ("100", 100_000)] {
             let cost = |location: &str| {
                 let store = share(location, Durability::Process);
-                push(&*store, 0..pages);
+                push(&store, 0..pages);
                 store.close().unwrap();
                 let cost = seconds(|| {
                     let workers = [(); 4].map(|()| myself(&["drain", location, durability, batch]));
@@ -165,9 +163,9 @@ fn hold(location: &str) {
     const PAGES: usize = 10_000_000;
     let store = share(location, Durability::Sync);
     let pushed = store.stats().unwrap().keys as usize;
-    push(&*store, pushed..PAGES.max(pushed));
+    push(&store, pushed..PAGES.max(pushed));
     println!("ready");
-    push(&*store, PAGES.max(pushed)..usize::MAX);
+    push(&store, PAGES.max(pushed)..usize::MAX);
 }
 
 fn take_over() {
@@ -182,7 +180,7 @@ fn take_over() {
         std::thread::sleep(Duration::from_millis(100 + 70 * round));
         let time = seconds(|| {
             writer.kill().unwrap();
-            client.complete_many(held, &[]).unwrap();
+            client.complete_all(held).unwrap();
             assert_eq!(lease().len(), 100);
         });
         writer.wait().unwrap();

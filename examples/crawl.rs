@@ -3,6 +3,8 @@
 //!
 //!     cargo run --example crawl -- crawl.seen http://localhost:8000/
 //!
+//! The store may be a folder, which other processes can share, or a fleet's address.
+//!
 //! It prints each URL that it has fetched. It does not read robots.txt: aim it at a site of yours.
 
 use std::error::Error;
@@ -10,7 +12,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use html5gum::{Token, Tokenizer};
-use seenlog::{Lease, Normalization, Options, Push, Store};
+use seenlog::{Lease, Normalization, Options, Stats, Store};
 use ureq::Agent;
 use url::Url;
 
@@ -33,18 +35,19 @@ pub(crate) fn main() -> Result<()> {
     let config = Agent::config_builder().timeout_global(Some(Duration::from_secs(60)));
     let agent = config.http_status_as_error(false).max_redirects(0).build().new_agent();
 
-    let store = Options::new().normalize(Normalization::new()).open(path)?;
+    let store = Options::new().normalize(Normalization::new()).shared(true).open(path)?;
     // On a resume the seed is seen, so this does nothing.
-    store.push(seed.as_str())?;
+    store.push(String::from(seed))?;
     thread::scope(|scope| {
         let workers = [(); THREADS].map(|()| scope.spawn(|| crawl(&store, &agent)));
         workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
     })?;
 
-    let failed = store.stats()?.failed;
+    let Stats { failed, pending, .. } = store.stats()?;
     store.close()?;
-    match failed {
-        0 => Ok(()),
+    match (failed, pending) {
+        (0, 0) => Ok(()),
+        (0, _) => Err(format!("{pending} pending: see `seenlog hosts {path}`").into()),
         _ => Err(format!("{failed} failed: see `seenlog failed {path} --json`").into()),
     }
 }
@@ -55,10 +58,10 @@ fn crawl(store: &Store, agent: &Agent) -> seenlog::Result<()> {
         match fetch(agent, &lease) {
             Ok(Answer::Links(links)) => {
                 // Deliver first, complete afterwards: a crash in between only repeats the page.
-                println!("{}", String::from_utf8_lossy(lease.url()));
-                store.complete(lease, &Vec::from_iter(links.iter().map(Push::new)))?;
+                println!("{}", lease.url_text());
+                store.complete(lease, &links)?;
             }
-            Ok(Answer::ComeBackIn(delay)) => _ = store.defer(lease, delay)?,
+            Ok(Answer::ComeBackIn(delay)) => _ = store.throttle(lease, delay)?,
             Err(error) => _ = store.fail(lease, &error.to_string())?,
         }
     }
@@ -66,7 +69,7 @@ fn crawl(store: &Store, agent: &Agent) -> seenlog::Result<()> {
 }
 
 fn fetch(agent: &Agent, lease: &Lease) -> Result<Answer> {
-    let page = Url::parse(str::from_utf8(lease.url())?)?;
+    let page = Url::parse(&lease.url_text())?;
     let mut response = agent.get(page.as_str()).call()?;
     let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
     let targets = match response.status().as_u16() {

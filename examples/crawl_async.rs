@@ -7,13 +7,12 @@
 
 use std::env;
 use std::error::Error;
-use std::sync::Arc;
 use std::time::Duration;
 
 use html5gum::{Token, Tokenizer};
 use reqwest::{Client, Url};
 use seenlog::aio::Store;
-use seenlog::{Normalization, Options, Push};
+use seenlog::{Normalization, Options};
 use tokio::task::JoinSet;
 
 pub(crate) const TASKS: usize = 8;
@@ -30,23 +29,22 @@ pub(crate) async fn main() -> Result<()> {
     let client = Client::builder().timeout(Duration::from_secs(60)).build()?;
 
     let options = Options::new().normalize(Normalization::new()).shared(true);
-    let store = Arc::new(Store::open(path, &options).await?);
+    let store = Store::open(path, &options).await?;
     // On a resume the seed is seen, so this does nothing.
     store.push(Url::parse(seed)?.as_str()).await?;
     let tasks = JoinSet::from_iter((0..TASKS).map(|_| crawl(store.clone(), client.clone())));
     tasks.join_all().await.into_iter().collect::<seenlog::Result<()>>()?;
-    Ok(Arc::into_inner(store).expect("every task has ended").close().await?)
+    Ok(store.close().await?)
 }
 
 /// Works until nothing is pending or leased.
-async fn crawl(store: Arc<Store>, client: Client) -> seenlog::Result<()> {
-    while let Some(lease) = store.lease().await? {
-        let url = String::from_utf8_lossy(lease.url()).into_owned();
+async fn crawl(store: Store, client: Client) -> seenlog::Result<()> {
+    while let Some(lease) = store.lease_blocking().await? {
+        let url = lease.url_text().into_owned();
         match fetch_links(&client, &url).await {
             Ok(links) => {
                 // Deliver first, complete afterwards: a crash in between only repeats the page.
                 println!("{url}");
-                let links = Vec::from_iter(links.iter().map(|link| Push::new(link.as_str())));
                 store.complete(lease, &links).await?;
             }
             Err(error) => _ = store.fail(lease, &error.to_string()).await?,
@@ -55,7 +53,7 @@ async fn crawl(store: Arc<Store>, client: Client) -> seenlog::Result<()> {
     Ok(())
 }
 
-async fn fetch_links(client: &Client, url: &str) -> Result<Vec<Url>> {
+async fn fetch_links(client: &Client, url: &str) -> Result<Vec<String>> {
     let response = client.get(url).send().await?.error_for_status()?;
     let (site, page) = (Url::parse(url)?.origin(), response.url().clone());
     let html = response.bytes().await?;
@@ -65,5 +63,6 @@ async fn fetch_links(client: &Client, url: &str) -> Result<Vec<Url>> {
         }
         _ => None,
     };
-    Ok(Tokenizer::new(&html[..]).filter_map(link).filter(|link| link.origin() == site).collect())
+    let links = Tokenizer::new(&html[..]).filter_map(link);
+    Ok(links.filter(|link| link.origin() == site).map(Into::into).collect())
 }

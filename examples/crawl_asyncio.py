@@ -7,7 +7,6 @@ It prints each URL that it has fetched. It does not read robots.txt: aim it at a
 """
 
 import asyncio
-import math
 import sys
 from html.parser import HTMLParser
 from urllib.parse import urljoin, urlsplit
@@ -39,7 +38,7 @@ async def fetch_links(session: aiohttp.ClientSession, url: str) -> list[str]:
 
 async def crawl(store: seenlog.aio.Store, session: aiohttp.ClientSession) -> None:
     """Works until nothing is pending or leased."""
-    while lease := await store.lease(wait=math.inf):
+    async for lease in store.leases():
         try:
             links = await fetch_links(session, lease.url)
         except (aiohttp.ClientError, asyncio.TimeoutError, ValueError) as error:

@@ -36,9 +36,9 @@ TREE = TARGET / "mutated-source"
 
 FLEET_FILE = "src/fleet/upgrade.rs"
 FILES = [
-    "src/format/journal/*.rs",
-    "src/format/{envelope,manifest,sealed/writer}.rs",
-    "src/engine/{checkpoint,closing,edit,recovery,state,view}.rs",
+    "src/folder/format/journal/*.rs",
+    "src/folder/format/{envelope,manifest,sealed/writer}.rs",
+    "src/folder/engine/{checkpoint,closing,edit,recovery,state,upgrade,view}.rs",
     FLEET_FILE,
 ]
 # A test program and its arguments. The quick ones go first, since the first failure ends a trial.

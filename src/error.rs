@@ -121,6 +121,25 @@ pub enum Error {
         limit_bytes: u64,
     },
 
+    /// A bitmap store holds so many keys that its answers are far worse than was asked for.
+    /// Nothing of the call was recorded. See [`Options::overfill`](crate::Options::overfill).
+    #[error(
+        "{} is overfull: it would call {}% of new keys seen, and was sized for {capacity} keys; \
+         go on in an exact store or a larger one, or accept that loss with --overfill (`overfill` \
+         in a program)",
+        path.display(),
+        show_percent(*rate)
+    )]
+    #[non_exhaustive]
+    Overfull {
+        /// The store.
+        path: PathBuf,
+        /// The share of new keys that it would call seen.
+        rate: f64,
+        /// The number of keys that it was sized for.
+        capacity: u64,
+    },
+
     /// This kind of store does not offer the operation.
     #[error("{} does not offer {operation}: {cause}", path.display())]
     #[non_exhaustive]
@@ -188,7 +207,7 @@ pub enum Error {
         path: PathBuf,
     },
 
-    /// An output file is not the one that the store remembers, or is in use. Nothing was changed.
+    /// An output file is not as the store remembers it, or is in use.
     #[error("cannot write output to {}: {cause}", path.display())]
     #[non_exhaustive]
     Output {
@@ -300,4 +319,10 @@ fn describe_holder(pid: Option<u32>, is_unreachable: bool) -> String {
         false => ": wait until it ends, or crawl beside it with --shared (`shared` in a program)",
     };
     format!("another writer{pid}{next_step}")
+}
+
+/// With two digits that count, however small the share is.
+fn show_percent(share: f64) -> String {
+    let decimals = (-1.0 - share.log10().floor()).clamp(0.0, 20.0) as usize;
+    format!("{:.decimals$}", share * 100.0)
 }

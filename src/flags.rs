@@ -47,9 +47,9 @@ mod tests {
     proptest! {
         #[test]
         fn the_flagged_are_those_that_a_filter_finds(flags in prop::collection::vec(any::<bool>(), 0..200)) {
-            let expected = Vec::from_iter((0..flags.len()).filter(|&index| flags[index]));
+            let expected: Vec<_> = (0..flags.len()).filter(|&index| flags[index]).collect();
             prop_assert_eq!(count_flagged(&flags), expected.len());
-            prop_assert_eq!(Vec::from_iter(flagged(&flags)), expected);
+            prop_assert_eq!(flagged(&flags).collect::<Vec<_>>(), expected);
         }
     }
 }

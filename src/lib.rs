@@ -27,67 +27,63 @@
 //! | treat spellings of one URL as one | [`Normalization`] |
 //! | share one folder between processes | [`Options::shared`] |
 //! | await leases and changes | the module `aio`, with the feature `async` |
-//! | share one crawl between machines, on Redis or Valkey | [`backend`] |
+//! | share one crawl between machines, on Redis or Valkey | [`Store::open`], with an address |
 //! | check, copy, save or unite stores | [`verify`], [`backup`], [`repair`], [`Store::merge_from`] |
 //! | use the bitmaps alone, in memory | [`Md5Bitmap`], [`IntBitmap`] |
 
-#[cfg(feature = "async")]
-pub mod aio;
-pub mod backend;
-mod bitmap;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod clock;
 #[cfg(feature = "crawl")]
+#[cfg_attr(not(feature = "cli"), expect(unused, reason = "only the command calls it"))]
 mod crawl;
 mod damage;
 mod disk;
-mod engine;
 mod error;
 mod flags;
 #[cfg(feature = "fleet")]
 mod fleet;
-mod format;
-mod frontier;
-mod index;
+mod folder;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
-mod key;
-#[cfg(feature = "lines")]
-#[cfg_attr(not(feature = "cli"), expect(unused, reason = "the fuzzer needs only a part"))]
-mod lists;
-mod local;
+mod location;
 mod memory;
 mod model;
-mod output;
-mod platform;
-#[cfg(feature = "internals")]
-mod sim;
+mod share;
 mod store;
-mod tools;
 mod waiting;
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", feature = "crawl"))]
+#[cfg_attr(
+    not(all(feature = "cli", feature = "crawl")),
+    expect(unused, reason = "each uses a part")
+)]
 mod worker;
 
-pub use bitmap::{IntBitmap, Md5Bitmap};
 pub use damage::Damage;
-pub use engine::Receipt;
 pub use error::{Error, Result};
-pub use frontier::Entries;
-pub use key::{Digest, Normalization};
-pub use model::{
-    Completion, Durability, Entry, GroupBy, Host, HostChange, HostState, Lease, Mode, Order, Push,
-    Revisit, Rule, Stats, URL_KEY_SCHEME,
-};
-pub use output::OutputFile;
-pub use store::{Batch, Options, Store};
-pub use tools::{
+pub use folder::tools::{
     Loss, MergeReport, RepairReport, Strays, VerifyReport, backup, repair, repair_strays, verify,
 };
+pub use location::is_fleet;
+pub use model::bitmap::{IntBitmap, Md5Bitmap};
+pub use model::key::{Digest, Normalization};
+pub use model::{
+    AsPush, Completion, Durability, Entries, Entry, GroupBy, Host, HostChange, HostState, Lease,
+    Links, Mode, Order, Push, Receipt, Revisit, Rule, Stats, URL_KEY_SCHEME, VisitId,
+};
+#[cfg(feature = "async")]
+pub use store::aio;
+pub use store::output::OutputFile;
+pub use store::{Batch, Options, Store};
 
 /// Compiles the README's example.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+/// Compiles the examples of the page on embedding.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Embedding;

@@ -8,9 +8,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use seenlog::{Digest, Options, backend};
+use seenlog::{Digest, Options};
 
-use crate::server::{Cluster, Server};
+use crate::server::{Cluster, Server, volatile};
 
 /// A round trip costs the same however many came before, so a sample will do.
 const SAMPLE_URLS: u64 = 200_000;
@@ -45,13 +45,14 @@ fn round_trips(server_args: &[&str], urls: u64) -> Figures {
 }
 
 fn dedup(servers: &[Server], address: &str, input: &Path, urls: u64) -> Figures {
+    let address = &volatile(address);
     let figures = measure(servers, urls, || {
         let mut command = Command::new(env!("CARGO_BIN_EXE_seenlog"));
         command.args(["dedup", address, "--capacity", &urls.to_string()]).arg(input);
         let output = command.stdout(Stdio::null()).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     });
-    assert_eq!(backend::open(address, &Options::new()).unwrap().stats().unwrap().keys, urls);
+    assert_eq!(Options::new().open(address).unwrap().stats().unwrap().keys, urls);
     figures
 }
 

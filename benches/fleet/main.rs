@@ -13,8 +13,7 @@ mod server;
 
 use std::time::Duration;
 
-use seenlog::backend::{self, Backend};
-use seenlog::{Lease, Options, Push};
+use seenlog::{Lease, Options, Push, Store};
 
 /// A name, what runs it, and its usual size.
 type Benchmark = (&'static str, fn(u64), u64);
@@ -35,18 +34,18 @@ fn url(host: u64, page: u64) -> String {
     format!("https://host{host:07}.example/articles/{page:010}/a-title-of-some-length.html")
 }
 
-fn open(address: &str, options: Options) -> Box<dyn Backend> {
-    backend::open(address, &options).unwrap()
+fn open(address: &str, options: Options) -> Store {
+    options.open(server::volatile(address)).unwrap()
 }
 
-fn push(fleet: &dyn Backend, urls: impl Iterator<Item = String>) {
+fn push(fleet: &Store, urls: impl Iterator<Item = String>) {
     for urls in Vec::from_iter(urls).chunks(10_000) {
         let enqueued = fleet.push_many(&Vec::from_iter(urls.iter().map(Push::new))).unwrap();
         assert!(!enqueued.contains(&false));
     }
 }
 
-fn lease(fleet: &dyn Backend, max: usize) -> Vec<Lease> {
+fn lease(fleet: &Store, max: usize) -> Vec<Lease> {
     fleet.lease_within(max, Duration::ZERO).unwrap().unwrap_or_default()
 }
 

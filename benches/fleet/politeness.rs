@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use seenlog::backend::Backend;
-use seenlog::{HostChange, Options};
+use seenlog::{HostChange, Options, Store};
 
 use crate::server::{Cluster, Server};
 use crate::{IN_MEMORY, lease, median, open, push, url};
@@ -14,22 +13,22 @@ const WORKERS: usize = 8;
 const DELAY: Duration = Duration::from_millis(100);
 
 /// A fleet whose first hosts each have a page, and rest. One in a thousand has a delay of its own.
-fn with_resting_hosts(server: &Server, hosts: u64) -> Box<dyn Backend> {
+fn with_resting_hosts(server: &Server, hosts: u64) -> Store {
     let fleet = open(&server.address(), Options::new().host_delay(HOUR));
-    push(&*fleet, (0..hosts).map(|host| url(host, 0)));
+    push(&fleet, (0..hosts).map(|host| url(host, 0)));
     for host in (0..hosts).step_by(1_000) {
         let delay = HostChange::new().delay(HOUR + Duration::from_millis(host));
         fleet.set_host(url(host, 0).as_bytes(), delay).unwrap();
     }
     // A handle that is closed hands its leases back in a few calls.
     while let lender = open(&server.address(), Options::new().host_delay(HOUR))
-        && let leases = lease(&*lender, 10_000)
+        && let leases = lease(&lender, 10_000)
         && !leases.is_empty()
     {
         lender.close().unwrap();
     }
     assert_eq!(fleet.stats().unwrap().pending, hosts);
-    push(&*fleet, (hosts..hosts + LEASES).map(|host| url(host, 0)));
+    push(&fleet, (hosts..hosts + LEASES).map(|host| url(host, 0)));
     fleet
 }
 
@@ -43,10 +42,10 @@ pub fn resting(most: u64) {
     for _ in 0..LEASES {
         for (fleet, micros) in fleets.iter().zip(&mut micros) {
             let started = Instant::now();
-            let leases = lease(&**fleet, 1);
+            let leases = lease(fleet, 1);
             micros.push(started.elapsed().as_secs_f64() * 1e6);
             assert_eq!(leases.len(), 1);
-            fleet.complete_many(leases, &[]).unwrap();
+            fleet.complete_all(leases).unwrap();
         }
     }
     let micros = micros.map(median);
@@ -63,7 +62,7 @@ fn work(address: &str) -> Vec<[f64; 2]> {
         let until = fleet.host(leases[0].url()).unwrap().until.expect("the host rests");
         let began = until.duration_since(UNIX_EPOCH).unwrap() - DELAY;
         times.push([began.as_millis() as f64, received.as_secs_f64() * 1e3]);
-        fleet.complete_many(leases, &[]).unwrap();
+        fleet.complete_all(leases).unwrap();
     }
     times
 }
@@ -74,7 +73,7 @@ pub fn delay(pages: u64) {
     for (name, address) in
         [("one server", server.address()), ("three-node Cluster", cluster.address())]
     {
-        push(&*open(&address, Options::new()), (0..pages).map(|page| url(0, page)));
+        push(&open(&address, Options::new()), (0..pages).map(|page| url(0, page)));
         let mut times = std::thread::scope(|scope| {
             let workers = [(); WORKERS].map(|()| scope.spawn(|| work(&address)));
             workers.map(|worker| worker.join().unwrap()).concat()

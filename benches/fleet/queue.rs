@@ -16,7 +16,7 @@ pub fn memory(urls: u64) {
         let fleet = open(&format!("{address}{pages_a_host}"), Options::new().capacity(urls));
         let used_bytes = || servers.iter().map(Server::used_memory_bytes).sum::<u64>();
         let before = used_bytes();
-        push(&*fleet, (0..urls).map(|page| url(page / pages_a_host, page)));
+        push(&fleet, (0..urls).map(|page| url(page / pages_a_host, page)));
         fleet.close().unwrap();
         let bytes = (used_bytes() - before) as f64 / urls as f64;
         println!("  {name:<20} {pages_a_host:>5} URLs a host {bytes:>6.1} B");
@@ -51,11 +51,11 @@ fn seenlog(address: &str, urls: &[String], batch: usize) {
     for urls in urls.chunks(batch) {
         fleet.push_many(&Vec::from_iter(urls.iter().map(Push::new))).unwrap();
     }
-    while let leases = lease(&*fleet, batch)
+    while let leases = lease(&fleet, batch)
         && !leases.is_empty()
     {
         done += leases.len();
-        fleet.complete_many(leases, &[]).unwrap();
+        fleet.complete_all(leases).unwrap();
     }
     assert_eq!(done, urls.len());
 }

@@ -75,7 +75,7 @@ fn lease_cost(store: &Store, round: usize) -> Result<f64> {
         (0..TIMED_ENTRIES / 10).try_for_each(|_| {
             let leases = store.lease_many(10)?;
             assert_eq!(leases.len(), 10);
-            store.complete_many(leases, &[]).map(drop)
+            store.complete_all(leases).map(drop)
         })
     })
 }

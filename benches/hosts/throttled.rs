@@ -22,7 +22,7 @@ pub fn work(store: &str) -> Result<()> {
         for busy in leases.extract_if(.., |lease| *lease.group() == *BUSY_HOST.as_bytes()) {
             store.throttle(busy, REST)?;
         }
-        store.complete_many(leases, &[])?;
+        store.complete_all(leases)?;
     }
     Ok(())
 }

@@ -98,7 +98,7 @@ fn changes(criterion: &mut Criterion) {
     on_empty_store("push, lease and complete", &|store| {
         for batch in pushes.chunks(BATCH_KEYS) {
             store.push_many(batch).unwrap();
-            store.complete_many(store.lease_many(BATCH_KEYS).unwrap(), &[]).unwrap();
+            store.complete_all(store.lease_many(BATCH_KEYS).unwrap()).unwrap();
         }
     });
 }

@@ -34,7 +34,7 @@ pub fn check(data: &[u8]) {
     }
     let found = allow_damage(found.and_then(|reader| look(&reader, setup.flavour, clock)));
     assert!(found.as_ref().is_none_or(|found| found == view), "{found:x?}, not {view:x?}");
-    let report = allow_damage(verify_with(Path::new(STORE), &options));
+    let report = allow_damage(verify_with(Path::new(STORE), options.setup()));
     assert!(found.is_some() || !report.is_some_and(|report| report.is_sound()));
     assert!(disk.files() == before, "a reader changed the store");
 
@@ -69,7 +69,7 @@ fn journal_bytes(sample: &Sample) -> Vec<usize> {
 
 fn check_repair(sample: &Sample, is_journal_resized: bool) {
     let (options, view) = (sample.options(), &sample.view);
-    let report = match repair_with(Path::new(STORE), Path::new(REPAIRED), &options) {
+    let report = match repair_with(Path::new(STORE), Path::new(REPAIRED), options.setup()) {
         Err(Error::NotAStore { .. }) => None,
         outcome => allow_damage(outcome),
     };

@@ -53,6 +53,12 @@ pub fn check(data: &[u8]) {
         assert!(!reading.urls || key[..4].eq_ignore_ascii_case(b"http"), "{key:?}");
     }
     assert_eq!(read(Trickle(&text, step % 16 + 1), &reading, chunk_bytes), (keys, errors));
+    // A guess rests on what has arrived, so it may depend on how reads are cut.
+    let guessing = Reading { guesses: true, urls: choice >= 128, ..Reading::default() };
+    for key in read(Trickle(&text, step + 1), &guessing, chunk_bytes).0 {
+        assert!(!key.is_empty() && key.trim_ascii() == key, "{key:?}");
+        assert!(!key.iter().any(|byte| b"\0\r\n".contains(byte)), "{key:?}");
+    }
     check_saved_table(input.0, b",;\t"[start % 3]);
 }
 

@@ -56,7 +56,7 @@ pub fn check(data: &[u8]) {
     drop(own);
     store.insert("after").unwrap();
     store.close().unwrap();
-    assert!(verify_with(STORE.as_ref(), &options).unwrap().is_sound());
+    assert!(verify_with(STORE.as_ref(), options.setup()).unwrap().is_sound());
 }
 
 /// Sound messages in any order, some of them spoilt. Most keep a true length, to be parsed at all.

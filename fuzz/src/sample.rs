@@ -54,11 +54,12 @@ impl Sample {
     /// find damage. But a repair's output must be sound, and what the store takes it must keep.
     pub fn work_out(&self) {
         let options = self.options();
-        allow_damage(verify_with(Path::new(STORE), &options));
+        allow_damage(verify_with(Path::new(STORE), options.setup()));
         if self.is_to_be_repaired
-            && allow_damage(repair_with(Path::new(STORE), Path::new(REPAIRED), &options)).is_some()
+            && allow_damage(repair_with(Path::new(STORE), Path::new(REPAIRED), options.setup()))
+                .is_some()
         {
-            let report = verify_with(Path::new(REPAIRED), &options).unwrap();
+            let report = verify_with(Path::new(REPAIRED), options.setup()).unwrap();
             assert!(report.is_sound(), "a repair made this: {report:?}");
         }
         allow_damage(options.open(STORE).and_then(|store| self.use_all_of(store)));

@@ -1,7 +1,6 @@
 """Leases and completes with `durability="sync"`: 1,000 asyncio tasks beside one plain worker."""
 
 import asyncio
-import math
 import statistics
 import tempfile
 import time
@@ -21,14 +20,14 @@ def one_worker(folder: str, pages: int) -> float:
     with seenlog.Store(folder) as store:
         store.push_many(seeds(pages))
         started = time.perf_counter()
-        while lease := store.lease(wait=math.inf):
+        for lease in store.leases():
             store.complete(lease)
         return store.stats()["done"] / (time.perf_counter() - started)
 
 
 async def many_tasks(folder: str, pages: int) -> float:
     async def work() -> None:
-        while lease := await store.lease(wait=math.inf):
+        async for lease in store.leases():
             await store.complete(lease)
 
     async with seenlog.aio.Store(folder) as store:

@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
+use crate::backend::{Outcome, Reply};
 use crate::errors::to_python;
 
 /// The answers that one call has gathered so far.
@@ -33,14 +34,27 @@ impl Answers {
         Err(error)
     }
 
-    /// As [`of`](Self::of), for a call with one key.
-    pub fn of_one(py: Python<'_>, call: impl FnOnce(&mut Self) -> PyResult<()>) -> PyResult<bool> {
-        Self::of(py, call)?.get_item(0)?.extract()
-    }
-
     /// Adds the answers of one call of the library, as far as it came.
     pub fn add(&mut self, result: seenlog::Result<Vec<bool>>) -> PyResult<()> {
         self.0.extend(result.as_deref().unwrap_or_else(|error| error.answers()));
         result.map(drop).map_err(to_python)
     }
+}
+
+/// The answers of a call that has been made.
+pub fn all(py: Python<'_>, (result, synced): Outcome<seenlog::Result<Vec<bool>>>) -> Reply {
+    Ok(Answers::of(py, |answers| answers.add(result).and(synced.map_err(to_python)))?
+        .into_any()
+        .unbind())
+}
+
+/// As [`all`], for a call with one key.
+pub fn one(py: Python<'_>, outcome: Outcome<seenlog::Result<Vec<bool>>>) -> Reply {
+    Ok(all(py, outcome)?.bind(py).get_item(0)?.unbind())
+}
+
+/// For an error that came before the call was made.
+pub fn with_none(py: Python<'_>, error: PyErr) -> PyErr {
+    let _ = error.value(py).setattr("answers", PyList::empty(py));
+    error
 }

@@ -19,6 +19,7 @@ pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 #[pyfunction]
 fn note_ending(py: Python<'_>) -> PyResult<()> {
+    py.detach(crate::signals::halt_if_terminating);
     ENDING.store(if died_uncaught(py)? { CRASHED } else { STOPPED }, Ordering::Relaxed);
     Ok(())
 }

@@ -3,14 +3,14 @@
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyMapping;
-use seenlog::{Completion, Push, Revisit};
+use seenlog::{Completion, Revisit};
 
-use crate::entry::Link;
+use crate::entry::Links;
 use crate::errors::invalid;
 use crate::steering;
 
 pub struct Done {
-    links: Vec<Link>,
+    links: Links,
     revisit: Option<Revisit>,
     payload: Option<PyBackedBytes>,
     values: Vec<(String, PyBackedBytes)>,
@@ -27,19 +27,15 @@ impl Done {
             return Err(invalid("payload", "only a revisit keeps one"));
         }
         Ok(Self {
-            links: links.map(Link::collect).transpose()?.unwrap_or_default(),
+            links: links.map(Links::collect).transpose()?.unwrap_or_default(),
             values: values.map(steering::values).transpose()?.unwrap_or_default(),
             revisit: revisit.map(steering::revisit).transpose()?,
             payload,
         })
     }
 
-    pub fn pushes(&self) -> Vec<Push<'_>> {
-        self.links.iter().map(Link::borrowed).collect()
-    }
-
-    pub fn completion<'a>(&'a self, pushes: &'a [Push<'a>]) -> Completion<'a> {
-        let mut completion = Completion::new().links(pushes);
+    pub fn completion(&self) -> Completion<'_> {
+        let mut completion = Completion::new().links(&self.links);
         for (name, bytes) in &self.values {
             completion = completion.value(name, bytes);
         }

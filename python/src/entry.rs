@@ -1,20 +1,28 @@
 //! What goes into the frontier and what comes out.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use seenlog::backend::Listing;
+use pyo3::types::{PyTuple, PyWeakrefReference};
 
-use crate::errors::{invalid, to_python};
+use crate::backend::{Reply, none};
+use crate::crash;
+use crate::errors::{ClosedError, invalid, to_python};
 use crate::freed::Freed;
 use crate::handle::{Handle, without_gil};
 use crate::key::{self, Key};
-use crate::options::duration;
+use crate::options::duration_or_zero;
 use crate::steering::unix_time;
+use crate::store::Store;
+
+/// How many entries of a listing one trip to an async store's threads reads.
+const ENTRIES_AT_A_TIME: usize = 256;
 
 /// A URL with the options of `Store.push`, for `push_many` and the links of `complete`.
 #[pyclass(module = "seenlog", frozen)]
@@ -44,7 +52,7 @@ impl Push {
         depth: Option<u32>,
         after: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
-        let after = after.map_or(Ok(Duration::ZERO), |after| duration("after", after))?;
+        let after = duration_or_zero("after", after)?;
         Ok(Self { url, priority, payload, key, group, force, depth, after })
     }
 }
@@ -68,26 +76,32 @@ impl Push {
     }
 }
 
-/// A bare URL, or a [`Push`].
-pub enum Link {
+/// Bare URLs and [`Push`]es.
+#[derive(Default)]
+pub struct Links(Vec<Link>);
+
+enum Link {
     Url(Key),
     Push(Py<Push>),
 }
 
-impl Link {
-    pub fn collect(links: &Bound<'_, PyAny>) -> PyResult<Vec<Self>> {
+impl Links {
+    pub fn collect(links: &Bound<'_, PyAny>) -> PyResult<Self> {
         let convert = |link: Bound<'_, PyAny>| match link.cast::<Push>() {
-            Ok(push) => Ok(Self::Push(push.clone().unbind())),
-            Err(_) => link.extract().map(Self::Url),
+            Ok(push) => Ok(Link::Push(push.clone().unbind())),
+            Err(_) => link.extract().map(Link::Url),
         };
-        key::iterate(links)?.map(|link| convert(link?)).collect()
+        key::iterate(links)?.map(|link| convert(link?)).collect::<PyResult<_>>().map(Self)
     }
+}
 
-    pub fn borrowed(&self) -> seenlog::Push<'_> {
-        match self {
-            Self::Url(url) => seenlog::Push::new(url),
-            Self::Push(push) => push.get().borrowed(),
-        }
+impl seenlog::Links for Links {
+    fn to_pushes(&self) -> Cow<'_, [seenlog::Push<'_>]> {
+        let pushes = self.0.iter().map(|link| match link {
+            Link::Url(url) => seenlog::Push::new(url),
+            Link::Push(push) => push.get().borrowed(),
+        });
+        pushes.collect()
     }
 }
 
@@ -100,6 +114,11 @@ impl Entry {
     #[getter]
     fn id(&self) -> u64 {
         self.0.id()
+    }
+
+    #[getter]
+    fn visit_id(&self) -> String {
+        self.0.visit_id().to_string()
     }
 
     #[getter]
@@ -163,28 +182,56 @@ impl Entry {
 pub struct Lease {
     pub handle: Handle<seenlog::Lease>,
     freed: Arc<Freed>,
+    /// Weak, since a store that is freed must close.
+    store: Py<PyWeakrefReference>,
     /// The call that was to end it raised, so the caller's handler may well try to end it too.
     ended_by_error: AtomicBool,
 }
 
 impl Lease {
-    pub fn wrap(py: Python<'_>, lease: seenlog::Lease, freed: &Arc<Freed>) -> PyResult<Py<Self>> {
+    pub fn wrap(lease: seenlog::Lease, store: &Bound<'_, Store>) -> PyResult<Py<Self>> {
         let entry = PyClassInitializer::from(Entry(seenlog::Entry::clone(&lease)));
-        let handle = Handle::new(lease, "the lease");
-        let lease = Self { handle, freed: Arc::clone(freed), ended_by_error: false.into() };
-        Py::new(py, entry.add_subclass(lease))
+        let lease = Self {
+            handle: Handle::new(lease, "the lease"),
+            freed: Arc::clone(&store.get().freed),
+            store: PyWeakrefReference::new(store.as_any())?.unbind(),
+            ended_by_error: false.into(),
+        };
+        Py::new(store.py(), entry.add_subclass(lease))
     }
 
-    /// Hands the lease to a call that ends it, whether or not that succeeds.
-    pub fn end<R>(
-        &self,
-        py: Python<'_>,
-        call: impl FnOnce(seenlog::Lease) -> PyResult<R>,
-    ) -> PyResult<R> {
-        self.end_taken(self.handle.take(py)?, call)
+    /// Its store, for a block of the kind that suits that store.
+    fn store<'py>(&self, py: Python<'py>, is_async: bool) -> PyResult<Bound<'py, Store>> {
+        let store = self.store.bind(py).upgrade_as::<Store>()?;
+        let store = store.ok_or_else(|| ClosedError::new_err("the lease's store is closed"))?;
+        if store.get().bell.is_some() != is_async {
+            let block = if is_async { "with" } else { "async with" };
+            return Err(PyTypeError::new_err(format!("a lease of this store needs `{block}`")));
+        }
+        Ok(store)
     }
 
-    /// As [`end`](Self::end), with whatever came of taking the lease out of its handle.
+    /// Ends a lease that its block has not ended. Returns `None` if there is nothing to do.
+    fn leave(
+        this: &Bound<'_, Self>,
+        exception: Bound<'_, PyAny>,
+        is_async: bool,
+    ) -> PyResult<Option<Py<PyAny>>> {
+        let handle = &this.get().handle;
+        if handle.is_inherited() || handle.peek(|_| ()).is_none() {
+            return Ok(None);
+        }
+        let is_done = exception.is_none();
+        let reason = crash::is_crash(&exception).then(|| format!("{exception:?}"));
+        let end = move |store: &seenlog::Store, lease| match reason {
+            Some(reason) => store.fail(lease, &reason).map(none),
+            None if is_done => store.complete_all(vec![lease]).map(none),
+            None => Ok(none(lease)),
+        };
+        this.get().store(this.py(), is_async)?.get().set_back(this, end).map(Some)
+    }
+
+    /// Reports on a call that was to end the lease. `taken` is `None` if it had ended before.
     pub fn end_taken<T, R>(
         &self,
         taken: Option<T>,
@@ -204,10 +251,30 @@ impl Lease {
 
 #[pymethods]
 impl Lease {
-    /// Moves the lease to a new object, which this thread owns. For `seenlog.aio`.
-    fn _move_here(&self, py: Python<'_>) -> PyResult<Py<Self>> {
-        self.end(py, |lease| Self::wrap(py, lease, &self.freed))
+    fn __enter__(this: Bound<'_, Self>) -> PyResult<Bound<'_, Self>> {
+        this.get().store(this.py(), false)?;
+        Ok(this)
     }
+
+    #[pyo3(signature = (*exception))]
+    fn __exit__(this: &Bound<'_, Self>, exception: &Bound<'_, PyTuple>) -> PyResult<()> {
+        Self::leave(this, exception.get_item(1)?, false).map(drop)
+    }
+
+    fn __aenter__(this: &Bound<'_, Self>) -> Reply {
+        this.get().store(this.py(), true)?;
+        call_waiting(this.py(), "at_once", Some(this.clone().into_any().unbind()))
+    }
+
+    #[pyo3(signature = (*exception))]
+    fn __aexit__(this: &Bound<'_, Self>, exception: &Bound<'_, PyTuple>) -> Reply {
+        let pending = Self::leave(this, exception.get_item(1)?, true)?;
+        call_waiting(this.py(), if pending.is_some() { "result" } else { "at_once" }, pending)
+    }
+}
+
+fn call_waiting(py: Python<'_>, function: &str, argument: Option<Py<PyAny>>) -> Reply {
+    Ok(py.import("seenlog.aio._waiting")?.call_method1(function, (argument,))?.unbind())
 }
 
 impl Drop for Lease {
@@ -218,11 +285,15 @@ impl Drop for Lease {
 
 /// An iterator over some of the entries, which reads them as it goes.
 #[pyclass(module = "seenlog._native", frozen)]
-pub struct Entries(Mutex<Listing<'static>>);
+pub struct Entries(Mutex<seenlog::Entries>);
 
 impl Entries {
-    pub fn new(entries: Listing<'static>) -> Self {
+    pub fn new(entries: seenlog::Entries) -> Self {
         Self(Mutex::new(entries))
+    }
+
+    pub fn read_some(&self) -> seenlog::Result<Vec<Entry>> {
+        self.0.lock().by_ref().take(ENTRIES_AT_A_TIME).map(|entry| entry.map(Entry)).collect()
     }
 }
 

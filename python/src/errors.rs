@@ -16,6 +16,7 @@ import_exception!(seenlog.errors, LockedError);
 import_exception!(seenlog.errors, MismatchError);
 import_exception!(seenlog.errors, NotFoundError);
 import_exception!(seenlog.errors, OutputError);
+import_exception!(seenlog.errors, OverfullError);
 import_exception!(seenlog.errors, ReplacedError);
 import_exception!(seenlog.errors, StorageError);
 import_exception!(seenlog.errors, TooLargeError);
@@ -26,6 +27,9 @@ pub fn invalid(what: &str, cause: impl Display) -> PyErr {
 }
 
 pub fn to_python(cause: Cause) -> PyErr {
+    if let Some(raised) = crate::signals::take_raised() {
+        return raised;
+    }
     let message = cause.to_string();
     let error = match cause {
         Cause::Locked { .. } => LockedError::new_err(message),
@@ -34,6 +38,7 @@ pub fn to_python(cause: Cause) -> PyErr {
         Cause::Mismatch { .. } => MismatchError::new_err(message),
         Cause::Invalid { .. } | Cause::NotAStore { .. } => InvalidError::new_err(message),
         Cause::TooLarge { .. } => TooLargeError::new_err(message),
+        Cause::Overfull { .. } => OverfullError::new_err(message),
         Cause::Unsupported { .. } | Cause::ReadOnly { .. } | Cause::NewerFormat { .. } => {
             UnsupportedError::new_err(message)
         }

@@ -9,8 +9,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use seenlog::backend::Backend;
 
+use crate::backend::Backend;
 use crate::crash;
 
 const GRACE: Duration = Duration::from_secs(1);
@@ -59,9 +59,9 @@ impl Freed {
     }
 
     /// Closes their store while they are still out, so that they end as its other leases do.
-    pub fn close(&self, store: Box<dyn Backend>, is_crash: bool) -> seenlog::Result<()> {
+    pub fn close(&self, store: Backend, is_crash: bool) -> seenlog::Result<()> {
         let _turn = self.giving_back.lock();
-        let closed = if is_crash { store.abort() } else { store.close() };
+        let closed = store.close(is_crash);
         drop(self.take(|_| true));
         closed
     }

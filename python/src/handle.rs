@@ -5,12 +5,12 @@ use std::{mem, process};
 use parking_lot::RwLock;
 use pyo3::prelude::*;
 
-use crate::errors::{ClosedError, ForkedError, to_python};
-use crate::{crash, logging};
+use crate::errors::{ClosedError, Error, ForkedError, to_python};
+use crate::{crash, logging, signals};
 
 /// Runs a call that may wait for a lock, a disk or a server, while other Python threads go on.
 pub fn without_gil<T: Send>(py: Python<'_>, call: impl FnOnce() -> T + Send) -> T {
-    let result = py.detach(call);
+    let result = py.detach(|| signals::during_call(call));
     logging::deliver(py);
     result
 }
@@ -47,7 +47,7 @@ impl<T: Send + Sync> Handle<T> {
     /// Takes the value out, once the calls of other threads have returned.
     pub fn take(&self, py: Python<'_>) -> PyResult<Option<T>> {
         self.require_owner()?;
-        Ok(py.detach(|| self.take_detached()))
+        Ok(py.detach(|| signals::during_call(|| self.take_detached())))
     }
 
     /// For a caller that has checked the owner, and let go of the GIL.
@@ -57,12 +57,12 @@ impl<T: Send + Sync> Handle<T> {
 
     /// For an owner that is being freed: ends the value without the GIL, and tells `end` whether
     /// a crash is the cause.
-    pub fn end_on_drop(&mut self, end: impl FnOnce(T, bool) + Send) {
-        if self.is_inherited() || self.value.get_mut().is_none() {
+    pub fn end_on_drop(&self, end: impl FnOnce(T, bool) + Send) {
+        if self.is_inherited() || self.peek(|_| ()).is_none() {
             return;
         }
         let is_crash = crash::is_under_way();
-        let mut work = self.value.get_mut().take().map(|value| move || end(value, is_crash));
+        let mut work = self.take_detached().map(|value| move || end(value, is_crash));
         let mut run = || work.take().map(|work| work());
         // An interpreter that is shutting down cannot be attached to.
         Python::try_attach(|py| py.detach(&mut run)).unwrap_or_else(run);
@@ -78,6 +78,10 @@ impl<T: Send + Sync> Handle<T> {
             let name = &self.name;
             let message = format!("{name} belongs to the parent of this forked process");
             return Err(ForkedError::new_err(message));
+        }
+        if signals::is_inside_a_call() {
+            let cause = "cannot be used by a handler while a call waits for a stalled writer";
+            return Err(Error::new_err(format!("{} {cause}", self.name)));
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! The extension module `seenlog._native`. Its types are declared in `_native.pyi`.
 
 mod answers;
+mod backend;
 mod bitmap;
-mod call;
 mod command;
 mod crash;
 mod done;
@@ -11,9 +11,13 @@ mod errors;
 mod freed;
 mod handle;
 mod key;
+mod leasing;
 mod logging;
 mod options;
 mod output;
+mod pending;
+mod seen;
+mod signals;
 mod steering;
 mod store;
 
@@ -22,12 +26,13 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     logging::install();
+    signals::install();
     crash::install(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(command::run_command, module)?)?;
+    module.add_function(wrap_pyfunction!(store::is_fleet, module)?)?;
     module.add_class::<bitmap::IntBitmap>()?;
     module.add_class::<bitmap::Md5Bitmap>()?;
-    module.add_class::<call::Call>()?;
     module.add_class::<entry::Entry>()?;
     module.add_class::<entry::Lease>()?;
     module.add_class::<entry::Push>()?;

@@ -47,6 +47,7 @@ fn apply(
         "mode" => options.mode(text()?.parse().map_err(to_python)?),
         "capacity" => options.capacity(value.extract()?),
         "error_rate" => options.error_rate(value.extract()?),
+        "overfill" => options.overfill(value.extract()?),
         "key_scheme" => options.key_scheme(text()?),
         "expire_after" => options.expire_after(duration(name, value)?),
         "order" => options.order(text()?.parse().map_err(to_python)?),
@@ -61,6 +62,7 @@ fn apply(
         "host_delay" => options.host_delay(duration(name, value)?),
         "max_attempts" => options.max_attempts(value.extract()?),
         "rest_after_failures" => options.rest_after_failures(value.extract()?),
+        "max_outage" => options.max_outage(duration(name, value)?),
         "backoff" => options.backoff(duration(name, value)?),
         "lease_timeout" => options.lease_timeout(duration(name, value)?),
         "least_busy_first" => options.least_busy_first(value.extract()?),
@@ -97,4 +99,8 @@ pub fn duration(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Duration> {
         return Err(invalid(name, format!("{seconds} seconds")));
     }
     Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+}
+
+pub fn duration_or_zero(name: &str, value: Option<&Bound<'_, PyAny>>) -> PyResult<Duration> {
+    value.map_or(Ok(Duration::ZERO), |value| duration(name, value))
 }

@@ -1,12 +1,14 @@
-//! Hosts, rules and revisits, between Python's values and the library's.
+//! Counts, hosts, rules and revisits, between Python's values and the library's.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBool, PyDict, PyMapping};
-use seenlog::{Host, HostChange, Rule};
+use pyo3::types::{IntoPyDict, PyBool, PyDict, PyMapping};
+use seenlog::{Host, HostChange, Stats};
+use serde_json::{Value, json};
 
 use crate::errors::invalid;
 use crate::options::{duration, name_argument};
@@ -76,34 +78,70 @@ fn change_one(change: HostChange, name: &str, value: &Bound<'_, PyAny>) -> PyRes
     })
 }
 
-pub fn host_to_dict(py: Python<'_>, host: Host) -> PyResult<Bound<'_, PyDict>> {
-    let dict = PyDict::new(py);
-    dict.set_item("host", host.name)?;
-    dict.set_item("pending", host.pending)?;
-    dict.set_item("leased", host.leased)?;
-    dict.set_item("done", host.done)?;
-    dict.set_item("failed", host.failed)?;
-    dict.set_item("state", host.state.to_string())?;
-    dict.set_item("until", host.until.map(unix_time))?;
-    dict.set_item("delay", host.delay.map(|delay| delay.as_secs_f64()))?;
-    dict.set_item("per_host", host.per_host)?;
-    dict.set_item("quota", host.quota)?;
-    dict.set_item("last_error", host.last_error)?;
-    Ok(dict)
+/// Every field of a struct, with its times in seconds and its words as the options spell them.
+pub struct Dict(Value);
+
+impl Dict {
+    pub fn of_stats(stats: Stats) -> Self {
+        let mut fields = json!(stats);
+        fields["mode"] = stats.mode.to_string().into();
+        fields["order"] = stats.order.to_string().into();
+        fields["group_by"] = stats.group_by.to_string().into();
+        fields["normalization"] = stats.normalization.map(|rules| rules.to_string()).into();
+        fields["next_revisit"] = stats.next_revisit.map(unix_time).into();
+        fields["expire_after"] = stats.expire_after.map(|time| time.as_secs_f64()).into();
+        Self(fields)
+    }
+
+    pub fn of_host(host: Host) -> Self {
+        let mut fields = json!(host);
+        fields["host"] = fields.as_object_mut().and_then(|all| all.remove("name")).into();
+        fields["state"] = host.state.to_string().into();
+        fields["until"] = host.until.map(unix_time).into();
+        fields["delay"] = host.delay.map(|time| time.as_secs_f64()).into();
+        fields["outage"] = host.outage.map(|time| time.as_secs_f64()).into();
+        Self(fields)
+    }
 }
 
-/// A rule is the name of its kind, and a glob or a number.
-pub type RulePair<'py> = (String, Bound<'py, PyAny>);
+/// Gives one of the types below to Python.
+macro_rules! into_python {
+    ($kind:ty, |$value:ident, $py:ident| $body:expr) => {
+        impl<'py> IntoPyObject<'py> for $kind {
+            type Target = PyAny;
+            type Output = Bound<'py, PyAny>;
+            type Error = PyErr;
 
-pub fn rules(pairs: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<Rule>> {
+            fn into_pyobject(self, $py: Python<'py>) -> PyResult<Self::Output> {
+                let $value = self.0;
+                $body
+            }
+        }
+    };
+}
+
+pub struct Rule(pub seenlog::Rule);
+/// Each with how many pushes it has refused.
+pub struct Rules(pub Vec<(seenlog::Rule, u64)>);
+
+into_python!(Dict, |fields, py| py.import("json")?.call_method1("loads", (fields.to_string(),)));
+into_python!(Rule, |rule, py| rule_to_pair(py, &rule)?.into_bound_py_any(py));
+into_python!(Rules, |rules, py| {
+    Ok(rules.into_iter().map(|(rule, refused)| (Rule(rule), refused)).into_py_dict(py)?.into_any())
+});
+
+/// A rule is the name of its kind, and a glob or a number.
+type RulePair<'py> = (String, Bound<'py, PyAny>);
+
+pub fn rules(pairs: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<seenlog::Rule>> {
     let rule = |kind: &str, argument: &Bound<'_, PyAny>| {
         Ok(match kind {
-            "block" => Rule::Block(argument.extract()?),
-            "allow" => Rule::Allow(argument.extract()?),
-            "max-depth" => Rule::MaxDepth(argument.extract()?),
-            "max-length" => Rule::MaxLength(argument.extract()?),
-            "max-segments" => Rule::MaxSegments(argument.extract()?),
-            "max-repeats" => Rule::MaxRepeats(argument.extract()?),
+            "block" => seenlog::Rule::Block(argument.extract()?),
+            "allow" => seenlog::Rule::Allow(argument.extract()?),
+            "max-depth" => seenlog::Rule::MaxDepth(argument.extract()?),
+            "max-length" => seenlog::Rule::MaxLength(argument.extract()?),
+            "max-segments" => seenlog::Rule::MaxSegments(argument.extract()?),
+            "max-repeats" => seenlog::Rule::MaxRepeats(argument.extract()?),
             _ => {
                 let kinds = "block, allow, max-depth, max-length, max-segments or max-repeats";
                 return Err(invalid("rule", format!("{kind:?} is not {kinds}")));
@@ -118,11 +156,11 @@ pub fn rules(pairs: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<Rule>> {
     pairs.map(|pair| convert(pair?.extract().map_err(not_a_pair)?)).collect()
 }
 
-pub fn rule_to_pair<'py>(py: Python<'py>, rule: &Rule) -> PyResult<RulePair<'py>> {
+fn rule_to_pair<'py>(py: Python<'py>, rule: &seenlog::Rule) -> PyResult<RulePair<'py>> {
     let text = rule.to_string();
     let (kind, argument) = text.split_once(' ').unwrap_or((&text, ""));
     let argument = match rule {
-        Rule::Block(_) | Rule::Allow(_) => argument.into_pyobject(py)?.into_any(),
+        seenlog::Rule::Block(_) | seenlog::Rule::Allow(_) => argument.into_pyobject(py)?.into_any(),
         _ => argument.parse::<u32>()?.into_pyobject(py)?.into_any(),
     };
     Ok((kind.to_owned(), argument))

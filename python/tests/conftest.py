@@ -46,7 +46,7 @@ class Server:
 
     password = "hunter2"
 
-    def __init__(self, folder):
+    def __init__(self, folder, appendonly="yes"):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.address = f"redis://:{self.password}@127.0.0.1:{self.port}/0#crawl"
@@ -57,7 +57,7 @@ class Server:
             "port": self.port,
             "dir": folder,
             "logfile": log,
-            "appendonly": "yes",
+            "appendonly": appendonly,
             "requirepass": self.password,
         }
         flags = [str(part) for name, value in settings.items() for part in (f"--{name}", value)]
@@ -73,6 +73,13 @@ class Server:
 @pytest.fixture
 def server(tmp_path_factory):
     server = Server(tmp_path_factory.mktemp("redis"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def volatile_server(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("redis"), appendonly="no")
     yield server
     server.stop()
 

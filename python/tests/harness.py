@@ -49,11 +49,13 @@ class Site(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), Handler)
         self.pages = {}
         self.log = []
         self.times = []
+        self.answered = set()
+        """The pages that have been answered with 200."""
         self.accepted = set()
         self.unread = set()
         """The connections that may hold a request which is not in the log yet."""
@@ -117,8 +119,11 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         location = page.redirect
-        if page.cookie and page.cookie not in self.headers.get("Cookie", ""):
+        cookies = self.headers.get("Cookie", "").split("; ")
+        if page.cookie and page.cookie not in cookies and status < 500:
             status, location = 302 if page.refusal else 403, page.refusal
+        if status == 200:
+            self.server.answered.add(name)
         body = page.body or json.dumps({"name": name, "links": page.links, "act": page.act})
         body = body.encode()
         self.send_response(status)
@@ -206,13 +211,9 @@ class Crawl:
             command += ["-o", self.feed]
         for name, value in settings.items():
             command += ["-s", f"{name}={value}"]
-        environment = {**os.environ, "no_proxy": "*"}
-        environment["PYTHONPATH"] = os.pathsep.join(
-            filter(None, [str(HERE), os.getenv("PYTHONPATH")])
-        )
         self.log_path = self.folder / f"run-{len(self.processes)}.log"
         with self.log_path.open("wb") as log:
-            process = subprocess.Popen(command, cwd=self.folder, env=environment, stderr=log)
+            process = subprocess.Popen(command, cwd=self.folder, env=environment(), stderr=log)
         self.processes.append(process)
         return process
 
@@ -237,6 +238,12 @@ class Crawl:
     @property
     def items(self):
         return read_items(self.feed)
+
+
+def environment():
+    """With this folder on the path, for its spiders and for `sitecustomize.py`."""
+    path = os.pathsep.join(filter(None, [str(HERE), os.getenv("PYTHONPATH")]))
+    return {**os.environ, "no_proxy": "*", "PYTHONPATH": path}
 
 
 def read_items(feed):

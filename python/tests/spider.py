@@ -7,7 +7,7 @@ import os
 import resource
 import signal
 from pathlib import Path
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import scrapy
 from scrapy.exceptions import CloseSpider, DropItem
@@ -40,7 +40,10 @@ class SiteSpider(scrapy.Spider):
 
     async def start(self):
         for link in json.loads(self.starts):
-            if link == "stall":
+            if link == "raise":
+                if self.fault:
+                    raise OSError("the list of seeds is cut short")
+            elif link == "stall":
                 if self.fault:
                     await asyncio.Event().wait()
             else:
@@ -126,11 +129,23 @@ class PathFingerprinter:
 
 
 class RemoteStorage(BlockingFeedStorage):
+    """Uploads to the current folder."""
+
     def __init__(self, uri, *, feed_options=None):
-        pass
+        self.path = Path(urlsplit(uri).path[1:])
 
     def _store_in_thread(self, file):
-        file.close()
+        with file:
+            file.seek(0)
+            self.path.write_bytes(file.read())
+
+
+class ChangesRetries:
+    def process_response(self, request, response):
+        if response.status == 503 and request.url.endswith("/changed"):
+            request.meta["dont_merge_cookies"] = True
+            request.headers["Cookie"] = "retry=1"
+        return response
 
 
 class ChangedEngine:

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import functools
 import inspect
 import math
@@ -161,25 +162,29 @@ async def test_no_call_and_no_dropped_lease_waits_for_a_server_that_hangs(server
         assert (await counts(store))[0] == 1
 
 
+def break_syncs(file):
+    """Puts the null device in the place of an open file: it takes writes, and refuses a sync."""
+    with Path(os.devnull).open("r+b") as null:
+        for number in map(int, (it.name for it in Path("/dev/fd").iterdir())):
+            with contextlib.suppress(OSError):
+                if os.path.samestat(os.fstat(number), file.stat()):
+                    os.dup2(null.fileno(), number)
+
+
+@pytest.mark.parametrize(
+    ("call", "keys", "answers"),
+    [("add", "new", [True]), ("push", "new", [True]), ("add_many", ["1", "new"], [False, True])],
+)
 @in_a_loop
-async def test_calls_in_flight_share_a_sync_and_each_gets_its_failure(path):
-    class Disk:
-        syncs, is_full = 0, False
-
-        def sync(self):
-            self.syncs += 1
-            if self.is_full:
-                raise seenlog.StorageError("full")
-
-    async with aio.Store(path) as store:
-        batcher, disk = store._driver.batcher, Disk()
-        batcher._sync_store = disk.sync
-        assert await asyncio.gather(*map(store.add, map(str, range(500)))) == [True] * 500
-        assert disk.syncs == 1
-        disk.is_full = True
-        calls = [store.add("0"), store.add("new"), store.add_many(["1", "newer"])]
-        errors = await asyncio.gather(*calls, return_exceptions=True)
-        assert [error.answers for error in errors] == [[False], [True], [False, True]]
+async def test_a_change_waits_for_its_sync_and_gets_its_failure(path, call, keys, answers):
+    store = await aio.Store(path)
+    assert await asyncio.gather(*map(store.add, map(str, range(500)))) == [True] * 500
+    break_syncs(max(path.glob("*journal*")))
+    with pytest.raises(seenlog.StorageError, match="sync") as raised:
+        await getattr(store, call)(keys)
+    assert raised.value.answers == answers
+    with pytest.raises(seenlog.StorageError):
+        await store.close()
 
 
 @in_a_loop
@@ -210,15 +215,17 @@ async def test_an_error_reaches_its_own_task_alone(path):
 @in_a_loop
 async def test_a_store_whose_opening_is_cancelled_is_closed_off_the_loop(monkeypatch):
     class SlowStore:
-        def __init__(self, path, **options):
+        @classmethod
+        def _open_async(cls, *arguments):
             has_begun.set()
             may_open.wait()
+            return cls()
 
         def close(self):
             closers.put(threading.current_thread())
 
     has_begun, may_open, closers = threading.Event(), threading.Event(), queue.Queue()
-    monkeypatch.setattr(aio._driver, "Store", SlowStore)
+    monkeypatch.setattr(aio._store, "Inner", SlowStore)
     opening = asyncio.ensure_future(aio.Store("unused").__aenter__())
     await asyncio.to_thread(has_begun.wait)
     await cancel(opening, 0)
@@ -237,6 +244,58 @@ async def test_a_page_that_always_raises_is_parked(path):
 
     outcomes = [(await asyncio.gather(crawl(), return_exceptions=True))[0] for _ in range(6)]
     assert [type(outcome) for outcome in outcomes[:5]] == [KeyError] * 5 and outcomes[5] == 1
+
+
+@in_a_loop
+async def test_output_has_each_done_pages_lines_once(place, tmp_path):
+    async def crawl():
+        async for lease in store.leases():
+            links = [str((int(lease.url) + step) % 40) for step in (1, 2)]
+            assert await output.complete(lease, lease.url + "\n", links)
+
+    items = tmp_path / "items.txt"
+    async with place() as store, aio.OutputFile(store, items) as output:
+        await store.push("0")
+        await asyncio.gather(*(crawl() for _ in range(8)))
+    assert sorted(map(int, items.read_text().split())) == list(range(40))
+    await output.close()
+
+
+@in_a_loop
+async def test_a_loop_follows_and_its_blocks_end_their_leases(place):
+    async with place(max_attempts=1) as store:
+        await store.push("bad")
+        await store.push("later", after=1.2)
+        leases = store.leases(follow=True)
+        with pytest.raises(KeyError):
+            async with await anext(leases):
+                raise KeyError("title")
+        assert [entry.reason async for entry in store.failed()] == ["KeyError('title')"]
+        lease = await anext(leases)
+        with pytest.raises(TypeError, match="async with"), lease:
+            pass
+        async with lease:
+            assert lease.url == "later"
+        assert await counts(store) == (1, 0, 0)
+
+
+def test_sigterm_releases_the_leases_of_an_async_store(path):
+    code = """
+import asyncio, os, signal, sys, seenlog.aio
+async def main():
+    async with seenlog.aio.Store(sys.argv[1]) as store:
+        await store.push("a")
+        lease = await store.lease()
+        asyncio.get_running_loop().call_later(0.05, os.kill, os.getpid(), signal.SIGTERM)
+        await store.lease(wait=60)
+asyncio.run(main())
+"""
+    # Five crashes would park the page.
+    for _ in range(6):
+        ended = subprocess.run([sys.executable, "-c", code, path], capture_output=True, timeout=60)
+        assert (ended.returncode, ended.stderr) == (-signal.SIGTERM, b"")
+    with seenlog.Store(path) as store:
+        assert store.lease().url == "a"
 
 
 def test_the_example_loses_no_page_to_ten_kills(path):

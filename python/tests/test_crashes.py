@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import signal
 import subprocess
 import sys
 from contextlib import closing, suppress
@@ -163,8 +164,90 @@ def test_an_uncaught_exception_needs_no_with(seeded, script, error, expected):
     command = [sys.executable, "-c", code + SCRIPTS[script].format(error), seeded]
     for _ in range(CRASHES_TO_PARK):
         result = subprocess.run(command, text=True, capture_output=True, timeout=TIMEOUT_SECONDS)
-        assert result.stderr.splitlines()[-1] == error
+        # The last crash parks the page, and the log may say so before Python ends.
+        said = [line for line in result.stderr.splitlines() if "is parked as failed" not in line]
+        assert said[-1] == error
     assert parked(seeded) == expected
+
+
+SLOW_PROGRAMS = {
+    "main": "work()",
+    "thread": "threading.Thread(target=work).start()",
+    "busy": "work(lambda: [store.stats() for _ in iter(int, 1)])",
+}
+
+
+def start_slow(location, script):
+    """Returns once the program is in the middle of a page."""
+    code = f"""
+import os, signal, sys, threading, time
+from seenlog import Store
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+def dawdle():
+    # In steps, so that a handler runs even if its signal did not break a sleep.
+    for _ in range({TIMEOUT_SECONDS} * 10):
+        time.sleep(0.1)
+def work(fetch=dawdle, prepare=lambda: None):
+    global store
+    store = Store(sys.argv[1], shared=True)
+    lease = store.lease()
+    prepare()
+    print(lease.url, flush=True)
+    fetch()
+{script}
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    program = subprocess.Popen([sys.executable, "-c", code, location], text=True, **pipes)
+    assert program.stdout.readline() == A + "\n"
+    return program
+
+
+@pytest.mark.parametrize("script", SLOW_PROGRAMS)
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_that_asks_for_a_stop_is_no_crash(seeded, script, stop):
+    for _ in range(CRASHES_TO_PARK):
+        program = start_slow(seeded, SLOW_PROGRAMS[script])
+        program.send_signal(stop)
+        assert program.communicate(timeout=TIMEOUT_SECONDS) == ("", "")
+        assert program.returncode == -stop
+    assert parked(seeded) == []
+
+
+def test_sigterm_is_no_crash_for_a_client(path):
+    with Store(path) as writer:
+        writer.push(A)
+        for _ in range(CRASHES_TO_PARK):
+            program = start_slow(path, "work()")
+            program.terminate()
+            program.communicate(timeout=TIMEOUT_SECONDS)
+            wait_until(lambda: writer.stats()["leased"] == 0)
+        assert list(writer.failed()) == []
+
+
+@pytest.mark.parametrize("script", ["handle(); work()", "work(prepare=handle)"])
+def test_the_programs_own_handler_for_sigterm_decides(path, script):
+    with Store(path) as store:
+        store.push(A)
+    handle = "handle = lambda: signal.signal(signal.SIGTERM, lambda *_: sys.exit(len(store) + 6))"
+    program = start_slow(path, f"{handle}\n{script}")
+    program.terminate()
+    program.communicate(timeout=TIMEOUT_SECONDS)
+    assert program.returncode == 7
+
+
+def test_sigterm_ends_a_forked_child_and_not_its_parent(path):
+    script = """
+def fetch():
+    if (child := os.fork()) == 0:
+        os.kill(os.getpid(), signal.SIGTERM)
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), store.stats()["leased"])
+work(fetch)
+"""
+    with Store(path) as store:
+        store.push(A)
+    with start_slow(path, script) as program:
+        assert program.stdout.read() == f"{-signal.SIGTERM} 1\n"
 
 
 def test_a_typo_at_the_interactive_prompt_is_no_crash(seeded):

@@ -136,7 +136,7 @@ def test_a_fleets_list_is_read_as_it_is_iterated(server, listing):
         store.push_many(f"https://example.com/{number}" for number in range(1200))
         if listing == "failed":
             for lease in store.lease_many(1200):
-                store.fail(lease)
+                store.park(lease)
         assert len({entry.url for entry in getattr(store, listing)()}) == 1200
 
     with Store(server.address.replace("#", "?retry_for=0#") + "-list") as store:

@@ -28,6 +28,7 @@ def test_each_line_is_there_once_after_kills(path, tmp_path):
         ended = subprocess.run([sys.executable, "-c", CRAWL, path, items, str(pages)])
         assert ended.returncode == code
     assert items.read_text() == "".join(f"page {page}\n" for page in range(30))
+    assert [kept.read_text() for kept in tmp_path.glob("items.kept-*")] == ["page 999\ntor"]
 
 
 def test_a_file_that_is_closed_in_use_or_another_is_refused(path, tmp_path):
@@ -48,3 +49,23 @@ def test_a_file_that_is_closed_in_use_or_another_is_refused(path, tmp_path):
         with pytest.raises(seenlog.OutputError, match="not the file"):
             seenlog.OutputFile(store, items)
         assert items.read_text() == "somebody else's\n"
+
+
+def test_a_file_that_is_deleted_or_emptied_loses_no_page(path, tmp_path):
+    items = tmp_path / "items"
+    with seenlog.Store(path) as store:
+        store.push_many(["a", "b", "c"])
+        for harm, words in [
+            (items.unlink, "put back"),
+            (lambda: items.write_text(""), "cut short"),
+        ]:
+            output = seenlog.OutputFile(store, items)
+            lease = store.lease()
+            output.complete(lease, f"{lease.url}\n")
+            harm()
+            with pytest.raises(seenlog.OutputError, match=words):
+                output.close()
+        with seenlog.OutputFile(store, items) as output:
+            while lease := store.lease():
+                output.complete(lease, f"{lease.url}\n")
+    assert sorted(items.read_text().split()) == ["a", "b", "c"]

@@ -1,12 +1,11 @@
 """Which of Scrapy's commands use the store, and which store each spider uses."""
 
-import os
 import subprocess
 import sys
 import threading
 
 import pytest
-from harness import TIMEOUT_SECONDS, Page, wait_until
+from harness import TIMEOUT_SECONDS, Page, environment, wait_until
 
 from seenlog import Store
 
@@ -97,11 +96,11 @@ class Project:
         (self.folder / "settings.py").write_text("\n".join(lines))
 
     def start(self, *arguments):
-        environment = {"no_proxy": "*", "BROWSER": "true", "TMPDIR": str(self.folder.parent)}
+        own = {"BROWSER": "true", "TMPDIR": str(self.folder.parent)}
         return subprocess.Popen(
             [sys.executable, *(each.replace("BASE", self.site.base) for each in arguments)],
             cwd=self.folder,
-            env=os.environ | environment,
+            env=environment() | own,
             text=True,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

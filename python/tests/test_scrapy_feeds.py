@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 
 import pytest
-from harness import Page, generate, once, read_items
+from harness import TIMEOUT_SECONDS, Page, generate, once, read_items, wait_until
 
 
 def test_csv_and_batches_hold_each_item_once_through_kills(site, crawl):
@@ -67,13 +67,25 @@ def test_a_feed_is_cut_back_though_it_is_a_copy(killed):
     (killed.folder / "copy").replace(killed.feed)
     killed.run()
     assert killed.items == once("before", "/0", "/1")
+    assert read_items(killed.folder / "items.jsonl.cut-1") == once("/1")
 
 
 @pytest.mark.parametrize("lines", [1, 50])
-def test_a_shorter_or_other_file_is_never_cut(killed, lines):
+def test_a_shorter_or_other_file_is_never_cut_and_stops_the_run(killed, lines):
     killed.feed.write_text('{"name": "other"}\n' * lines)
-    killed.run()
-    assert killed.items == {"other": lines, "/1": 1} and "or another file" in killed.log
+    killed.run(exit_code=1)
+    assert killed.items == {"other": lines} and "or another file" in killed.log
+    killed.run(SEENLOG_ONLY_NEW_ITEMS=1)
+    assert killed.items == {"other": lines, "/1": 1}
+
+
+def test_a_feed_that_is_deleted_during_a_run_stops_it(site, crawl):
+    site.pages = {"/0": Page(["/1"]), "/1": Page(gate=threading.Event())}
+    process = crawl.start()
+    wait_until(lambda: crawl.items and crawl.queue("pending") == ["/1"])
+    crawl.feed.unlink()
+    site.pages["/1"].gate.set()
+    assert process.wait(TIMEOUT_SECONDS) == 1 and crawl.queue("pending") == ["/1"]
 
 
 def test_what_others_add_after_a_clean_stop_stays(crawl):
@@ -84,18 +96,20 @@ def test_what_others_add_after_a_clean_stop_stays(crawl):
     assert crawl.items == {"/0": 2, "theirs": 1} and "WARNING: The feed" not in crawl.log
 
 
-def test_a_length_is_forgotten_when_a_run_overwrites_the_file(site, crawl):
-    crawl.run()
+def test_a_file_that_was_written_whole_can_be_added_to_and_written_whole_again(site, crawl):
     site.pages["/0"] = Page(["/1"])
     crawl.run("-O", crawl.feed)
+    site.pages["/0"].links.append("/2")
     crawl.run()
-    assert crawl.items == {"/0": 2, "/1": 1}
+    assert crawl.items == {"/0": 2, "/1": 1, "/2": 1}
+    crawl.run("-O", crawl.feed)
+    assert crawl.items == once("/0", "/1", "/2")
 
 
 def test_the_items_of_a_page_that_closes_the_spider_are_there_once(site, crawl):
     site.pages = {"/0": Page(["/1", "/2"]), "/1": Page(act="closes late")}
     site.pages["/2"] = Page(act="raises late")
-    crawl.run(fault="on", CONCURRENT_REQUESTS=1)
+    crawl.run(fault="on", CONCURRENT_REQUESTS=1, exit_code=1)
     assert crawl.items == once("/0", "/1", "/2")
     assert (crawl.queue("pending"), crawl.queue("failed")) == (["/1"], ["/2"])
     crawl.run()

@@ -1,5 +1,6 @@
-"""`python -m seenlog.scrapy import`"""
+"""`python -m seenlog.scrapy import` and `mark`"""
 
+import gzip
 import hashlib
 import subprocess
 import sys
@@ -77,3 +78,29 @@ def test_a_job_with_pending_requests_is_refused(site, crawl, killed):
     result = import_job(crawl.folder)
     assert result.returncode == 1 and "pending requests" in result.stderr
     assert not crawl.store.exists()
+
+
+def mark(folder, *lists, **options):
+    command = [sys.executable, "-m", "seenlog.scrapy", "mark", "crawl.seen", *lists]
+    return subprocess.run(command, cwd=folder, text=True, capture_output=True, **options)
+
+
+def test_a_list_that_was_crawled_before_is_not_fetched(site, crawl):
+    site.pages = {"/0": Page(["/1", "/2?a=1&b=2", "/3", "/4"])}
+    old = f"# last year\r\n{site.base}/1\u200b\r\n\r\n{site.base}/2?b=2&a=1"
+    (crawl.folder / "old.gz").write_bytes(gzip.compress(old.encode("utf-16")))
+    marked = mark(crawl.folder, "old.gz", "-", input=f"{site.base}/3\n{site.base}/1\n")
+    assert marked.stdout == "marked 4 URLs, 3 of them new\n", marked.stderr
+    crawl.run()
+    assert site.log == ["/0", "/4"]
+
+
+def test_a_list_with_a_line_that_is_no_url_marks_nothing(tmp_path, path):
+    result = mark(tmp_path, input="http://a.test/\nname,http://a.test/b\n")
+    assert result.returncode == 1 and "line 2" in result.stderr and not path.exists()
+
+
+def test_a_store_of_urls_is_refused_with_the_way_to_bring_them_in(crawl, command):
+    command("dedup", crawl.store, input="http://a.test/\n")
+    crawl.run(exit_code=1)
+    assert "seenlog.scrapy mark" in crawl.log and "fingerprinter has changed" not in crawl.log

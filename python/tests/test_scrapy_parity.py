@@ -87,6 +87,7 @@ def test_the_scheduler_works_without_asyncio(site, crawl):
     site.pages = {"/0": Page(["/1", {"url": "/2", "callback": "lambda"}]), "/2": Page(act="raises")}
     crawl.run(
         fault="on",
+        exit_code=1,
         TWISTED_REACTOR="twisted.internet.selectreactor.SelectReactor",
         FORCE_CRAWLER_PROCESS=True,
     )

@@ -5,6 +5,7 @@ import signal
 import threading
 
 import pytest
+import scrapy
 from harness import (
     CONCURRENT_REQUESTS,
     TIMEOUT_SECONDS,
@@ -29,7 +30,8 @@ def test_every_item_arrives_once_through_twenty_kills(site, crawl):
     assert items == once(*expected)
     assert crawl.queue("pending") == crawl.queue("failed") == []
     # In flight are the downloads, and as many responses again on their way through the spider.
-    in_flight = 2 * CONCURRENT_REQUESTS
+    # Scrapy 2.14 also keeps each response waiting for a tenth of a second.
+    in_flight = (8 if scrapy.version_info < (2, 15) else 2) * CONCURRENT_REQUESTS
     unkilled_requests = len(site.pages) + sum(n % 37 == 5 for n in range(1500))
     assert len(site.log) - unkilled_requests <= 20 * in_flight
     assert site.hits["/0"] == 1
@@ -61,7 +63,7 @@ def test_failures_are_parked_listed_and_retried(site, crawl, command):
     site.pages = {name: page for name, (page, _) in failures.items()}
     site.pages |= {"/missing": Page(statuses=[404]), "/dropped": Page(act="pipeline drops")}
     site.pages["/0"] = Page(list(site.pages))
-    assert crawl.run(fault="on")["seenlog/failed"] == len(failures)
+    assert crawl.run(fault="on", exit_code=1)["seenlog/failed"] == len(failures)
 
     assert sorted(command("failed", crawl.store)) == sorted(site.base + name for name in failures)
     with Store(crawl.store) as store:
@@ -93,7 +95,7 @@ def test_a_renamed_callback_is_parked_and_does_not_hang_the_crawl(site, crawl, c
     site.pages = {"/0": Page([{"url": "/1", "callback": "old_name"}, "/2"])}
     site.pages["/1"] = Page(act="dies")
     crawl.run(fault="on", exit_code=-signal.SIGKILL)
-    assert crawl.run(fault="renamed")["finish_reason"] == "finished"
+    assert crawl.run(fault="renamed", exit_code=1)["finish_reason"] == "finished"
     assert command("failed", crawl.store) == [f"{site.base}/1"]
     command("retry", crawl.store)
     crawl.run()
@@ -114,29 +116,22 @@ def test_items_are_flushed_and_a_torn_line_is_trimmed(site, crawl):
     assert crawl.items == once("/0", "/1") and "torn last line" in crawl.log
 
 
-def test_feeds_that_cannot_resume_are_named_at_the_start(crawl):
-    gzip = ["scrapy.extensions.postprocessing.GzipPlugin"]
-    feeds = {
-        "over.jsonl": {"format": "jsonl", "overwrite": True},
-        "whole.json": {"format": "json"},
-        "packed.jsonl.gz": {"format": "jsonl", "postprocessing": gzip},
-        "mock://user:secret@bucket/items": {"format": "jl"},
-        "table.csv": {"format": "csv"},
-        "fine.jsonl": {"format": "jsonl"},
-    }
-    (crawl.folder / "fine.jsonl").write_text('{"name": "whole, but with no line end"}')
-    storages = json.dumps({"mock": "spider.RemoteStorage"})
-    crawl.run("-s", f"FEEDS={json.dumps(feeds)}", FEED_STORAGES=storages)
-    warnings = [line for line in crawl.log.splitlines() if "[seenlog.scrapy] WARNING" in line]
-    causes = ["overwrites", "json format", "compressed", "uploaded"]
-    for warning, cause in zip(warnings, causes, strict=True):
-        assert cause in warning and "secret" not in warning
-    assert len(read_items(crawl.folder / "fine.jsonl")) == 2
+def test_a_last_line_that_is_whole_gets_its_line_end(crawl):
+    crawl.feed.write_text('{"name": "before"}')
+    crawl.run()
+    assert crawl.items == once("before", "/0")
+
+
+def test_a_start_that_raises_halfway_is_resumed(site, crawl):
+    crawl.starts = ["/a", "raise", "/b"]
+    crawl.run(fault="on", exit_code=1)
+    crawl.run()
+    assert crawl.items == once("/a", "/b")
 
 
 def test_a_store_error_stops_the_crawl_and_completes_nothing(site, crawl):
     site.pages = {"/0": Page(["/1"]), "/1": Page(["/2"], act="fills the disk")}
-    assert crawl.run(fault="on")["finish_reason"] == "seenlog_error"
+    assert crawl.run(fault="on", exit_code=1)["finish_reason"] == "seenlog_error"
     assert "/1" in crawl.queue("pending") and "/2" not in site.log
     crawl.run()
     assert set(crawl.items) == {"/0", "/1", "/2"}
@@ -163,7 +158,7 @@ def test_a_request_in_memory_that_fails_parks_its_parent_alone(site, crawl):
         "/1": Page([{"url": "/2", "callback": "lambda"}]),
         "/2": Page(act="raises"),
     }
-    crawl.run(fault="on")
+    crawl.run(fault="on", exit_code=1)
     assert crawl.queue("failed") == ["/1"]
 
 
@@ -173,7 +168,7 @@ def test_a_link_that_the_store_refuses_does_not_stop_the_crawl(site, crawl):
         "/1": Page([{"url": "/odd", "boost": 0.5}, "/2"]),
         "/2": Page([{"url": "/never", "meta": {"download_slot": "\ud800"}}]),
     }
-    stats = crawl.run()
+    stats = crawl.run(exit_code=1)
     assert stats["finish_reason"] == "finished" and stats["scheduler/unserializable"] == 3
     assert crawl.items == once("/0", "/1", "/2", "/huge")
     assert crawl.queue("pending") == [] and crawl.queue("failed") == ["/1", "/2"]
@@ -210,11 +205,12 @@ def test_a_repeated_page_does_not_repeat_its_unfiltered_links(site, crawl):
     assert crawl.items == {"/0": 1, "/1": 2}
 
 
-def test_ctrl_c_and_a_resume_repeat_nothing(site, crawl):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_clean_stop_and_a_resume_repeat_nothing(site, crawl, stop):
     site.pages, expected = generate(400)
     process = crawl.start()
     wait_until(lambda: len(site.log) > 50)
-    process.send_signal(signal.SIGINT)
+    process.send_signal(stop)
     assert process.wait(TIMEOUT_SECONDS) == 0 and crawl.queue("pending")
     crawl.run()
     assert crawl.items == once(*expected)

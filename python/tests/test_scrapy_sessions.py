@@ -5,7 +5,7 @@ import threading
 import zlib
 
 import pytest
-from harness import Page, once
+from harness import TIMEOUT_SECONDS, Page, once, wait_until
 
 from seenlog import Store
 
@@ -40,22 +40,78 @@ def test_a_session_outlives_a_kill_and_ends_with_its_crawl(site, crawl, login):
     crawl.run()
     assert crawl.items == once("/login user=me", *PAGES) and site.hits["/login user=me"] == 1
     crawl.starts = PAGES[:1]
+    site.log.clear()
     crawl.run()
-    assert crawl.queue("failed") == PAGES[:1]
+    assert site.log == [PAGES[0], "/login user=me", PAGES[0]]
 
 
-def test_pages_that_are_refused_to_an_expired_session_are_parked(site, crawl, login):
+@pytest.mark.parametrize(
+    ("refusal", "reason"), [(None, "HTTP status 403"), ("/login?next=here", "to the login page")]
+)
+def test_pages_that_a_new_login_does_not_open_wait_for_the_next_run(
+    site, crawl, login, refusal, reason
+):
     login()
-    expire_session(site)
-    assert crawl.run()["seenlog/failed"] == 7
-    assert crawl.queue("failed") == PAGES[:7] and "HTTP status 403" in crawl.log
-
-
-def test_a_redirect_to_the_form_that_the_start_posts_to_is_a_refusal_too(site, crawl, login):
-    login()
-    expire_session(site, refusal="/login?next=here")
+    expire_session(site, refusal=refusal)
+    assert crawl.run(exit_code=1)["seenlog/failed"] == 7
+    assert crawl.queue("failed") == PAGES[:7] and reason in crawl.log
+    assert site.hits["/login user=me"] == 2
+    site.pages["/login user=me"].headers = {"Set-Cookie": "id=2"}
     crawl.run()
-    assert crawl.queue("failed") == PAGES[:7] and "redirected to the login page" in crawl.log
+    assert {name: crawl.items[name] for name in PAGES} == once(*PAGES)
+
+
+USUAL_LOGIN = """
+import scrapy
+
+class Member(scrapy.Spider):
+    name = "member"
+
+    async def start(self):
+        yield scrapy.Request(self.base + "/", dont_filter=True)
+
+    def parse(self, response):
+        yield scrapy.FormRequest(self.base + "/enter", formdata={"clave": "x"}, callback=self.page)
+
+    def page(self, response):
+        yield {"name": response.json()["name"]}
+        yield from response.follow_all(response.json()["links"], self.page)
+"""
+
+
+def serve_members(site, session, links):
+    form = '<form><input type="password" name="clave"></form>'
+    site.pages |= {name: Page(cookie=session, refusal="/door?to=1") for name in links}
+    site.pages |= {
+        "/": Page(redirect="/door"),
+        "/door": Page(body=form, headers={"Content-Type": "text/html"}),
+        "/enter clave=x": Page(redirect="/home", headers={"Set-Cookie": session}),
+        "/home": Page(links, cookie=session, refusal="/door"),
+    }
+
+
+@pytest.mark.parametrize("settings", [{"HTTPCACHE_ENABLED": True}, {"SEENLOG_SHARED": True}])
+def test_the_usual_login_is_repeated_when_the_session_ends(site, crawl, settings):
+    crawl.use_spider(USUAL_LOGIN)
+    serve_members(site, "id=1", PAGES)
+    site.pages[PAGES[5]].gate = gate = threading.Event()
+    process = crawl.start(CONCURRENT_REQUESTS=1, **settings)
+    wait_until(lambda: PAGES[5] in site.log)
+    serve_members(site, "id=2", PAGES)
+    gate.set()
+    assert process.wait(TIMEOUT_SECONDS) == 0, crawl.log
+    assert crawl.items == once("/home", *PAGES) and site.hits["/enter clave=x"] == 2
+
+
+def test_a_later_crawl_logs_in_and_a_page_that_is_always_refused_is_parked(site, crawl):
+    crawl.use_spider(USUAL_LOGIN)
+    serve_members(site, "id=1", PAGES[:5])
+    crawl.run()
+    serve_members(site, "id=2", [*PAGES, "/admin"])
+    site.pages["/admin"].cookie = "never"
+    crawl.run(exit_code=1)
+    assert crawl.items == once(*PAGES) | {"/home": 2} and crawl.queue("failed") == ["/admin"]
+    assert site.hits["/enter clave=x"] <= 4
 
 
 def test_a_refusal_that_the_spider_handles_is_done(site, crawl):
@@ -76,13 +132,13 @@ def test_a_marked_login_of_two_steps_runs_before_all_else_at_each_start(site, cr
     site.clear_log_after_kill()
     crawl.run()
     assert site.log[:2] == ["/form", "/login user=me"] and crawl.queue("failed") == []
-    assert {name: crawl.items[name] for name in ("/home", *PAGES)} == once("/home", *PAGES)
+    assert crawl.items == once("/form", "/login user=me", "/home", *PAGES)
 
 
 def test_a_page_that_is_redirected_to_the_login_is_parked(site, crawl):
     site.pages = {"/0": Page(cookie="none", refusal="/form?next=0")}
     crawl.starts = [{"url": "/form", "meta": FIRST}, "/0"]
-    crawl.run()
+    crawl.run(exit_code=1)
     assert crawl.queue("failed") == ["/0"] and "redirected to the login page" in crawl.log
 
 

@@ -93,7 +93,7 @@ def test_two_processes_cannot_write_one_feed(site, shared):
     site.pages["/0"] = Page(gate=threading.Event())
     (first,), (feed,), _ = start_together(shared, 1)
     wait_until(lambda: site.log)
-    assert shared.run("-o", feed)["finish_reason"] == "seenlog_error"
+    assert shared.run("-o", feed, exit_code=1)["finish_reason"] == "seenlog_error"
     assert "give each a file of its own" in shared.log
     site.pages["/0"].gate.set()
     assert first.wait(TIMEOUT_SECONDS) == 0 and read_items(feed) == once("/0")
@@ -114,7 +114,7 @@ def test_requests_meet_the_same_ends_as_in_a_store_of_ones_own(site, crawl, serv
     crawl.settings |= {"TWISTED_REACTOR": reactor} if reactor else {}
     with Store(server.address, key_scheme="mine") as store:
         store.change_rules(add=[("block", "*/trap")])
-    stats = crawl.run(fault="on", SEENLOG_KEY_SCHEME="mine")
+    stats = crawl.run(fault="on", SEENLOG_KEY_SCHEME="mine", exit_code=1)
     assert crawl.items == once("/0", "/1", "/new", "/huge", "/lambda", "/busy", "/raises")
     counts = (
         "dupefilter/filtered",
@@ -161,5 +161,5 @@ def test_a_server_that_is_gone_stops_the_crawl(site, crawl, server):
     wait_until(lambda: site.log)
     server.stop()
     site.pages["/0"].gate.set()
-    process.wait(TIMEOUT_SECONDS)
+    assert process.wait(TIMEOUT_SECONDS) == 1
     assert "'finish_reason': 'seenlog_error'" in crawl.log and site.log == ["/0"]

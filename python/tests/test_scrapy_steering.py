@@ -12,7 +12,7 @@ from harness import TIMEOUT_SECONDS, Page, once, wait_until
 from scrapy.http import Response
 
 from seenlog import LockedError, Store
-from seenlog.scrapy._rests import seconds_asked
+from seenlog.scrapy._outages import seconds_asked
 
 
 def test_a_crawl_ends_when_only_held_and_later_requests_are_left(site, crawl, command):
@@ -34,11 +34,13 @@ def test_a_crawl_ends_when_only_held_and_later_requests_are_left(site, crawl, co
 
 def test_rules_refuse_links_and_held_requests_do_not_stop_a_new_crawl(site, crawl, command):
     site.pages = {"/0": Page(["/1", "/trap"]), "/1": Page(["/2"]), "/2": Page(["/deep"])}
-    site.pages["/0"].act = "closes late"
+    site.pages["/0"].act = "closes"
     crawl.run(fault="on")
+    with Store(crawl.store) as store:
+        store.push(f"{site.base}/trap")
     command("rules", crawl.store, "--block", "*/trap", "--max-depth", "2")
     site.log.clear()
-    assert crawl.run()["seenlog/refused"] == 1
+    assert crawl.run()["seenlog/refused"] == 2
     assert "/2" in site.log and not {"/trap", "/deep"} & set(site.log)
     site.log.clear()
     crawl.run()
@@ -50,7 +52,7 @@ def test_retry_after_holds_the_whole_host_back_across_a_kill(site, crawl):
 
     def is_resting():
         with Store(crawl.store, read_only=True) as store:
-            return store.host("127.0.0.1")["until"] and store.stats()["done"]
+            return store.host("127.0.0.1")["until"] and store.host("127.0.0.1")["last_error"]
 
     crawl.kill_when(lambda: site.log and is_resting())
     with Store(crawl.store) as store:
@@ -82,7 +84,7 @@ def test_a_revisit_comes_once_when_due_with_its_retries_afresh(site, crawl):
     crawl.starts = ["/0", link("/start", 3600)]
     links = [link("/later", 3600), link("/bad", "daily"), link("/due", 3600)]
     site.pages = {"/0": Page(links), "/due": Page(statuses=[503, 503])}
-    crawl.run()
+    crawl.run(exit_code=1)
     assert crawl.queue("revisits") == ["/due", "/later", "/start"]
     assert crawl.queue("failed") == ["/bad"]
     with Store(crawl.store) as store:

@@ -1,7 +1,12 @@
 import math
+import signal
+import subprocess
+import sys
 import threading
+from contextlib import contextmanager
 
 import pytest
+from harness import TIMEOUT_SECONDS, wait_until
 
 import seenlog
 
@@ -32,3 +37,60 @@ def test_a_client_carries_on_when_its_writer_ends(path):
 def test_a_writer_that_does_not_listen_cannot_be_shared(path):
     with seenlog.Store(path, listen=False), pytest.raises(seenlog.LockedError, match="socket"):
         seenlog.Store(path, shared=True)
+
+
+@contextmanager
+def running(code, *arguments):
+    """A program that waits with `input()`, and so ends with its test, as its children do."""
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    command = [sys.executable, "-c", f"import os, sys, seenlog\n{code}", *arguments]
+    with subprocess.Popen(command, text=True, **pipes) as program:
+        try:
+            yield program
+        finally:
+            program.kill()
+
+
+FORKING = """
+store = seenlog.Store(sys.argv[1], shared=True)
+output = seenlog.OutputFile(store, sys.argv[2])
+store.push_many(["parent's", "child's"])
+lease = store.lease()
+if os.fork() == 0:
+    own = seenlog.Store(sys.argv[1], shared=True)
+    held = own.lease()
+    print("ready", flush=True)
+    input()
+    own.complete(held)
+input() if "own" in globals() else os.wait()
+"""
+
+
+@pytest.mark.parametrize("is_writer", [True, False])
+def test_a_forked_child_keeps_nothing_of_a_parent_that_is_killed(path, tmp_path, is_writer):
+    writer = None if is_writer else seenlog.Store(path)
+    with running(FORKING, path, tmp_path / "out") as parent:
+        assert parent.stdout.readline() == "ready\n"
+        parent.kill()
+        parent.wait()
+        with seenlog.Store(path, shared=True) as store, seenlog.OutputFile(store, tmp_path / "out"):
+            lease = store.lease(wait=TIMEOUT_SECONDS)
+            assert lease.url == "parent's"
+            store.complete(lease)
+            print(file=parent.stdin, flush=True)
+            wait_until(lambda: store.stats()["done"] == 2)
+    del writer
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_client_of_a_stopped_writer_says_so_and_can_be_ended(path, stop):
+    opening = "store = seenlog.Store(sys.argv[1], shared=True); print(flush=True); input()"
+    with running(opening, path) as writer:
+        writer.stdout.readline()
+        with running(f"{opening}; store.push('a')", path) as client:
+            client.stdout.readline()
+            writer.send_signal(signal.SIGSTOP)
+            print(file=client.stdin, flush=True)
+            assert f"(process {writer.pid})" in client.stderr.readline()
+            client.send_signal(stop)
+            assert client.wait(TIMEOUT_SECONDS) == -stop

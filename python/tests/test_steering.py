@@ -43,7 +43,8 @@ def test_a_hosts_settings_are_kept_listed_and_reset(path):
         assert (a["host"], a["pending"]) == ("a.test", 2)
         counts = {"pending": 1, "leased": 0, "done": 0, "failed": 0, "last_error": None}
         settings = {"delay": 1.5, "per_host": 2, "quota": 7}
-        assert b == {"host": "b.test", "state": "paused", "until": None} | counts | settings
+        state = {"state": "paused", "until": None, "outage": None}
+        assert b == {"host": "b.test"} | state | counts | settings
         b = store.set_host(B1, reset=True, pause_for=HOUR)
         assert (b["quota"], b["until"]) == (None, from_now(HOUR))
 

@@ -124,6 +124,15 @@ def test_an_overfull_bitmap_store_warns_through_logging(path, caplog):
     assert [record.name for record in caplog.records] == ["seenlog"]
 
 
+def test_an_overfull_bitmap_store_stops_unless_told_to_go_on(path):
+    with Store(path, mode="bitmap", capacity=100) as store:
+        store.add_many(map(str, range(200)))
+        with pytest.raises(seenlog.OverfullError, match="overfill"):
+            store.add("new")
+    with Store(path, overfill=True) as store:
+        assert any(store.add_many(map(str, range(200, 300))))
+
+
 @pytest.mark.parametrize(
     ("options", "error", "cause"),
     [

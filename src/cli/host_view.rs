@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::term::units::{show_count, show_duration, show_exact_time, show_time};
+use crate::model::hide_url_passwords;
 use crate::{Host, HostState};
 
 /// It borrows from the host, since a million may be printed.
@@ -16,10 +17,11 @@ struct Object<'a> {
     #[serde(serialize_with = "as_text")]
     state: HostState,
     until: Option<String>,
+    outage_seconds: Option<u64>,
     delay_seconds: Option<f64>,
     per_host: Option<u32>,
     quota: Option<u64>,
-    last_error: Option<&'a str>,
+    last_error: Option<String>,
 }
 
 fn as_text<S: serde::Serializer>(state: &HostState, serializer: S) -> Result<S::Ok, S::Error> {
@@ -36,10 +38,14 @@ pub fn write_json(host: &Host, line: &mut Vec<u8>) {
         failed,
         state,
         until: host.until.map(show_exact_time),
+        outage_seconds: host.outage.map(|time| time.as_secs()),
         delay_seconds: host.delay.map(|delay| delay.as_secs_f64()),
         per_host,
         quota,
-        last_error: host.last_error.as_deref(),
+        last_error: host
+            .last_error
+            .as_ref()
+            .map(|error| String::from_utf8_lossy(&hide_url_passwords(error.as_bytes())).into()),
     };
     serde_json::to_writer(line, &object).expect("memory takes any text and number");
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::term::{Failure, Outcome};
-use crate::lists::{Field, Input, Reading};
-use crate::{Error, backend};
+use crate::cli::lists::{Field, Input, Reading};
+use crate::{Error, location};
 
 #[derive(clap::Args)]
 pub struct InputArgs {
@@ -37,22 +37,37 @@ pub struct ShapeArgs {
     /// sitemap, and refuse anything else
     #[arg(long)]
     pub urls: bool,
+
+    /// These lines are the keys, even if they look like a table, JSON, a sitemap or comments
+    #[arg(long, conflicts_with = "field")]
+    pub lines: bool,
 }
 
 impl InputArgs {
     /// Refuses a missing, binary or unsuitable input, and a file in the place of the store.
     pub fn check(&self, store: &Path) -> Outcome<Input> {
+        self.check_as(store, self.shape.urls)
+    }
+
+    /// The same for lines that are to be queued. With no flag, a list is read as what it shows
+    /// itself to be.
+    pub fn check_seeds(&self, store: &Path) -> Outcome<Input> {
+        self.check_as(store, true)
+    }
+
+    fn check_as(&self, store: &Path, may_guess: bool) -> Outcome<Input> {
         let Self { raw, skip_invalid, .. } = *self;
-        let ShapeArgs { field, urls } = self.shape.clone();
+        let ShapeArgs { field, urls, lines } = self.shape.clone();
         if raw && (urls || field.is_some()) {
             let text = "--raw takes each line as it is, so it cannot go with --field or --urls";
             return Err(Failure::Usage(text.into()));
         }
-        if !backend::is_fleet(store) && store.is_file() {
+        if !location::is_fleet(store) && store.is_file() {
             let cause = "it is a file, and a store is a folder (STORE comes before FILE)".into();
             return Err(Error::NotAStore { path: store.into(), cause }.into());
         }
-        let reading = Reading { raw, skip_invalid, field, urls, keeps_records: false };
+        let guesses = may_guess && !(raw || lines || field.is_some());
+        let reading = Reading { raw, skip_invalid, field, urls, guesses, keeps_records: false };
         Ok(Input::check(&self.files, reading)?)
     }
 }

@@ -1,13 +1,16 @@
 //! What `pending` and `failed` share: entries, printed one a line.
 
+use std::borrow::Cow;
+
 use bstr::ByteSlice;
 use serde_json::json;
 
 use super::store_args::{self, Keys, ReadArgs};
 use super::term::units::{show_exact_time, show_hex};
 use super::term::{Outcome, Output};
-use crate::backend::{Backend, Listing};
-use crate::{Entry, Result};
+use crate::{Entries, Entry, Result, Store};
+
+type Show = fn(&[u8]) -> Cow<'_, [u8]>;
 
 #[derive(clap::Args)]
 pub struct ListArgs {
@@ -20,18 +23,21 @@ pub struct ListArgs {
 }
 
 impl ListArgs {
-    pub fn print(&self, list: fn(&dyn Backend) -> Result<Listing<'_>>) -> Outcome {
+    /// `show` makes what is printed of each line.
+    pub fn print(&self, list: fn(&Store) -> Result<Entries>, show: Show) -> Outcome {
         let store = self.store.open(Keys::Any)?;
-        let outcome = list(&*store).map_err(Into::into).and_then(|all| self.print_each(all));
+        let outcome = list(&store).map_err(Into::into).and_then(|all| self.print_each(all, show));
         store_args::close(store, outcome)
     }
 
-    fn print_each(&self, entries: Listing) -> Outcome {
+    fn print_each(&self, entries: Entries, show: Show) -> Outcome {
         let mut output = Output::stdout()?;
         for entry in entries {
             match entry {
-                Ok(entry) if self.json => output.line(to_json(&entry).to_string().as_bytes())?,
-                Ok(entry) => print_url(&entry, &mut output)?,
+                Ok(entry) if self.json => {
+                    output.line(&show(to_json(&entry).to_string().as_bytes()))?
+                }
+                Ok(entry) => output.line(&show(&url_line(&entry)))?,
                 Err(error) => return output.flush().and(Err(error.into())),
             }
         }
@@ -39,9 +45,9 @@ impl ListArgs {
     }
 }
 
-pub fn print_url(entry: &Entry, output: &mut Output) -> Outcome {
-    // The library takes any bytes as a URL, and a line feed would make two of one.
-    output.line(&entry.url().replace("\n", "%0A"))
+/// The library takes any bytes as a URL, and a line feed would make two of one.
+pub fn url_line(entry: &Entry) -> Vec<u8> {
+    entry.url().replace("\n", "%0A")
 }
 
 fn to_json(entry: &Entry) -> serde_json::Value {

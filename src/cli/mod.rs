@@ -1,12 +1,18 @@
 //! The `seenlog` command. Outside the compatibility promise.
 //!
-//! The `commands` stand on `term`, and on the arguments that several of them share.
+//! The `commands` stand on `term`, on the readers of `lists`, on the `jobs` of `work`, and on
+//! the arguments that several of them share.
 
 mod commands;
+#[cfg(feature = "crawl")]
+mod crawl_memory;
 mod dashboard;
+mod delivery;
 mod host_view;
 mod input_args;
+mod jobs;
 mod listing;
+pub(crate) mod lists;
 mod metrics;
 mod records;
 mod running;
@@ -19,6 +25,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+pub use crate::disk::platform::termination::{before_termination, is_terminating};
+pub use crate::share::interrupt_stalls_when;
 use commands::*;
 pub use term::message::Warnings;
 use term::{Failure, Outcome, failure, message, signals};

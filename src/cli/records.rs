@@ -1,28 +1,39 @@
 //! Printing the records of a list, for the commands that filter one.
 
 use super::term::{Outcome, Output};
-use crate::lists::Batch;
+use crate::cli::lists::Batch;
 
-/// Prints the header of each table, so that what is printed is a table too.
-pub struct Headers {
-    last: Option<Vec<u8>>,
-    /// A file that is appended to got its header from an earlier run.
-    is_first_there: bool,
+/// An output, and what must come before a batch's records in it.
+pub struct Printer {
+    pub output: Output,
+    last_header: Option<Vec<u8>>,
+    has_printed: bool,
 }
 
-impl Headers {
-    pub fn new(output: &Output) -> Self {
-        Self { last: None, is_first_there: output.continues_file() }
+impl Printer {
+    pub fn new(output: Output) -> Self {
+        Self { output, last_header: None, has_printed: false }
     }
 
-    /// Prints and flushes the header that a batch starts with, unless it is the one in force.
-    pub fn print(&mut self, batch: &Batch, output: &mut Output) -> Outcome {
-        let Some(header) = batch.header() else { return Ok(()) };
-        match self.last.replace(header.to_vec()) {
-            None if self.is_first_there => Ok(()),
-            Some(last) if last == header => Ok(()),
-            _ => print_lines(header, output).and_then(|()| output.flush()),
+    /// Prepares for the records of a batch, of which `first` is to be printed next. It ends what
+    /// an earlier run left unfinished. A table gets its header, unless that is the one in force.
+    pub fn begin(&mut self, batch: &Batch, first: Option<&[u8]>) -> Outcome {
+        let header =
+            batch.header().filter(|header| match self.last_header.replace(header.to_vec()) {
+                Some(last) => last != *header,
+                // A file that is appended to got its header from an earlier run.
+                None => self.output.file_bytes() <= header.len() as u64,
+            });
+        if let Some(next) = header.or(first)
+            && !std::mem::replace(&mut self.has_printed, true)
+        {
+            match batch.separator() {
+                Some(separator) => self.output.end_half_row(separator, next, header.is_some())?,
+                None => self.output.end_half_line()?,
+            }
         }
+        let Some(header) = header else { return Ok(()) };
+        print_lines(header, &mut self.output).and_then(|()| self.output.flush())
     }
 }
 

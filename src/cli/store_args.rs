@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 
 use super::term::{Failure, Outcome, message, signals, units, worse};
-use crate::backend::{self, Backend};
-use crate::platform::process::POLL_INTERVAL;
-use crate::{Durability, Error, GroupBy, Mode, Normalization, Options, Order, URL_KEY_SCHEME};
+use crate::disk::platform::process::POLL_INTERVAL;
+use crate::{
+    Durability, Error, GroupBy, Mode, Normalization, Options, Order, Store, URL_KEY_SCHEME,
+    location,
+};
 
 /// Below this rate, four bitmaps take more RAM than an exact store's 2 bytes a key.
 const EXACT_IS_SMALLER_BELOW_RATE: f64 = 0.0024;
@@ -32,21 +34,25 @@ pub struct ReadArgs {
     /// RAM for recent keys and buffers. An exact store takes about 2 bytes a key besides
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = units::parse_size)]
     pub memory: u64,
+
+    /// Set by the commands that have such a flag.
+    #[arg(skip)]
+    pub overfill: bool,
 }
 
 impl ReadArgs {
     /// Opens a fixed view of the store, beside any writer.
-    pub fn open(&self, keys: Keys) -> Outcome<Box<dyn Backend>> {
-        Ok(backend::open(&self.location, &self.options(keys).read_only(true))?)
+    pub fn open(&self, keys: Keys) -> Outcome<Store> {
+        Ok(self.options(keys).read_only(true).open(&self.location)?)
     }
 
     /// As [`Self::open`], but asks a live writer where there is one. Only that knows its run's limits.
-    pub fn open_live(&self, keys: Keys) -> Outcome<Box<dyn Backend>> {
-        Ok(backend::open(&self.location, &self.options(keys).read_only(true).shared(true))?)
+    pub fn open_live(&self, keys: Keys) -> Outcome<Store> {
+        Ok(self.options(keys).read_only(true).shared(true).open(&self.location)?)
     }
 
     pub fn options(&self, keys: Keys) -> Options {
-        let options = Options::new().memory(self.memory).create(false);
+        let options = Options::new().memory(self.memory).overfill(self.overfill).create(false);
         match keys {
             Keys::FromLines => options.key_scheme(URL_KEY_SCHEME),
             Keys::Any => options,
@@ -75,12 +81,12 @@ pub struct WriteArgs {
 
 impl WriteArgs {
     /// Opens a store that exists to change it, through its writer if it has one.
-    pub fn open(&self, keys: Keys) -> Outcome<Box<dyn Backend>> {
+    pub fn open(&self, keys: Keys) -> Outcome<Store> {
         self.open_with(&self.options(keys).shared(true))
     }
 
-    fn open_with(&self, options: &Options) -> Outcome<Box<dyn Backend>> {
-        self.when_unlocked(|| backend::open(&self.read.location, options))
+    fn open_with(&self, options: &Options) -> Outcome<Store> {
+        self.when_unlocked(|| options.open(&self.read.location))
     }
 
     /// Tries to open the store until it is not locked, or `--wait` has run out.
@@ -96,7 +102,7 @@ impl WriteArgs {
     }
 
     /// For a command that only looks, unless a flag asks for a change.
-    pub fn open_to(&self, change: bool, keys: Keys) -> Outcome<Box<dyn Backend>> {
+    pub fn open_to(&self, change: bool, keys: Keys) -> Outcome<Store> {
         if change { self.open(keys) } else { self.read.open_live(keys) }
     }
 
@@ -127,9 +133,15 @@ pub struct CreateArgs {
     pub error_rate: Option<f64>,
 
     /// Count spellings of one URL as one key: case of the host, default port, dot segments,
-    /// percent escapes, fragment
+    /// percent escapes, fragment. Every command but dedup does so unasked, with --keep-routes
     #[arg(long, help_heading = CREATION)]
     pub normalize: bool,
+
+    /// Count each spelling of a URL as a key of its own
+    #[arg(long, help_heading = CREATION)]
+    #[arg(conflicts_with_all = ["normalize", "sort_query", "keep_routes", "strip_sessions"])]
+    #[arg(conflicts_with_all = ["strip_tracking", "strip_param"])]
+    no_normalize: bool,
 
     /// Ignore the order of query parameters. Implies --normalize
     #[arg(long, help_heading = CREATION)]
@@ -178,8 +190,8 @@ impl CreateArgs {
     }
 
     /// Opens the store for writing, and creates it if there is none.
-    pub fn open(&self) -> Outcome<Box<dyn Backend>> {
-        let store = self.write.open_with(&self.options())?;
+    pub fn open(&self) -> Outcome<Store> {
+        let store = self.open_with(&self.options())?;
         if let (Some(Mode::Bitmap), Some(rate)) = (self.mode, self.error_rate)
             && rate < EXACT_IS_SMALLER_BELOW_RATE
         {
@@ -193,14 +205,66 @@ impl CreateArgs {
     }
 
     /// Opens a store to push to, with [`Self::options`] as the caller has amended them. One without
-    /// a frontier is refused now, and none such is created.
-    pub fn open_frontier(&self, options: Options) -> Outcome<Box<dyn Backend>> {
+    /// a frontier is refused now, and none such is created. A new one normalises unless told not to.
+    pub fn open_frontier(&self, mut options: Options) -> Outcome<Store> {
         if self.mode == Some(Mode::Bitmap) {
             return Err(Failure::Usage("--mode bitmap has no frontier: use --mode exact".into()));
         }
-        let store = self.write.open_with(&options)?;
+        options.0.config.normalizes_by_default = !self.no_normalize;
+        let store = match self.open_with(&options) {
+            Err(Failure::Store(Error::Mismatch { setting: "normalize", .. })) => {
+                self.renew_normalization(&options)?;
+                self.open_with(&options)?
+            }
+            opened => opened?,
+        };
         store.push_many(&[])?;
         Ok(store)
+    }
+
+    /// Opens a store for a setting that can come before the first seed. If there is no store, it
+    /// creates the one that `push` would.
+    pub fn open_to_prepare(&self) -> Outcome<Store> {
+        let mut options = self.options().shared(true);
+        // No line is hashed, so any key scheme will do.
+        options.0.config.key_scheme = None;
+        match self.open_with(&options.clone().create(false)) {
+            Err(Failure::Store(Error::NotFound { .. })) => {
+                let store = self.open_frontier(options)?;
+                // Whoever mistypes the name must not think that their crawl has been steered.
+                let location = location::display(self.location());
+                message::say(format_args!("seenlog: created a new store at {location}"));
+                Ok(store)
+            }
+            opened => opened,
+        }
+    }
+
+    /// Gives a folder that has no key yet the rules that the flags ask for, since `rules` or `host`
+    /// may have created it. A fleet cannot tell whether another process is using its old ones.
+    fn renew_normalization(&self, options: &Options) -> Outcome {
+        if location::is_fleet(self.location()) {
+            return Ok(());
+        }
+        let mut options = options.clone().shared(false);
+        options.0.config.renews_normalization = true;
+        match options.open(self.location()) {
+            Err(Error::Locked { .. }) => Ok(()),
+            opened => Ok(opened?.close()?),
+        }
+    }
+
+    fn open_with(&self, options: &Options) -> Outcome<Store> {
+        let store = self.write.open_with(options)?;
+        match store.normalization() {
+            Some(rules) if self.no_normalize => Err(Failure::Store(Error::Mismatch {
+                path: location::display(self.location()).into(),
+                setting: "normalize",
+                stored: rules.to_string(),
+                requested: "none".into(),
+            })),
+            _ => Ok(store),
+        }
     }
 
     pub fn options(&self) -> Options {
@@ -214,7 +278,7 @@ impl CreateArgs {
         set(options, Options::order, self.order)
     }
 
-    pub fn normalization(&self) -> Option<Normalization> {
+    fn normalization(&self) -> Option<Normalization> {
         let rules = Normalization::new()
             .sort_query(self.sort_query)
             .keep_routes(self.keep_routes)
@@ -226,13 +290,13 @@ impl CreateArgs {
 }
 
 /// Closes a store whatever became of the work on it, and returns the outcome of both.
-pub fn close<T>(store: Box<dyn Backend>, work: Result<T, impl Into<Failure>>) -> Outcome<T> {
+pub fn close<T>(store: Store, work: Result<T, impl Into<Failure>>) -> Outcome<T> {
     worse(work.map_err(Into::into), store.close().map_err(Failure::from))
 }
 
 /// Refuses a fleet's address, for a command that works on a folder.
 pub fn refuse_fleet(location: &Path, command: &str) -> Outcome {
-    if backend::is_fleet(location) {
+    if location::is_fleet(location) {
         let cause = "it works on the files of an embedded store";
         return Err(Failure::Failed(format!("a fleet does not offer {command}: {cause}")));
     }

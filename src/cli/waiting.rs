@@ -4,9 +4,8 @@ use std::time::SystemTime;
 
 use super::term::message;
 use super::term::units::{show_count_of, show_time};
-use crate::backend::Backend;
 use crate::model::ALL_HOSTS;
-use crate::{Entry, Error, Host, HostState, Result, Rule};
+use crate::{Entry, Error, Host, HostState, Result, Rule, Store};
 
 /// `the rule block */calendar/*`. The text is not yet escaped.
 pub fn name_refusal(rule: &Rule) -> String {
@@ -17,7 +16,7 @@ pub fn name_refusal(rule: &Rule) -> String {
 }
 
 /// All that keeps a pending entry from being leased now. The text is not yet escaped.
-pub fn reasons(store: &dyn Backend, entry: &Entry) -> Result<Vec<String>> {
+pub fn reasons(store: &Store, entry: &Entry) -> Result<Vec<String>> {
     let mut reasons = Vec::new();
     if let Some(time) = entry.not_before().filter(|&time| time > SystemTime::now()) {
         let time = show_time(time);
@@ -36,7 +35,7 @@ pub fn reasons(store: &dyn Backend, entry: &Entry) -> Result<Vec<String>> {
     match store.host(ALL_HOSTS.as_bytes()) {
         // Where no hosts are kept, none holds an entry back.
         Err(Error::Unsupported { .. }) => {}
-        all => reasons.extend(host_reason(&store.host(&entry.group())?, &all?)),
+        all => reasons.extend(host_reason(&store.host(entry.group())?, &all?)),
     }
     Ok(reasons)
 }
@@ -55,15 +54,21 @@ fn host_reason(host: &Host, all: &Host) -> Option<String> {
         HostState::Full => "has as many pages out as it may".into(),
         HostState::Resting => format!("rests{until}"),
         HostState::Paused => format!("is paused{until}; see `seenlog host --resume`"),
+        HostState::Down => "is down; the next run tries it again".into(),
         HostState::AtQuota => "is at its quota; see `seenlog host --quota`".into(),
     };
     Some(format!("its host {} {state}", host.name))
 }
 
 /// Says why a run that has ended by itself leaves entries behind, and how to go on with them.
-pub fn report_leftovers(store: &dyn Backend) -> Result<()> {
+/// What there is to say of hosts that are down is returned instead, as that is a failure.
+pub fn report_leftovers(store: &Store) -> Result<Option<String>> {
     let stats = store.stats()?;
-    let mut notes = if stats.held > 0 { describe_held(store, stats.held)? } else { Vec::new() };
+    let mut hosts = if stats.held > 0 { store.hosts()? } else { Vec::new() };
+    hosts.retain(|host| host.pending > 0);
+    let down: Vec<Host> = hosts.extract_if(.., |host| host.state == HostState::Down).collect();
+    let held = stats.held.saturating_sub(down.iter().map(|host| host.pending).sum());
+    let mut notes = if held > 0 { describe_held(store, hosts, held)? } else { Vec::new() };
     if stats.revisits > 0 {
         let next = stats.next_revisit.map(|time| format!(", the first at {}", show_time(time)));
         notes.push(format!(
@@ -73,11 +78,41 @@ pub fn report_leftovers(store: &dyn Backend) -> Result<()> {
         ));
     }
     notes.iter().for_each(|note| message::say(format_args!("seenlog: {note}")));
-    Ok(())
+    Ok((!down.is_empty()).then(|| describe_down(&down)))
 }
 
-fn describe_held(store: &dyn Backend, mut held: u64) -> Result<Vec<String>> {
-    let stay = |count| show_count_of(count, "entry stays pending", "entries stay pending");
+/// Keys that are no URLs share a host with no name.
+pub fn name_host(host: &Host) -> &str {
+    if host.name.is_empty() { "the host of keys that are no URLs" } else { &host.name }
+}
+
+fn stay(count: u64) -> String {
+    show_count_of(count, "entry stays pending", "entries stay pending")
+}
+
+fn describe_down(hosts: &[Host]) -> String {
+    const NAMED_HOSTS: usize = 5;
+    let describe = |host: &Host| {
+        let state = if host.done == 0 { "has served no page" } else { "is down" };
+        format!(
+            "{} {state} ({})",
+            name_host(host),
+            host.last_error.as_deref().unwrap_or("no reason")
+        )
+    };
+    let mut causes: Vec<String> = hosts.iter().take(NAMED_HOSTS).map(describe).collect();
+    if let others @ 1.. = hosts.len().saturating_sub(NAMED_HOSTS) {
+        let others = show_count_of(others as u64, "other host is", "other hosts are");
+        causes.push(format!("{others} down, as `seenlog hosts` shows"));
+    }
+    format!(
+        "{}, as {}: run the same line to try again, or give entries up with `seenlog drop`",
+        stay(hosts.iter().map(|host| host.pending).sum()),
+        causes.join(", and "),
+    )
+}
+
+fn describe_held(store: &Store, mut hosts: Vec<Host>, mut held: u64) -> Result<Vec<String>> {
     let is_paused = |host: &Host| host.state == HostState::Paused && host.until.is_none();
     let all = store.host(ALL_HOSTS.as_bytes())?;
     if is_paused(&all) {
@@ -85,8 +120,7 @@ fn describe_held(store: &dyn Backend, mut held: u64) -> Result<Vec<String>> {
         return Ok(vec![format!("{}, as {cause}", stay(held))]);
     }
     let is_at_quota = |host: &Host| host.quota.or(all.quota).is_some_and(|most| host.done >= most);
-    let mut hosts = store.hosts()?;
-    hosts.retain(|host| host.pending > 0 && (is_paused(host) || is_at_quota(host)));
+    hosts.retain(|host| is_paused(host) || is_at_quota(host));
     let (paused, at_quota): (Vec<_>, _) = hosts.into_iter().partition(is_paused);
 
     let mut notes = Vec::new();

@@ -6,26 +6,30 @@ use ureq::http::HeaderValue;
 use url::Url;
 
 use super::address::is_private;
-use super::http::{Client, Response, Trouble};
-use super::marks::{Mark, Marks, site_of};
+use super::facts::{SiteFact, SiteFacts, site_of};
+use super::http::{Client, FetchError, Response};
 use super::note::Capture;
+use super::secrets::Secrets;
 use crate::Result;
 
 pub struct Fetcher<'a> {
     pub client: Client,
-    pub marks: Marks<'a>,
+    pub secrets: Secrets,
+    pub facts: SiteFacts<'a>,
     pub allows_private: bool,
 }
 
 impl Fetcher<'_> {
     /// With `last`, the server may answer that nothing has changed since.
-    pub fn get(&self, url: &Url, last: Option<&Capture>, limit: u64) -> Result<Response, Trouble> {
-        let site = site_of(url);
-        let is_seed = self.marks.has(Mark::Seed(site))?;
-        let addresses = self.allowed_addresses(url, is_seed)?;
-        let is_trusted =
-            is_seed && (url.scheme() == "https" || self.marks.has(Mark::PlainSeed(site))?);
-        let mut headers = self.client.headers(is_trusted);
+    pub fn get(
+        &self,
+        url: &Url,
+        last: Option<&Capture>,
+        limit: u64,
+    ) -> Result<Response, FetchError> {
+        let addresses =
+            self.allowed_addresses(url, self.facts.has(SiteFact::Seed(site_of(url)))?)?;
+        let mut headers = self.secrets.headers_for(url);
         if let Some(Capture { etag, modified, .. }) = last {
             for (name, value) in [("if-none-match", etag), ("if-modified-since", modified)] {
                 if let Some(Ok(value)) = value.as_deref().map(HeaderValue::from_str) {
@@ -33,11 +37,14 @@ impl Fetcher<'_> {
                 }
             }
         }
-        self.client.get(url, &addresses, headers, limit)
+        let mut response = self.client.get(url, &addresses, headers, limit)?;
+        self.secrets.leave_out(url, &mut response.heads.request);
+        self.secrets.leave_out(url, &mut response.heads.response);
+        Ok(response)
     }
 
     /// The name is resolved once, here, so what is checked is what is connected to.
-    fn allowed_addresses(&self, url: &Url, is_seed: bool) -> Result<Vec<IpAddr>, Trouble> {
+    fn allowed_addresses(&self, url: &Url, is_seed: bool) -> Result<Vec<IpAddr>, FetchError> {
         let found = self.client.resolve(url)?;
         if self.allows_private || found.is_empty() {
             return Ok(found);
@@ -47,12 +54,12 @@ impl Fetcher<'_> {
         }
         let mut allowed = Vec::new();
         for &address in &found {
-            if !is_private(address) || self.marks.has(Mark::SeedAddress(address))? {
+            if !is_private(address) || self.facts.has(SiteFact::SeedAddress(address))? {
                 allowed.push(address);
             }
         }
         if allowed.is_empty() {
-            return Err(Trouble::Lasting(format!(
+            return Err(FetchError::Lasting(format!(
                 "{} is at the private address {}, where no seed is: to fetch it all the same, add --allow-private",
                 site_of(url),
                 found[0]
@@ -64,11 +71,11 @@ impl Fetcher<'_> {
     /// A site that was once public cannot open a private address by changing its DNS records.
     fn note_seed_addresses(&self, site: &str, addresses: &[IpAddr]) -> Result<()> {
         if !addresses.iter().copied().all(is_private) {
-            self.marks.set([Mark::PublicSeed(site)])
-        } else if self.marks.has(Mark::PublicSeed(site))? {
+            self.facts.set([SiteFact::PublicSeed(site)])
+        } else if self.facts.has(SiteFact::PublicSeed(site))? {
             Ok(())
         } else {
-            self.marks.set(addresses.iter().copied().map(Mark::SeedAddress))
+            self.facts.set(addresses.iter().copied().map(SiteFact::SeedAddress))
         }
     }
 }

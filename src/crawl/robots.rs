@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
+use quick_cache::Weighter;
+use quick_cache::unsync::Cache;
 use tempfile::SpooledTempFile;
 use texting_robots::Robot;
 use url::{Position, Url};
 
 use super::fetcher::Fetcher;
-use super::http::{Response, Trouble};
+use super::http::{FetchError, Response};
 use super::scope::web_url;
 
 const LIMIT_BYTES: usize = 512 << 10;
@@ -21,6 +23,8 @@ const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 const IN_MEMORY_BYTES: usize = 8 << 20;
 /// Parsed rules are dropped past about this much memory, and parsed again as they are needed.
 const PARSED_BYTES: usize = 32 << 20;
+/// About how many origins have room in that.
+const PARSED_ORIGINS: usize = 10_000;
 /// A rule with `$` becomes a regular expression, which takes about this much.
 const ANCHORED_RULE_BYTES: usize = 16 << 10;
 
@@ -35,7 +39,7 @@ pub fn address_for(page: &Url) -> Url {
     page.join("/robots.txt").expect("a web URL can be a base")
 }
 
-pub fn download(fetcher: &Fetcher, page: &Url) -> Result<Download, Trouble> {
+pub fn download(fetcher: &Fetcher, page: &Url) -> Result<Download, FetchError> {
     let mut url = address_for(page);
     for _ in 0..=MOST_REDIRECTS {
         let response = fetcher.get(&url, None, LIMIT_BYTES as u64)?;
@@ -72,13 +76,23 @@ pub struct Robots {
 
 struct Known {
     texts: SpooledTempFile,
-    places: HashMap<String, Place>,
-    parsed: HashMap<String, Arc<Robot>>,
-    parsed_bytes: usize,
+    stored: HashMap<String, StoredText>,
+    /// The rules, and about how much memory they take.
+    parsed: Cache<String, (Arc<Robot>, usize), ByBytes>,
     downloading: HashSet<String>,
 }
 
-struct Place {
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<String, (Arc<Robot>, usize)> for ByBytes {
+    /// Rules that outweighed the cache would be parsed again for every page.
+    fn weight(&self, _: &String, (_, bytes): &(Arc<Robot>, usize)) -> u64 {
+        *bytes.min(&(PARSED_BYTES / 2)) as u64
+    }
+}
+
+struct StoredText {
     time: Instant,
     offset: u64,
     length: usize,
@@ -91,9 +105,8 @@ impl Robots {
     pub fn new(product: String) -> Self {
         let known = Known {
             texts: SpooledTempFile::new(IN_MEMORY_BYTES),
-            places: HashMap::new(),
-            parsed: HashMap::new(),
-            parsed_bytes: 0,
+            stored: HashMap::new(),
+            parsed: Cache::with_weighter(PARSED_ORIGINS, PARSED_BYTES as u64, ByBytes),
             downloading: HashSet::new(),
         };
         Self { product, known: Mutex::new(known), has_downloaded: Condvar::new() }
@@ -103,12 +116,12 @@ impl Robots {
     pub fn rules_for(&self, page: &Url) -> io::Result<Option<Rules>> {
         let origin = origin_of(page);
         let mut known = self.known.lock();
-        let place = known.places.get(origin).filter(|place| place.time.elapsed() < LIFETIME);
-        let Some(&Place { offset, length, .. }) = place else { return Ok(None) };
+        let text_at = known.stored.get(origin).filter(|text_at| text_at.time.elapsed() < LIFETIME);
+        let Some(&StoredText { offset, length, .. }) = text_at else { return Ok(None) };
         if known.downloading.contains(origin) {
             return Ok(None);
         }
-        if let Some(rules) = known.parsed.get(origin) {
+        if let Some((rules, _)) = known.parsed.get(origin) {
             return Ok(Some(Ok(rules.clone())));
         }
         let mut text = vec![0; length];
@@ -123,8 +136,8 @@ impl Robots {
         let mut known = self.known.lock();
         let offset = known.texts.seek(SeekFrom::End(0))?;
         known.texts.write_all(text)?;
-        let place = Place { time: Instant::now(), offset, length: text.len() };
-        known.places.insert(origin_of(page).to_owned(), place);
+        let text_at = StoredText { time: Instant::now(), offset, length: text.len() };
+        known.stored.insert(origin_of(page).to_owned(), text_at);
         known.parsed.remove(origin_of(page));
         drop(known);
         Ok(self.parse(origin_of(page), text))
@@ -138,36 +151,32 @@ impl Robots {
             )
         };
         let rules = Arc::new(Robot::new(&self.product, text).map_err(unusable)?);
-        let mut known = self.known.lock();
-        if known.parsed_bytes >= PARSED_BYTES {
-            (known.parsed, known.parsed_bytes) = (HashMap::new(), 0);
-        }
         let anchors = memchr::memchr_iter(b'$', text).count();
-        known.parsed_bytes += 256 + 8 * text.len() + ANCHORED_RULE_BYTES * anchors;
-        known.parsed.insert(origin.to_owned(), rules.clone());
+        let bytes = 256 + 8 * text.len() + ANCHORED_RULE_BYTES * anchors;
+        self.known.lock().parsed.insert(origin.to_owned(), (rules.clone(), bytes));
         Ok(rules)
     }
 
     /// The right to download an origin's rules. `None`, after a wait, if another thread had it.
-    pub fn claim<'a>(&'a self, page: &'a Url) -> Option<Claim<'a>> {
+    pub fn claim<'a>(&'a self, page: &'a Url) -> Option<DownloadTurn<'a>> {
         let origin = origin_of(page);
         let mut known = self.known.lock();
         let is_fresh =
-            known.places.get(origin).is_some_and(|place| place.time.elapsed() < LIFETIME);
+            known.stored.get(origin).is_some_and(|text_at| text_at.time.elapsed() < LIFETIME);
         if !is_fresh && known.downloading.insert(origin.to_owned()) {
-            return Some(Claim { robots: self, origin });
+            return Some(DownloadTurn { robots: self, origin });
         }
         self.has_downloaded.wait_while(&mut known, |known| known.downloading.contains(origin));
         None
     }
 }
 
-pub struct Claim<'a> {
+pub struct DownloadTurn<'a> {
     robots: &'a Robots,
     origin: &'a str,
 }
 
-impl Drop for Claim<'_> {
+impl Drop for DownloadTurn<'_> {
     fn drop(&mut self) {
         self.robots.known.lock().downloading.remove(self.origin);
         self.robots.has_downloaded.notify_all();

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use url::Url;
 
-use super::marks::{Mark, Marks, site_of};
+use super::facts::{SiteFact, SiteFacts, site_of};
 use crate::Result;
 
 /// A URL that can be fetched, without its fragment.
@@ -39,10 +39,10 @@ pub enum Reach {
 }
 
 impl Reach {
-    pub(super) fn includes(&self, url: &Url, marks: &Marks) -> Result<bool> {
+    pub(super) fn includes(&self, url: &Url, facts: &SiteFacts) -> Result<bool> {
         let host = url.host_str().unwrap_or_default().trim_end_matches('.');
         Ok(match self {
-            Self::Seeds => marks.has(Mark::InScope(site_of(url)))?,
+            Self::Seeds => facts.has(SiteFact::InScope(site_of(url)))?,
             Self::Any => true,
             Self::Host(name) => host == name,
             Self::Domain(name) => {

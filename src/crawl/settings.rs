@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use super::scope::Reach;
-use crate::backend::Backend;
-use crate::{Error, HostChange, Result, Rule};
+use crate::{Error, HostChange, Result, Rule, Store};
 
-const SCOPE_VALUE: &str = "crawl:scope";
+pub const SCOPE_VALUE: &str = "crawl:scope";
 
 /// What a store's first crawl sets against endless sites.
 const TRAP_RULES: [Rule; 3] = [Rule::MaxLength(2048), Rule::MaxSegments(32), Rule::MaxRepeats(4)];
@@ -14,11 +13,12 @@ const TRAP_RULES: [Rule; 3] = [Rule::MaxLength(2048), Rule::MaxSegments(32), Rul
 /// The first crawl makes it the store's default, which `seenlog host` and a flag can both override.
 const POLITE_DELAY: Duration = Duration::from_secs(1);
 
-pub struct Settings {
+pub struct CrawlSettings {
     pub scope: Vec<Reach>,
     /// The first word of the user agent, by which sites address this crawler.
     pub product: String,
     pub delay: Option<Duration>,
+    pub attempts: u32,
     pub max_size: u64,
     pub revisit: Option<Duration>,
     pub wants_requisites: bool,
@@ -28,17 +28,13 @@ pub struct Settings {
 }
 
 /// Records the scope and the depth where they are given, and returns the scope that now holds.
-pub fn prepare_store(
-    store: &dyn Backend,
-    scope: &[Reach],
-    max_depth: Option<u32>,
-) -> Result<Vec<Reach>> {
+pub fn prepare_store(store: &Store, scope: &[Reach], max_depth: Option<u32>) -> Result<Vec<Reach>> {
     let stored = store.value(SCOPE_VALUE)?;
     if stored.is_none() {
         let own = store.rules()?;
         let kind = std::mem::discriminant::<Rule>;
         let is_unset = |rule: &Rule| own.iter().all(|(own, _)| kind(own) != kind(rule));
-        store.change_rules(&Vec::from_iter(TRAP_RULES.into_iter().filter(is_unset)), &[])?;
+        store.change_rules(&TRAP_RULES.into_iter().filter(is_unset).collect::<Vec<_>>(), &[])?;
         let defaults = store.host(b"*")?;
         if defaults.delay.is_none() {
             store.set_host(b"*", HostChange::new().delay(POLITE_DELAY))?;
@@ -58,7 +54,7 @@ pub fn prepare_store(
         return stored.split(' ').map(|reach| reach.parse::<Reach>().map_err(misused)).collect();
     }
     let scope = if scope.is_empty() { &[Reach::Seeds] } else { scope };
-    let text = Vec::from_iter(scope.iter().map(Reach::to_string)).join(" ");
+    let text = scope.iter().map(Reach::to_string).collect::<Vec<_>>().join(" ");
     store.set_value(SCOPE_VALUE, text.as_bytes())?;
     Ok(scope.to_vec())
 }

@@ -5,14 +5,15 @@ use std::time::SystemTime;
 use serde::Serialize;
 use url::Url;
 
-use super::http::{Response, Trouble};
+use super::facts::{SiteFact, SiteFacts, site_of};
+use super::http::{FetchError, Response};
+use super::keys::link_to;
 use super::links::{self, Kind, Reading};
-use super::marks::{Mark, Marks, site_of};
 use super::note::{Capture, Note};
-use super::settings::Settings;
+use super::settings::CrawlSettings;
 use super::warc;
 use crate::worker::{Link, Links, Page};
-use crate::{Entry, Revisit};
+use crate::{Entry, Revisit, Store};
 
 /// As many as a browser follows.
 const MOST_REDIRECTS: u32 = 20;
@@ -23,8 +24,9 @@ pub struct Visit<'a> {
     pub entry: &'a Entry,
     pub url: Url,
     pub note: Note,
-    pub settings: &'a Settings,
-    pub marks: &'a Marks<'a>,
+    pub settings: &'a CrawlSettings,
+    pub facts: &'a SiteFacts<'a>,
+    pub store: &'a Store,
 }
 
 /// A page's line of output.
@@ -63,7 +65,7 @@ impl Visit<'_> {
 
     pub fn is_in_scope(&self, url: &Url) -> crate::Result<bool> {
         for reach in &self.settings.scope {
-            if reach.includes(url, self.marks)? {
+            if reach.includes(url, self.facts)? {
                 return Ok(true);
             }
         }
@@ -75,14 +77,14 @@ impl Visit<'_> {
         Page { lines: line.encode(), revisit: self.revisit(Some(false)), ..Page::default() }
     }
 
-    pub fn page(&self, response: &Response) -> Result<Page, Trouble> {
+    pub fn page(&self, response: &Response) -> Result<Page, FetchError> {
         let limit = self.settings.max_size;
         if response.body.len() as u64 > limit {
-            return Err(Trouble::too_large(limit, ""));
+            return Err(FetchError::too_large(limit, ""));
         }
         let content = response.content(limit)?;
         if content.len() as u64 > limit {
-            return Err(Trouble::too_large(limit, " after decompression"));
+            return Err(FetchError::too_large(limit, " after decompression"));
         }
         let digest = warc::digest(&[&content]);
         let same = self.last().filter(|last| {
@@ -157,22 +159,23 @@ impl Visit<'_> {
     }
 
     /// The target is an entry of its own, so it too is fetched once, politely, and by the rules.
-    fn follow_redirect(&self, target: &Url, links: &mut Links) -> Result<(), Trouble> {
+    fn follow_redirect(&self, target: &Url, links: &mut Links) -> Result<(), FetchError> {
         if self.note.redirects >= MOST_REDIRECTS {
-            return Err(Trouble::Lasting(format!(
+            return Err(FetchError::Lasting(format!(
                 "more than {MOST_REDIRECTS} redirects in a row: if they do end, name their end as a seed"
             )));
         }
         let is_moved_seed = self.note.is_of_seed(self.entry) || self.note.is_moved_seed;
         if is_moved_seed {
-            self.marks.set([Mark::InScope(site_of(target))])?;
+            self.facts.set([SiteFact::InScope(site_of(target))])?;
         } else if !self.is_in_scope(target)? {
             return Ok(());
         }
         let (redirects, is_sitemap) = (self.note.redirects + 1, self.note.is_sitemap);
         let note = Note { redirects, is_moved_seed, is_sitemap, ..Note::via(self.url.as_str()) };
         // No link was followed to get there.
-        add(links, target.clone(), note.encode(), Some(self.entry.depth()))
+        let link = link_to(self.store, target.clone(), note.encode());
+        links.add(Link { depth: Some(self.entry.depth()), ..link }).map_err(FetchError::Lasting)
     }
 
     fn follow_links(
@@ -180,7 +183,7 @@ impl Visit<'_> {
         response: &Response,
         content: &[u8],
         links: &mut Links,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), FetchError> {
         let reading = Reading {
             is_sitemap: self.note.is_sitemap,
             wants_requisites: self.settings.wants_requisites,
@@ -192,18 +195,10 @@ impl Visit<'_> {
         for (url, kind) in links::find(&self.url, response, content, reading)?.resolve() {
             let is_own_sitemap = kind == Kind::Sitemap && site_of(&url) == site_of(&self.url);
             if is_own_sitemap || self.is_in_scope(&url)? {
-                add(
-                    links,
-                    url,
-                    if kind == Kind::Sitemap { &sitemap } else { &plain }.clone(),
-                    None,
-                )?;
+                let note = if kind == Kind::Sitemap { &sitemap } else { &plain };
+                links.add(link_to(self.store, url, note.clone())).map_err(FetchError::Lasting)?;
             }
         }
         Ok(())
     }
-}
-
-fn add(links: &mut Links, url: Url, payload: Vec<u8>, depth: Option<u32>) -> Result<(), Trouble> {
-    links.add(Link { url: url.into(), priority: 0, payload, depth }).map_err(Trouble::Lasting)
 }

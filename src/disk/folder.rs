@@ -23,9 +23,7 @@ pub struct Folder {
 
 impl Folder {
     pub fn new(disk: Arc<dyn Disk>, path: &Path) -> Result<Self> {
-        if path.as_os_str().is_empty() {
-            return Err(Error::invalid("path", "it is empty; name a folder"));
-        }
+        crate::location::require_folder(path)?;
         let path = disk.anchor(path).map_err(failed("find", path))?.into();
         Ok(Self { disk, path, claim: None })
     }
@@ -46,9 +44,10 @@ impl Folder {
         self.path.join(name.to_string())
     }
 
-    /// Makes the folder and any missing parents, durably. It may exist already.
-    pub fn make(&self) -> Result<()> {
-        self.make_dir(&self.path)?;
+    /// Makes the folder and any missing parents, durably. Returns false if it was there already, and
+    /// so keeps its mode. A new one is private: a store may hold cookies and passwords.
+    pub fn make(&self) -> Result<bool> {
+        let is_new = self.make_dir(&self.path, Disk::create_private_dir)?;
         // Any folder on the way may have been made by a process that died before syncing it.
         for parent in self.path.ancestors().skip(1) {
             match self.disk.open_dir(parent).and_then(|dir| dir.sync()) {
@@ -58,19 +57,23 @@ impl Folder {
                 _ => {}
             }
         }
-        Ok(())
+        Ok(is_new)
     }
 
-    fn make_dir(&self, path: &Path) -> Result<()> {
-        let Some(parent) = path.parent() else { return Ok(()) };
-        let mut made = self.disk.create_dir(path);
+    fn make_dir(
+        &self,
+        path: &Path,
+        create: fn(&(dyn Disk + 'static), &Path) -> io::Result<()>,
+    ) -> Result<bool> {
+        let Some(parent) = path.parent() else { return Ok(false) };
+        let mut made = create(&*self.disk, path);
         if made.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-            self.make_dir(parent)?;
-            made = self.disk.create_dir(path);
+            self.make_dir(parent, Disk::create_dir)?;
+            made = create(&*self.disk, path);
         }
         match made {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
-            made => made.map_err(failed("create", path)),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            made => made.map(|()| true).map_err(failed("create", path)),
         }
     }
 

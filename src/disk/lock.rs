@@ -8,20 +8,21 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::process;
 
-use super::Lock;
-use crate::platform::file as platform;
+use super::{Lock, rights};
+use crate::disk::platform::file as platform;
 
 const PID_BYTES: usize = 11;
 
 pub struct FileLock {
-    file: File,
+    file: platform::LockedFile,
     pid: u32,
 }
 
 impl FileLock {
     pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
+        rights::create_if_absent(path)?;
         let mut options = OpenOptions::new();
-        options.write(true).create(true).truncate(false);
+        options.write(true);
         let Some(file) = platform::open_locked(&mut options, path)? else { return Ok(None) };
         let lock = Self { file, pid: process::id() };
         lock.sign(&lock.pid.to_string());
@@ -39,7 +40,7 @@ impl Lock for FileLock {}
 
 impl Drop for FileLock {
     fn drop(&mut self) {
-        // A forked child shares the lock: it must not release it, nor keep it alive.
+        // In a forked child, the lock is the parent's.
         if self.pid == process::id() {
             self.sign("");
             platform::unlock(&self.file);

@@ -8,7 +8,7 @@ use std::ops::Range;
 use memmap2::Mmap;
 
 use super::Mapping;
-use crate::platform::file as platform;
+use crate::disk::platform::file as platform;
 
 pub fn finished_file(file: &File) -> io::Result<Mmap> {
     // SAFETY: a mapped file must not change. Only sealed files are mapped: they are written

@@ -8,8 +8,12 @@ mod folder;
 mod lock;
 mod map;
 mod names;
+pub mod platform;
 mod real;
 mod reserve;
+mod rights;
+#[cfg(feature = "internals")]
+pub mod sim;
 
 use std::ffi::OsString;
 use std::fmt::Debug;
@@ -32,6 +36,14 @@ pub const TEMPORARY_SUFFIX: &str = ".tmp";
 pub trait Disk: Debug + Send + Sync {
     /// Makes one folder, whose parent must exist. Fails with `AlreadyExists`.
     fn create_dir(&self, path: &Path) -> io::Result<()>;
+    /// As [`Self::create_dir`], for a folder that only its owner may enter.
+    fn create_private_dir(&self, path: &Path) -> io::Result<()> {
+        self.create_dir(path)
+    }
+    /// Gives the owner, group and modes of a store to the locked folder that is to hold its copy.
+    fn copy_rights(&self, _store: &Path, _copy: &Path, _is_folder_new: bool) {}
+    /// Tells Git to ignore a folder, unless that has a `.gitignore`. Nothing depends on it.
+    fn hide_from_git(&self, _dir: &Path) {}
     /// The names in a folder. Fails with `NotFound` or `NotADirectory`.
     fn list(&self, dir: &Path) -> io::Result<Vec<OsString>>;
     /// Opens a folder, to sync it.
@@ -42,13 +54,20 @@ pub trait Disk: Debug + Send + Sync {
     fn identify_busy(&self, path: &Path) -> io::Result<Identity> {
         Ok(Identity { modified: None, ..self.identify(path)? })
     }
-    /// Makes an empty file for reading and writing. Fails with `AlreadyExists`.
+    /// Makes an empty file of a store, for reading and writing. Fails with `AlreadyExists`.
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>>;
+    /// As [`Self::create`], with no more than these Unix permissions.
+    fn create_with_mode(&self, path: &Path, _mode: u32) -> io::Result<Box<dyn DiskFile>> {
+        self.create(path)
+    }
     /// Makes an empty file with an unused temporary name. It stays until renamed or removed.
     fn create_temporary(&self, dir: &Path) -> io::Result<(PathBuf, Box<dyn DiskFile>)>;
     /// Opens a file that exists.
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn DiskFile>>;
     /// Opens a regular file outside the store for this writer alone. Fails with `WouldBlock`.
+    ///
+    /// Where another program could change its length, each write goes to its end, whatever the
+    /// offset. So none overwrites a byte, or leaves a hole.
     fn open_output(&self, path: &Path, may_create: bool) -> io::Result<Box<dyn DiskFile>> {
         match self.open(path, Access::Write) {
             Err(error) if may_create && error.kind() == io::ErrorKind::NotFound => {
@@ -109,6 +128,10 @@ pub enum Access {
 pub trait DiskFile: Send + Sync {
     /// The file's length.
     fn size(&self) -> io::Result<u64>;
+    /// Its Unix permissions.
+    fn mode(&self) -> io::Result<u32> {
+        Ok(0o666)
+    }
     /// Reads some bytes, and returns how many: 0 at the end of the file.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
     /// Writes some bytes, and returns how many.

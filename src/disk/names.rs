@@ -61,6 +61,8 @@ pub enum FileName {
     Reserve,
     /// Where a live writer listens.
     Socket,
+    /// Keeps the store out of a Git repository.
+    GitIgnore,
     /// A manifest on its way to being published.
     Temporary(String),
     /// A file of data. All kinds draw their numbers from one counter.
@@ -76,6 +78,7 @@ impl FileName {
             "LOCK" => Self::Lock,
             "RESERVE" => Self::Reserve,
             "SOCKET" => Self::Socket,
+            ".gitignore" => Self::GitIgnore,
             _ if name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX) => {
                 Self::Temporary(name.to_owned())
             }
@@ -96,6 +99,7 @@ impl fmt::Display for FileName {
             Self::Lock => f.write_str("LOCK"),
             Self::Reserve => f.write_str("RESERVE"),
             Self::Socket => f.write_str("SOCKET"),
+            Self::GitIgnore => f.write_str(".gitignore"),
             Self::Temporary(name) => f.write_str(name),
             Self::Numbered(kind, number) => write!(f, "{number:06}.{}", kind.extension()),
         }

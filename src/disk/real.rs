@@ -1,13 +1,16 @@
 use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::io;
+#[cfg(unix)]
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::{
-    Access, Disk, DiskDir, DiskFile, Identity, Lock, Mapping, TEMPORARY_PREFIX, TEMPORARY_SUFFIX,
-    lock, map,
+    Access, Disk, DiskDir, DiskFile, FileName, Identity, Lock, Mapping, TEMPORARY_PREFIX,
+    TEMPORARY_SUFFIX, lock, map, rights,
 };
-use crate::platform::{file as platform, removal, sync};
+use crate::disk::platform::rights::create_private_dir;
+use crate::disk::platform::{file as platform, removal, sync};
 
 /// The operating system's file system.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,6 +23,20 @@ impl Disk for RealDisk {
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
         fs::create_dir(path)
+    }
+
+    fn create_private_dir(&self, path: &Path) -> io::Result<()> {
+        create_private_dir(path)
+    }
+
+    fn copy_rights(&self, store: &Path, copy: &Path, is_folder_new: bool) {
+        rights::copy(store, copy, is_folder_new);
+    }
+
+    fn hide_from_git(&self, dir: &Path) {
+        if let Ok(file) = rights::create(&dir.join(FileName::GitIgnore.to_string())) {
+            let _ = platform::write_at(&file, b"*\n", 0);
+        }
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
@@ -45,15 +62,21 @@ impl Disk for RealDisk {
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
-        let file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
+        let file = rights::create(path)?;
         removal::hold(&file);
         Ok(Box::new(file))
     }
 
+    #[cfg(unix)]
+    fn create_with_mode(&self, path: &Path, mode: u32) -> io::Result<Box<dyn DiskFile>> {
+        let mut options = OpenOptions::new();
+        Ok(Box::new(options.read(true).write(true).create_new(true).mode(mode).open(path)?))
+    }
+
     fn create_temporary(&self, dir: &Path) -> io::Result<(PathBuf, Box<dyn DiskFile>)> {
         let mut builder = tempfile::Builder::new();
-        platform::honour_umask(builder.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX));
-        let (file, path) = builder.tempfile_in(dir)?.keep()?;
+        builder.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX);
+        let (file, path) = builder.make_in(dir, rights::create)?.keep()?;
         Ok((path, Box::new(file)))
     }
 
@@ -75,8 +98,12 @@ impl Disk for RealDisk {
             ));
         }
         let mut options = OpenOptions::new();
-        options.read(true).write(true).create(may_create).truncate(false);
-        Ok(Box::new(platform::open_locked(&mut options, path)?.ok_or(io::ErrorKind::WouldBlock)?))
+        // Windows keeps other writers out, and cannot shorten a file that is open for appending.
+        options.read(true).write(true).append(cfg!(unix)).create(may_create).truncate(false);
+        let file = platform::open_locked(&mut options, path)?.ok_or(io::ErrorKind::WouldBlock)?;
+        #[cfg(unix)]
+        let file = Appending(file);
+        Ok(Box::new(file))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -100,7 +127,8 @@ impl Disk for RealDisk {
     }
 
     fn set_reserve(&self, path: &Path, bytes: u64) -> io::Result<()> {
-        let file = OpenOptions::new().write(true).create(true).truncate(false).open(path)?;
+        rights::create_if_absent(path)?;
+        let file = OpenOptions::new().write(true).open(path)?;
         if bytes <= file.metadata()?.len() {
             return file.set_len(bytes);
         }
@@ -141,5 +169,40 @@ impl DiskFile for fs::File {
 
     fn map(&self) -> io::Result<Box<dyn Mapping>> {
         Ok(Box::new(map::finished_file(self)?))
+    }
+}
+
+/// A file that is open for appending. Systems differ on where a write at an offset would go.
+#[cfg(unix)]
+struct Appending(platform::LockedFile);
+
+#[cfg(unix)]
+impl DiskFile for Appending {
+    fn size(&self) -> io::Result<u64> {
+        self.0.size()
+    }
+
+    fn mode(&self) -> io::Result<u32> {
+        Ok(self.0.metadata()?.mode() & 0o666)
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.0.read_at(buffer, offset)
+    }
+
+    fn write_at(&self, bytes: &[u8], _offset: u64) -> io::Result<usize> {
+        io::Write::write(&mut &*self.0, bytes)
+    }
+
+    fn truncate(&self, size: u64) -> io::Result<()> {
+        self.0.truncate(size)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        DiskFile::sync(&*self.0)
+    }
+
+    fn map(&self) -> io::Result<Box<dyn Mapping>> {
+        self.0.map()
     }
 }

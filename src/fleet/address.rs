@@ -14,6 +14,7 @@ const DEFAULT_PORT: u16 = 6379;
 const DEFAULT_SENTINEL_PORT: u16 = 26379;
 const DEFAULT_NAME: &str = "default";
 const MAX_NAME_BYTES: usize = 200;
+const STRAYS: &str = "'\"`‘’“”\u{200b}\u{200e}\u{200f}\u{feff}";
 const PASSWORD_VARIABLES: [&str; 2] = ["SEENLOG_REDIS_PASSWORD", "REDISCLI_AUTH"];
 pub(super) const SENTINEL_PASSWORD_VARIABLE: &str = "SEENLOG_SENTINEL_PASSWORD";
 
@@ -38,10 +39,7 @@ pub(super) struct Address {
     pub user: Option<Vec<u8>>,
     pub password: Option<Vec<u8>>,
     pub sentinel_password: Option<Vec<u8>>,
-    /// The name that every certificate must bear, in place of each node's own.
-    pub tls_name: Option<String>,
-    /// How long to retry a request, if not the default.
-    pub retry_for: Option<Duration>,
+    pub query: Query,
 }
 
 impl Address {
@@ -59,7 +57,7 @@ impl Address {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let (scheme, rest) = text.split_once("://").unwrap_or_default();
+        let (scheme, rest) = split_scheme(text)?;
         let scheme = scheme.to_ascii_lowercase();
         let (tls, kind) =
             (scheme.starts_with("rediss"), scheme.find('+').map_or("", |at| &scheme[at..]));
@@ -109,8 +107,8 @@ impl Address {
         let decode = |text| Some(percent_decode_str(text).collect()).filter(|_| !text.is_empty());
         let (user, password) = (decode(user), decode(password));
         let name = parse_name(name)?;
-        let (retry_for, tls_name) = parse_query(query)?;
-        if tls_name.is_some() && !tls {
+        let query = Query::parse(query)?;
+        if query.tls_name.is_some() && !tls {
             return Err(invalid("tls_name needs TLS: start the scheme with rediss"));
         }
         let sentinel_password = None;
@@ -124,10 +122,30 @@ impl Address {
             user,
             password,
             sentinel_password,
-            tls_name,
-            retry_for,
+            query,
         })
     }
+}
+
+/// Names the usual slips of pasting, of `.env` files and of code that handles paths.
+fn split_scheme(text: &str) -> Result<(&str, &str)> {
+    let is_stray = |c: char| c.is_whitespace() || c.is_control() || STRAYS.contains(c);
+    if text.starts_with(is_stray) || text.ends_with(is_stray) {
+        return Err(invalid(
+            "it starts or ends with a quote, a blank or an invisible character: remove that",
+        ));
+    }
+    let Some((scheme, rest)) = text.split_once("://") else {
+        return Err(invalid(
+            "it does not start with `redis://`, with a colon and two slashes: write it as in \
+             redis://db:6379/0#news, and pass it as text, since a path object drops a slash; if a \
+             folder is meant, give it a name without a colon",
+        ));
+    };
+    if scheme.contains(|c: char| !c.is_ascii_alphanumeric() && !"+-".contains(c)) {
+        return Err(invalid("something stands before the scheme: start it with redis://"));
+    }
+    Ok((scheme, rest))
 }
 
 fn parse_node(text: &str, default_port: u16) -> Result<Node> {
@@ -162,6 +180,12 @@ fn printable(text: &str) -> Option<String> {
 }
 
 fn parse_name(text: &str) -> Result<String> {
+    // Taken as part of the name, it would lead to another fleet, and an empty one.
+    if text.split(['?', '&']).skip(1).any(|option| Query::default().set(option).is_some()) {
+        return Err(invalid(
+            "an option follows the name: write the `?` and its options before `#`",
+        ));
+    }
     printable(if text.is_empty() { DEFAULT_NAME } else { text }).ok_or_else(|| {
         invalid(format!(
             "the name after `#` must be printable UTF-8 of at most {MAX_NAME_BYTES} bytes: \
@@ -170,22 +194,42 @@ fn parse_name(text: &str) -> Result<String> {
     })
 }
 
-/// Returns `retry_for` and `tls_name`.
-fn parse_query(query: &str) -> Result<(Option<Duration>, Option<String>)> {
-    let unknown =
-        || invalid("an option after `?` is not valid: write retry_for=SECONDS or tls_name=HOST");
-    let (mut retry_for, mut tls_name) = (None, None);
-    for option in query.split('&').filter(|option| !option.is_empty()) {
-        match option.split_once('=') {
-            Some(("retry_for", seconds)) => {
-                let seconds = seconds.parse().map_err(|_| unknown())?;
-                retry_for = Some(Duration::try_from_secs_f64(seconds).map_err(|_| unknown())?);
-            }
-            Some(("tls_name", name)) => tls_name = Some(parse_host(name).ok_or_else(unknown)?),
-            _ => return Err(unknown()),
+/// The options after `?`.
+#[derive(Default)]
+pub(super) struct Query {
+    /// How long to retry a request, if not the default.
+    pub retry_for: Option<Duration>,
+    /// The name that every certificate must bear, in place of each node's own.
+    pub tls_name: Option<String>,
+    /// The user accepts servers that are set to lose data.
+    pub is_volatile: bool,
+}
+
+impl Query {
+    fn parse(text: &str) -> Result<Self> {
+        let mut query = Self::default();
+        for option in text.split('&').filter(|option| !option.is_empty()) {
+            query.set(option).ok_or_else(|| {
+                invalid(
+                    "an option after `?` is not valid: write retry_for=SECONDS, tls_name=HOST or \
+                     volatile=true, with `&` between two",
+                )
+            })?;
         }
+        Ok(query)
     }
-    Ok((retry_for, tls_name))
+
+    fn set(&mut self, option: &str) -> Option<()> {
+        match option.split_once('=')? {
+            ("retry_for", seconds) => {
+                self.retry_for = Some(Duration::try_from_secs_f64(seconds.parse().ok()?).ok()?);
+            }
+            ("tls_name", name) => self.tls_name = Some(parse_host(name)?),
+            ("volatile", is_volatile) => self.is_volatile = is_volatile.parse().ok()?,
+            _ => return None,
+        }
+        Some(())
+    }
 }
 
 fn invalid(cause: impl Into<String>) -> Error {
@@ -251,12 +295,18 @@ mod tests {
             ("redis+sentinel://:secret@db", "service"),
             ("redis://:secret@db?tls_name=db", "rediss"),
             ("rediss://:secret@db?tls_name=", "tls_name=HOST"),
+            ("\"redis://:secret@db\"", "quote"),
+            ("redis://:secret@db#news\r", "invisible"),
+            ("redis:/:secret@db", "two slashes"),
+            ("STORE=redis://:secret@db", "before the scheme"),
             ("redis://", "host"),
             ("redis://me:secret", "port"),
             ("redis://:secret#1@db", "%23"),
             ("redis://db/secret", "database"),
             ("redis://db?password=secret", "retry_for"),
             ("redis://db?retry_for=-1", "retry_for"),
+            ("redis://db?volatile=maybe", "volatile=true"),
+            ("redis://:secret@db#news?volatile=true", "before `#`"),
             ("redis://:secret@a,b", "redis+cluster"),
             ("redis+cluster://:secret@a/1", "database 0"),
             ("redis://:secret@db#%0A", "printable"),

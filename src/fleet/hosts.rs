@@ -8,8 +8,7 @@ use super::row::HostId;
 use super::scripts::{self, NEVER, server_time};
 use crate::Result;
 use crate::model::{
-    ALL_HOSTS, FOR_EVER, Host, HostChange, HostProfile, HostState, Pacing, Stats, canonical_name,
-    clip_name, in_listing_order,
+    ALL_HOSTS, FOR_EVER, Host, HostChange, HostProfile, Pacing, canonical_name, clip_name,
 };
 
 /// In a record, a setting that the host does not have.
@@ -17,7 +16,7 @@ const UNSET: i64 = -1;
 
 /// What `host_row` in `hosts.lua` returns: the name; the entries that are pending, leased, done and
 /// failed; the fields of [`stored_profile`]; the time of the last lease; and the last error.
-type Record = (Vec<u8>, [u64; 4], [i64; 6], u64, Vec<u8>);
+pub(super) type Record = (Vec<u8>, [u64; 4], [i64; 6], u64, Vec<u8>);
 
 /// A profile as a record holds it, by the names of the record's fields.
 pub(super) fn stored_profile(profile: &HostProfile) -> [(&'static str, i64); 6] {
@@ -28,11 +27,11 @@ pub(super) fn stored_profile(profile: &HostProfile) -> [(&'static str, i64); 6] 
         ("quota", setting(profile.quota)),
         ("paused_until", server_time(profile.paused_until_ms) as i64),
         ("rest_until", server_time(profile.rest_until_ms) as i64),
-        ("failures", profile.failures.into()),
+        ("failures", u32::from(profile.health).into()),
     ]
 }
 
-fn profile_of(
+pub(super) fn profile_of(
     &(_, _, [delay, per_host, quota, paused_until, rest_until, failures], ..): &Record,
 ) -> HostProfile {
     HostProfile {
@@ -41,7 +40,7 @@ fn profile_of(
         quota: quota.try_into().ok(),
         paused_until_ms: if paused_until as u64 == NEVER { FOR_EVER } else { paused_until as u64 },
         rest_until_ms: rest_until as u64,
-        failures: failures.try_into().unwrap_or(u32::MAX),
+        health: failures.try_into().unwrap_or(u32::MAX).into(),
     }
 }
 
@@ -52,29 +51,21 @@ impl Fleet {
             let (now_ms, record) = self.find_host(name)?;
             return Ok(self.describe(&policy, record, now_ms));
         }
-        let Stats { pending, leased, done, failed, .. } = self.stats()?;
         let pacing =
             Pacing { own: policy.defaults, run: &self.shards.leasing, defaults: &policy.defaults };
-        // Its quota and its limit bind each host, and not these totals.
-        let defaults = pacing.describe(Host::default(), 0, now_ms);
-        let state =
-            if defaults.state == HostState::Paused { HostState::Paused } else { HostState::Ready };
-        Ok(Host { name: ALL_HOSTS.to_owned(), pending, leased, done, failed, state, ..defaults })
+        Ok(pacing.describe_all(&self.count()?, now_ms))
     }
 
-    pub fn set_host(&self, name: &[u8], change: HostChange) -> Result<Host> {
-        self.refuse_if_read_only()?;
-        change.check()?;
+    pub fn set_host(&self, name: &[u8], change: HostChange) -> Result<()> {
         if name == ALL_HOSTS.as_bytes() {
-            self.change_policy(|policy, now_ms| {
+            return self.change_policy(|policy, now_ms| {
                 Ok(Policy {
                     defaults: change.applied_to(policy.defaults, now_ms),
                     ..policy.clone()
                 })
-            })?;
-            return self.host(name);
+            });
         }
-        let ((policy, _), (now_ms, record)) = (self.shards.read_policy(0)?, self.find_host(name)?);
+        let (now_ms, record) = self.find_host(name)?;
         let old = profile_of(&record);
         // Only what differs is written, so that a rest which a worker starts meanwhile stands.
         let fields =
@@ -82,14 +73,14 @@ impl Fleet {
         let fields = fields
             .filter(|(new, old)| new != old)
             .map(|((field, new), _)| (field, new.to_string()));
-        let fields =
-            Vec::from_iter(fields.chain(change.resets.then(|| ("last_error", String::new()))));
-        let (now_ms, _, record) = self.run_on_host(&record.0, Some(&fields))?;
+        let fields: Vec<_> =
+            fields.chain(change.resets.then(|| ("last_error", String::new()))).collect();
+        self.run_on_host(&record.0, Some(&fields))?;
         self.lessee.announce_change();
-        Ok(self.describe(&policy, record, now_ms))
+        Ok(())
     }
 
-    pub fn hosts(&self) -> Result<Vec<Host>> {
+    pub fn all_hosts(&self) -> Result<Vec<Host>> {
         let (policy, _) = self.shards.read_policy(0)?;
         let (mut hosts, mut met) = (Vec::new(), HashSet::new());
         self.scan_hosts("read", |record, now_ms| {
@@ -97,7 +88,7 @@ impl Fleet {
                 hosts.push(self.describe(&policy, record, now_ms));
             }
         })?;
-        Ok(in_listing_order(hosts))
+        Ok(hosts)
     }
 
     /// Counts afresh the entries that the default quota holds back.
@@ -106,14 +97,14 @@ impl Fleet {
     }
 
     fn scan_hosts(&self, action: &str, mut take: impl FnMut(Record, u64)) -> Result<()> {
-        let mut cursors = Vec::from_iter((0..self.shards.count()).map(|shard| (shard, 0u64)));
+        let mut cursors: Vec<_> = (0..self.shards.count()).map(|shard| (shard, 0u64)).collect();
         while !cursors.is_empty() {
             let request = |&(shard, cursor): &(usize, u64)| {
                 let mut call = self.shards.call(&scripts::SCAN_HOSTS, shard);
                 call.arg((action, cursor));
                 call.request()
             };
-            let requests = Vec::from_iter(cursors.iter().map(request));
+            let requests: Vec<_> = cursors.iter().map(request).collect();
             for ((_, cursor), page) in
                 cursors.iter_mut().zip(self.shards.servers.exchange(&requests)?)
             {

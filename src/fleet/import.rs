@@ -8,24 +8,21 @@ use super::hosts::stored_profile;
 use super::net::Request;
 use super::policy::Policy;
 use super::row::{self, HostId, List, Place};
-use super::settings::DEFAULT_CAPACITY;
+use super::seen::new_tag;
 use super::shards::{Answer, Call};
 use super::{Fleet, scripts};
-use crate::model::{Config, Fields, HostProfile, RuleBook, Values, agree, clip_name};
+use crate::model::key::Normalization;
+use crate::model::{Driver, Fields, HostProfile, Listing, RuleBook, Values, agree, clip_name};
 use crate::{Digest, Entry, Error, Mode, Result, Stats};
 
 const BATCH_ENTRIES: usize = 10_000;
 const BATCH_PAYLOAD_BYTES: usize = 16 << 20;
 
 /// A folder, as far as a fleet needs to know one.
-pub(crate) trait ImportSource {
+pub(crate) trait ImportSource: Driver {
     fn path(&self) -> &Path;
     /// Tells it from other stores.
     fn id(&self) -> u128;
-    fn stats(&self) -> Result<Stats>;
-    fn pending(&self) -> Result<impl Iterator<Item = Result<Entry>>>;
-    fn failed(&self) -> Result<impl Iterator<Item = Result<Entry>>>;
-    fn revisits(&self) -> Result<impl Iterator<Item = Result<Entry>>>;
     fn steering(&self) -> Result<Steering>;
     fn for_each_seen(&self, take: impl FnMut(&[Digest]) -> Result<()>) -> Result<()>;
 }
@@ -47,38 +44,61 @@ pub(crate) struct ImportedHost {
     pub last_error: String,
 }
 
-/// Copies the keys and entries of `stores` to the fleet at `address`, creating it if need be.
-pub(crate) fn import(address: &str, stores: &[impl ImportSource], config: &Config) -> Result<()> {
-    let stats = stores.iter().map(ImportSource::stats).collect::<Result<Vec<_>>>()?;
+/// What a fleet that is to take `stores` is opened with, or created with.
+#[cfg(any(feature = "cli", feature = "internals"))]
+pub(crate) fn config_to_import(
+    stores: &[impl ImportSource],
+    config: &crate::model::Config,
+) -> Result<crate::model::Config> {
+    let stats = stores.iter().map(Driver::stats).collect::<Result<Vec<_>>>()?;
     let Some(first) = stats.first() else {
         return Err(Error::invalid("merge", "there is no store to merge from; name at least one"));
     };
-    for (store, stats) in stores.iter().zip(&stats) {
-        refuse_unfit(store.path(), stats, first)?;
+    stores
+        .iter()
+        .zip(&stats)
+        .try_for_each(|(store, own)| refuse_unfit(store.path(), own, first))?;
+    // A new fleet keeps routes if the store does, and an old one may differ in that.
+    let normalize = first.normalization.clone().map(|rules| rules.keep_routes(false));
+    Ok(crate::model::Config {
+        normalizes_by_default: normalize != first.normalization,
+        key_scheme: Some(first.key_scheme.clone()),
+        normalize,
+        group_by: Some(first.group_by),
+        imports: Some((stats.iter().map(|stats| stats.keys).sum(), first.order)),
+        ..config.clone()
+    })
+}
+
+impl Fleet {
+    /// Copies the keys and entries of `stores`.
+    pub fn import(&self, stores: &[impl ImportSource]) -> Result<()> {
+        self.refuse_if_read_only()?;
+        let own = self.stats()?;
+        stores.iter().try_for_each(|store| refuse_unfit(store.path(), &store.stats()?, &own))?;
+        self.upgrade_if(|| Ok(true))?;
+        // Limits before entries, in case a worker is running already.
+        let mut has_forgotten = false;
+        for store in stores {
+            let steering = store.steering()?;
+            has_forgotten |= steering.values.last_forget > 0;
+            take_in(self, &steering)?;
+        }
+        // All entries before any key: a key that arrived alone would hide its page for good.
+        stores.iter().try_for_each(|store| Import::start(self, store, has_forgotten)?.run())?;
+        stores
+            .iter()
+            .try_for_each(|store| store.for_each_seen(|digests| self.mark_digests(digests)))
     }
-
-    let (key_scheme, normalize) = (Some(first.key_scheme.clone()), first.normalization.clone());
-    let group_by = Some(first.group_by);
-    let config = Config { key_scheme, normalize, group_by, ..config.clone() };
-    let keys: u64 = stats.iter().map(|stats| stats.keys).sum();
-    let fleet = Fleet::open_with(address, &config, DEFAULT_CAPACITY.max(2 * keys), first.order)?;
-    fleet.refuse_if_read_only()?;
-    refuse_unfit(stores[0].path(), first, &fleet.stats()?)?;
-
-    // Limits before entries, in case a worker is running already.
-    stores.iter().try_for_each(|store| take_in(&fleet, &store.steering()?))?;
-    // All entries before any key: a key that arrived alone would hide its page for good.
-    stores.iter().try_for_each(|store| Import::start(&fleet, store)?.run())?;
-    stores.iter().try_for_each(|store| store.for_each_seen(|digests| fleet.mark_digests(digests)))
 }
 
 /// Adds a store's settings of hosts, rules and values where the fleet has none of its own.
 fn take_in(fleet: &Fleet, theirs: &Steering) -> Result<()> {
     if theirs.values.iter().next().is_some() {
-        let own = HashMap::<_, _>::from_iter(fleet.values()?);
+        let own = HashMap::<_, _>::from_iter(fleet.values(None)?);
         let missing = theirs.values.iter().filter(|(name, _)| !own.contains_key(*name));
-        let changes = Vec::from_iter(missing.map(|(name, bytes)| (name, Some(bytes))));
-        fleet.change_values(&changes, [])?;
+        let changes: Vec<_> = missing.map(|(name, bytes)| (name, Some(bytes))).collect();
+        fleet.change_values_by(scripts::NEVER, &changes, [])?;
     }
     if theirs.defaults.is_steered() || !theirs.rules.is_empty() {
         fleet.change_policy(|policy, _| {
@@ -91,10 +111,9 @@ fn take_in(fleet: &Fleet, theirs: &Steering) -> Result<()> {
     let (shards, policy) = (&fleet.shards, fleet.shards.policy());
     let id_of = |host: &ImportedHost| HostId::of(&shards.settings, &host.name);
     let add = |call: &mut Call<'_>, host: &ImportedHost| {
-        let [settings_and_times @ .., _failures] =
-            stored_profile(&host.profile).map(|(_, value)| value);
+        let profile = stored_profile(&host.profile).map(|(_, value)| value);
         call.arg((&id_of(host).bytes[..], &host.name, host.done, &host.last_error));
-        call.arg((&settings_and_times[..], host.asked_ms));
+        call.arg((&profile[..], host.asked_ms));
     };
     let job = scripts::IMPORT_HOSTS.under(&policy);
     shards.ask_each(job, &theirs.hosts, |host| id_of(host).shard, |_| (), add).map(drop)
@@ -119,6 +138,9 @@ fn refuse_unfit(path: &Path, stats: &Stats, model: &Stats) -> Result<()> {
         |stats: &Stats| stats.normalization.as_ref().map_or("none".into(), ToString::to_string);
     agree(path, "group-by", Some(stats.group_by), Some(model.group_by))?;
     agree(path, "key scheme", Some(&stats.key_scheme), Some(&model.key_scheme))?;
+    if Normalization::can_merge(stats.normalization.as_ref(), model.normalization.as_ref()) {
+        return Ok(());
+    }
     agree(path, "normalize", Some(rules(stats)), Some(rules(model)))
 }
 
@@ -134,20 +156,22 @@ struct Import<'a, Store> {
 }
 
 impl<'a, Store: ImportSource> Import<'a, Store> {
-    fn start(fleet: &'a Fleet, store: &'a Store) -> Result<Self> {
+    fn start(fleet: &'a Fleet, store: &'a Store, has_forgotten: bool) -> Result<Self> {
         let mut ids = 0;
-        for entry in store.pending()?.chain(store.failed()?).chain(store.revisits()?) {
+        for entry in store.list(Listing::All)? {
             ids = ids.max(entry?.id() + 1);
         }
-        let ends: Vec<u64> = fleet.shards.run_on_all(&scripts::RESERVE, |call| call.arg(ids))?;
+        let tag = if has_forgotten { new_tag() } else { 0 };
+        let ends: Vec<u64> =
+            fleet.shards.run_on_all(&scripts::RESERVE, |call| call.arg((tag, ids)))?;
         let first_numbers = ends.into_iter().map(|end| end - ids + 1).collect();
         Ok(Self { fleet, store, ledger: format!("merging-{:x}", store.id()), first_numbers })
     }
 
     fn run(self) -> Result<()> {
-        let passed_over = self.copy(self.store.pending()?, List::Pending)?
-            + self.copy(self.store.failed()?, List::Failed)?
-            + self.copy(self.store.revisits()?, List::Revisits)?;
+        let passed_over = self.copy(self.store.list(Listing::Pending)?, List::Pending)?
+            + self.copy(self.store.list(Listing::Failed)?, List::Failed)?
+            + self.copy(self.store.list(Listing::Revisits)?, List::Revisits)?;
         if passed_over > 0 {
             log::warn!(
                 "{passed_over} entries of {} were not queued, as the fleet has seen their keys; \
@@ -162,7 +186,10 @@ impl<'a, Store: ImportSource> Import<'a, Store> {
             let space = shards.space(shard);
             Request::new(space.slot, redis::cmd("UNLINK").arg(space.key(&self.ledger)))
         };
-        shards.servers.exchange::<()>(&Vec::from_iter((0..shards.count()).map(unlink))).map(drop)
+        shards
+            .servers
+            .exchange::<()>(&(0..shards.count()).map(unlink).collect::<Vec<_>>())
+            .map(drop)
     }
 
     /// Returns how many entries the fleet passed over.

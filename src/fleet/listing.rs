@@ -28,14 +28,16 @@ pub(super) fn rows(
     Ok(in_transit.into_iter().map(Ok).chain(queued.filter(is_unmet)))
 }
 
-/// As [`rows`], after those that are still in format 1, which only a reader can find.
+/// As [`rows`], after those that are still in format 1.
 pub(super) fn entries(
     shards: &Arc<Shards>,
     list: List,
 ) -> Result<impl Iterator<Item = Result<Entry>> + use<>> {
     let read_old = move |shards: &Shards, shard, after: &mut String| {
         let page = upgrade::list_old(shards, shard, list, after)?;
-        page.last().inspect(|last| after.clone_from(&last.place));
+        if let Some(last) = page.last() {
+            after.clone_from(&last.place);
+        }
         Ok(page)
     };
     let has_old = shards.settings.has_old_queue && list != List::Revisits;

@@ -11,7 +11,7 @@
 //! - `seen`, `queue`, `leasing`, `hosts`, `rules`, `values`, `stats`, `import`: the operations.
 
 mod address;
-mod health;
+mod driver;
 mod hosts;
 mod import;
 mod layout;
@@ -32,66 +32,51 @@ mod upgrade;
 mod values;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use self::address::Address;
-pub(crate) use self::import::{ImportSource, ImportedHost, Steering, import};
+#[cfg(any(feature = "cli", feature = "internals"))]
+pub(crate) use self::import::config_to_import;
+pub(crate) use self::import::{ImportSource, ImportedHost, Steering};
 use self::leasing::Lessee;
 use self::net::Servers;
-pub(crate) use self::seen::FleetBatch;
-use self::settings::Settings;
+use self::settings::FleetSettings;
 use self::shards::Shards;
-use crate::model::{Config, Keying};
-use crate::{Error, Normalization, Order, Result};
+use crate::model::{Config, Driver, Keying};
+use crate::{Error, Result};
 
 /// One process's handle on a fleet.
 pub(crate) struct Fleet {
     shards: Arc<Shards>,
     lessee: Arc<Lessee>,
     read_only: bool,
+    awaits_upgrade: AtomicBool,
 }
 
 impl Fleet {
     pub fn open(address: &str, config: &Config) -> Result<Self> {
-        Self::open_with(address, config, settings::DEFAULT_CAPACITY, Order::default())
-    }
-
-    /// A new fleet gets this `capacity` and `order` unless `config` says otherwise.
-    fn open_with(address: &str, config: &Config, capacity: u64, order: Order) -> Result<Self> {
-        let mut servers = Servers::new(Address::resolve(address)?);
+        let mut servers = Servers::new(Address::resolve(address)?, !config.read_only);
         config.check(&servers.location())?;
         settings::refuse_unoffered(&servers, config)?;
-        health::check(&servers)?;
-        let settings = Settings::establish(&servers, config, capacity, order)?;
+        servers.greet()?;
+        let settings = FleetSettings::establish(&servers, config)?;
         servers.mark_open();
 
-        let mut shards = Shards::new(servers, settings, config.leasing);
-        if shards.settings.has_old_queue && !config.read_only {
-            upgrade::upgrade(&shards)?;
-            shards.settings.has_old_queue = false;
-        }
-        let shards = Arc::new(shards);
+        let awaits_upgrade = AtomicBool::new(settings.has_old_queue);
+        let shards = Arc::new(Shards::new(servers, settings, config.leasing));
         let lessee = Arc::new(Lessee::new(Arc::clone(&shards)));
-        let fleet = Self { shards, lessee, read_only: config.read_only };
+        let fleet = Self { shards, lessee, read_only: config.read_only, awaits_upgrade };
         // Counting finds a lost shard or an outgrown capacity now, rather than in mid-crawl.
         fleet.stats()?;
         Ok(fleet)
-    }
-
-    pub fn normalization(&self) -> Option<&Normalization> {
-        self.shards.settings.normalization.as_ref()
     }
 
     pub fn keying(&self) -> Keying<'_> {
         Keying(self.normalization())
     }
 
-    /// Every change was acknowledged by its server, whose `appendfsync` decides the rest.
-    pub fn sync(&self) -> Result<()> {
-        self.shards.servers.refuse_if_forked()
-    }
-
     /// Hands back the leases that are still out.
-    pub fn shut_down(&self, by_crash: bool) -> Result<()> {
+    pub fn close(&self, by_crash: bool) -> Result<()> {
         self.lessee.close(by_crash)
     }
 

@@ -5,13 +5,14 @@
 
 use bincode::config::standard;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::scripts::{NEVER, server_time, span_ms};
 use crate::Result;
-use crate::model::{HostProfile, Leasing, Pacing, Rule, RuleBook, Setback};
+use crate::model::{Entry, HostProfile, Keying, Leasing, Pacing, Rule, RuleBook};
 
-/// Enough doublings to take the shortest rest to the longest.
-const REST_STEPS: u32 = 16;
+/// The holds below this are those of the allow rules. See [`Policy::hold_on`].
+const FIRST_RULE_HOLD: u64 = 1 << 48;
 
 #[derive(Clone, Default)]
 pub(super) struct Policy {
@@ -30,28 +31,13 @@ struct StoredPolicy {
     quota: Option<u64>,
     paused_until_ms: u64,
     loosened: u64,
-    rules: Vec<(StoredRule, u64)>,
+    rules: Vec<(Rule, u64)>,
 }
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Rule")]
-enum RuleLayout {
-    Block(String),
-    Allow(String),
-    MaxDepth(u32),
-    MaxLength(u32),
-    MaxSegments(u32),
-    MaxRepeats(u32),
-}
-
-#[derive(Serialize, Deserialize)]
-struct StoredRule(#[serde(with = "RuleLayout")] Rule);
 
 impl Policy {
     pub fn encode(&self) -> Vec<u8> {
         let HostProfile { delay_ms, per_host, quota, paused_until_ms, .. } = self.defaults;
-        let rules =
-            self.rules.iter().map(|(rule, added)| (StoredRule(rule.clone()), added)).collect();
+        let rules = self.rules.iter().map(|(rule, added)| (rule.clone(), added)).collect();
         let stored = StoredPolicy {
             delay_ms,
             per_host,
@@ -72,7 +58,7 @@ impl Policy {
         let StoredPolicy { delay_ms, per_host, quota, paused_until_ms, loosened, rules: stored } =
             bincode::serde::decode_from_slice(bytes, limited).ok()?.0;
         let mut rules = RuleBook::default();
-        for (StoredRule(rule), added) in stored {
+        for (rule, added) in stored {
             rules.add(rule.clone());
             rules.count_refusals(&rule, added);
         }
@@ -84,9 +70,8 @@ impl Policy {
     /// The policy that follows this one when rules are removed and added.
     pub fn with_rules_changed(&self, add: &[Rule], remove: &[Rule]) -> Result<Self> {
         let (mut rules, version) = (self.rules.changed(add, remove)?, self.version + 1);
-        let new = Vec::from_iter(
-            rules.iter().filter(|&(_, added)| added == 0).map(|(rule, _)| rule.clone()),
-        );
+        let new: Vec<_> =
+            rules.iter().filter(|&(_, added)| added == 0).map(|(rule, _)| rule.clone()).collect();
         new.iter().for_each(|rule| rules.count_refusals(rule, version));
         let has_lost_any = rules.iter().count() - new.len() < self.rules.iter().count();
         let is_looser = has_lost_any || new.iter().any(|rule| matches!(rule, Rule::Allow(_)));
@@ -100,29 +85,41 @@ impl Policy {
         self.rules.iter().map(|(rule, added)| (rule, format!("{added} {rule}")))
     }
 
+    /// If the rules refuse an entry, its hold: a number that tells later rules whether they still do.
+    ///
+    /// That is a hash of the rule. The allow rules refuse together, so their hold is this version,
+    /// and stands until one is added or all are gone.
+    pub fn hold_on(&self, keying: Keying, entry: &Entry) -> Option<u64> {
+        let rule = self.rules.refusal(keying, entry.url(), entry.depth())?;
+        Some(own_hold(rule).unwrap_or(self.version))
+    }
+
+    /// What `unblock.lua` takes: the range of the allow rules' holds that stand, and the others.
+    pub fn standing_holds(&self) -> ([u64; 2], Vec<u64>) {
+        let allows = self.rules.iter().filter(|(rule, _)| matches!(rule, Rule::Allow(_)));
+        let last_allowed = allows.map(|(_, added)| added).max().unwrap_or(FIRST_RULE_HOLD);
+        let others = self.rules.iter().filter_map(|(rule, _)| own_hold(rule));
+        ([last_allowed, FIRST_RULE_HOLD], others.collect())
+    }
+
     /// What `hosts.lua` takes: the version, and the terms for hosts without settings of their own.
-    pub fn terms(&self, run: &Leasing) -> [u64; 5] {
+    pub fn terms(&self, run: &Leasing) -> [u64; 4] {
         let usual = Pacing { own: HostProfile::default(), run, defaults: &self.defaults };
         [
             self.version,
             span_ms(usual.delay()),
             usual.limit().map_or(NEVER, u64::from),
             self.defaults.quota.map_or(NEVER, |quota| quota.min(NEVER)),
-            run.rest_after_failures.map_or(NEVER, u64::from),
         ]
     }
 
     pub fn paused_until(&self) -> u64 {
         server_time(self.defaults.paused_until_ms)
     }
+}
 
-    /// How long a host rests after the failure that starts its rests, after the next, and so on.
-    pub fn rests_ms(&self, run: &Leasing) -> Vec<u64> {
-        let rest_after = |failures| {
-            let own = HostProfile { failures, ..HostProfile::default() };
-            Pacing { own, run, defaults: &self.defaults }.after(Setback::Fail(""), 0).rest_until_ms
-        };
-        let steps = |limit: u32| (0..REST_STEPS).map(move |step| (limit - 1).saturating_add(step));
-        run.rest_after_failures.into_iter().flat_map(steps).map(rest_after).collect()
-    }
+/// Less than [`NEVER`], so that Lua holds it exactly.
+fn own_hold(rule: &Rule) -> Option<u64> {
+    let hash = || FIRST_RULE_HOLD + (xxh3_64(rule.to_string().as_bytes()) >> 12);
+    (!matches!(rule, Rule::Allow(_))).then(hash)
 }

@@ -5,27 +5,27 @@ use std::collections::HashMap;
 
 use super::row::{self, HostId, List};
 use super::seen::yes_if_unsure;
+use super::settings::random_id;
 use super::shards::{Answer, Call};
 use super::{Fleet, listing, scripts};
-use crate::model::{Fields, clip_name};
-use crate::{Entry, Push, Result};
+use crate::model::{Fields, Filter, Listing, Sweep, clip_name, tag_of};
+use crate::{Push, Result};
 
 impl Fleet {
-    /// Pushes that have no depth of their own get `depth`.
-    pub(super) fn push_links(&self, pushes: &[Push<'_>], depth: u32) -> Result<Vec<bool>> {
+    pub(super) fn push_links(&self, pushes: &[Push<'_>]) -> Result<Vec<bool>> {
         let (shards, digests) = (&self.shards, self.keying().digests_of_pushes(pushes));
-        let spots = self.spots(&digests);
+        let (spots, chance) = (self.spots(&digests), random_id());
 
         let (mut answers, mut policy) = (vec![Answer::No; pushes.len()], shards.policy());
-        let (mut unanswered, mut is_in_doubt) = (Vec::from_iter(0..pushes.len()), false);
+        let (mut unanswered, mut is_in_doubt) = ((0..pushes.len()).collect::<Vec<_>>(), false);
         while !unanswered.is_empty() {
             let counters = OnceCell::<HashMap<_, String>>::new();
             let add = |call: &mut Call<'_>, &index: &usize| {
                 let push = &pushes[index];
-                let domain =
-                    push.group.is_none().then(|| shards.settings.group_by.written_group(push.url));
-                let group = push.group.or(domain.as_ref().and_then(Option::as_deref));
-                let fields = Fields { group, ..push.fields(digests[index], depth) };
+                let group = shards.settings.group_by.written_group(push);
+                let visit = if push.force { tag_of([chance, index as u64]) } else { 0 };
+                let fields =
+                    Fields { group: group.as_deref(), visit, ..push.fields(digests[index]) };
                 let (name, rule) =
                     (fields.group(), policy.rules.refusal(self.keying(), push.url, fields.depth));
                 let counter = rule
@@ -59,47 +59,29 @@ impl Fleet {
         if !pushes.is_empty() {
             self.lessee.announce_change();
         }
-        Ok(yes_if_unsure(&spots, &answers))
+        let enqueued = yes_if_unsure(&spots, &answers);
+        let is_duplicate = |&(push, &is_in): &(&Push, &bool)| {
+            !is_in
+                && policy.rules.refusal(self.keying(), push.url, push.depth.unwrap_or(0)).is_none()
+        };
+        self.lessee
+            .counters
+            .add_duplicates(pushes.iter().zip(&enqueued).filter(is_duplicate).count());
+        Ok(enqueued)
     }
 
-    pub fn pending(&self) -> Result<impl Iterator<Item = Result<Entry>> + use<>> {
-        listing::entries(&self.shards, List::Pending)
-    }
-
-    pub fn failed(&self) -> Result<impl Iterator<Item = Result<Entry>> + use<>> {
-        listing::entries(&self.shards, List::Failed)
-    }
-
-    pub fn revisits(&self) -> Result<impl Iterator<Item = Result<Entry>> + use<>> {
-        listing::entries(&self.shards, List::Revisits)
-    }
-
-    pub fn retry_failed(&self) -> Result<u64> {
-        self.retry_matching(|_| true)
-    }
-
-    pub fn retry_matching(&self, matches: impl FnMut(&Entry) -> bool) -> Result<u64> {
-        self.amend_matching("retry", &[List::Failed], matches)
-    }
-
-    pub fn drop_matching(&self, matches: impl FnMut(&Entry) -> bool) -> Result<u64> {
-        self.amend_matching("drop", &[List::Revisits, List::Pending, List::Failed], matches)
-    }
-
-    fn amend_matching(
-        &self,
-        action: &str,
-        lists: &[List],
-        mut matches: impl FnMut(&Entry) -> bool,
-    ) -> Result<u64> {
-        self.refuse_if_read_only()?;
+    pub(super) fn sweep(&self, sweep: Sweep, filter: &Filter) -> Result<u64> {
+        let (action, listing) = match sweep {
+            Sweep::Retry => ("retry", Listing::Failed),
+            Sweep::Drop => ("drop", Listing::All),
+        };
         self.shards.forward_all()?;
         let policy = self.shards.read_policy(0)?.0;
         let (mut picked, mut amended) = (Vec::new(), 0);
-        for &list in lists {
+        for &list in List::all_in(listing) {
             for row in listing::rows(&self.shards, list)? {
                 let row = row?;
-                picked.extend(matches(&row.entry).then(|| (row.place, row.due_ms())));
+                picked.extend(filter.includes(&row.entry).then(|| (row.place, row.due_ms())));
                 if picked.len() == scripts::AMEND.max_items {
                     amended += self.shards.amend(&policy, action, &std::mem::take(&mut picked))?;
                 }

@@ -4,16 +4,16 @@ use bincode::config::standard;
 use memchr::memmem;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::settings::Settings;
-use crate::model::{Fields, Reader, clip_name, is_poisonous};
+use super::settings::FleetSettings;
+use crate::model::{Fields, Listing, Reader, TAGGED, clip_name, is_poisonous, tag_of};
 use crate::{Digest, Entry, Order};
 
-const PARKED_FOR_CRASHES: &str = "its worker died or fell silent five times in a row";
+pub(super) const PARKED_FOR_CRASHES: &str = "its worker died or fell silent five times in a row";
 
 /// As in `queue.lua`.
 const EXCUSED: u8 = 128;
 
-const HOST_BYTES: usize = 8;
+pub(super) const HOST_BYTES: usize = 8;
 /// A host and a priority.
 const STEM_BYTES: usize = 12;
 pub(super) const PLACE_BYTES: usize = 19;
@@ -28,7 +28,7 @@ pub(super) struct HostId {
 
 impl HostId {
     /// Hosts whose ids collide would share a record, so ids are drawn under the fleet's own seed.
-    pub fn of(settings: &Settings, name: &[u8]) -> Self {
+    pub fn of(settings: &FleetSettings, name: &[u8]) -> Self {
         let name = clip_name(name);
         let shard = (xxh3_64(name) % settings.geometry.shards as u64) as usize;
         Self { shard, bytes: xxh3_64_with_seed(name, settings.id).to_be_bytes() }
@@ -52,7 +52,7 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub fn new(settings: &Settings, host: HostId, priority: i32, id: u64) -> Self {
+    pub fn new(settings: &FleetSettings, host: HostId, priority: i32, id: u64) -> Self {
         let shards = settings.geometry.shards as u64;
         let turn = (flip_if_lifo(settings, id / shards) << 8) | (id % shards);
         let mut bytes = [0; PLACE_BYTES];
@@ -65,7 +65,7 @@ impl Place {
         i32::MAX.wrapping_sub_unsigned(big_endian(&self.bytes[HOST_BYTES..STEM_BYTES]) as u32)
     }
 
-    fn id(&self, settings: &Settings) -> u64 {
+    fn id(&self, settings: &FleetSettings) -> u64 {
         let turn = big_endian(&self.bytes[STEM_BYTES..]);
         flip_if_lifo(settings, turn >> 8) * settings.geometry.shards as u64 + (turn & 0xff)
     }
@@ -76,14 +76,14 @@ fn big_endian(bytes: &[u8]) -> u64 {
 }
 
 /// Turns a push number into what sorts in lease order, and back.
-pub(super) fn flip_if_lifo(settings: &Settings, value: u64) -> u64 {
+pub(super) fn flip_if_lifo(settings: &FleetSettings, value: u64) -> u64 {
     let value = value & LAST_NUMBER;
     if settings.order == Order::Lifo { LAST_NUMBER - value } else { value }
 }
 
 /// Bits of a body's first byte. Each says that something is there, in this order, before the URL.
 const HAS_DIGEST: u8 = 1;
-/// The interval before a revisit, and the id, which its new turn does not give.
+/// The interval before a revisit, and then the id or the visit's tag, whichever its turn does not give.
 const IS_REVISIT: u8 = 2;
 /// A group's start and length within the URL, as for a registered domain.
 const GROUP_IN_URL: u8 = 4;
@@ -93,13 +93,14 @@ const GROUP_AFTER_URL: u8 = 8;
 const URL_STARTS: [&[u8]; 4] = [b"", b"http://", b"https://", b"https://www."];
 
 /// The part of an entry that the servers only keep. It leaves out what can be worked out from the
-/// URL, but a failed entry has its digest, by which the server finds it.
+/// URL, but a failed entry or a revisit has its digest, by which the server finds it.
 pub(super) fn body(fields: &Fields<'_>, list: List) -> Vec<u8> {
     let start = URL_STARTS.iter().rposition(|start| fields.url.starts_with(start)).unwrap_or(0);
     let (url, mut after_url) = (&fields.url[URL_STARTS[start].len()..], &[][..]);
     let mut body = Vec::with_capacity(32 + url.len() + fields.payload.len());
     body.push((start as u8) << 4);
-    if list == List::Failed || fields.digest != Digest::of(fields.url) {
+    let is_indexed = list == List::Failed || list == List::Revisits && fields.interval_ms > 0;
+    if is_indexed || fields.digest != Digest::of(fields.url) {
         body[0] |= HAS_DIGEST;
         body.extend(fields.digest.to_bytes());
     }
@@ -110,7 +111,9 @@ pub(super) fn body(fields: &Fields<'_>, list: List) -> Vec<u8> {
                 .expect("a Vec takes any bytes");
         }
     };
-    if fields.interval_ms > 0 || list == List::Revisits {
+    if fields.visit > 0 {
+        add(IS_REVISIT, &[fields.interval_ms, fields.visit]);
+    } else if fields.interval_ms > 0 || list == List::Revisits {
         add(IS_REVISIT, &[fields.interval_ms, fields.id]);
     }
     if let Some(group) = fields.group {
@@ -128,7 +131,7 @@ pub(super) fn body(fields: &Fields<'_>, list: List) -> Vec<u8> {
 }
 
 /// The entry with this body, whose other fields are those of `rest`.
-fn parse_body(body: &[u8], rest: Fields<'_>) -> Option<Entry> {
+fn parse_body(fleet_id: u64, body: &[u8], rest: Fields<'_>) -> Option<Entry> {
     let (&bits, mut body) = body.split_first()?;
     let has = |bit| bits & bit != 0;
     let digest = if has(HAS_DIGEST) { Some(body.split_off(..16)?.try_into().ok()?) } else { None };
@@ -136,7 +139,7 @@ fn parse_body(body: &[u8], rest: Fields<'_>) -> Option<Entry> {
         true => bincode::decode_from_std_read::<u64, _, _>(&mut body, standard()).ok(),
         false => Some(0),
     };
-    let (interval_ms, first_id) = (number(has(IS_REVISIT))?, number(has(IS_REVISIT))?);
+    let (interval_ms, id_or_tag) = (number(has(IS_REVISIT))?, number(has(IS_REVISIT))?);
     let group_start = number(has(GROUP_IN_URL))? as usize;
     let group_bytes = number(has(GROUP_IN_URL | GROUP_AFTER_URL))? as usize;
     let (depth, url_bytes) = (number(true)?.try_into().ok()?, number(true)? as usize);
@@ -148,9 +151,17 @@ fn parse_body(body: &[u8], rest: Fields<'_>) -> Option<Entry> {
         _ => None,
     };
     let digest = digest.map_or_else(|| Digest::of(url), Digest::from_bytes);
-    let id = if has(IS_REVISIT) { first_id } else { rest.id };
+    let (id, visit) = match id_or_tag {
+        TAGGED.. => (rest.id, id_or_tag),
+        _ if !has(IS_REVISIT) => (rest.id, 0),
+        // A first visit that was put off.
+        id if id == rest.id && interval_ms == 0 => (id, 0),
+        // Each revisit gets a new turn, and keeps it through retries.
+        id => (id, tag_of([fleet_id, rest.id])),
+    };
     Some(Entry::from_fields(&Fields {
         id,
+        visit,
         depth,
         interval_ms,
         digest,
@@ -182,6 +193,15 @@ pub(super) enum List {
 }
 
 impl List {
+    pub fn all_in(listing: Listing) -> &'static [Self] {
+        match listing {
+            Listing::Pending => &[Self::Pending],
+            Listing::Failed => &[Self::Failed],
+            Listing::Revisits => &[Self::Revisits],
+            Listing::All => &[Self::Revisits, Self::Pending, Self::Failed],
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Pending => "pending",
@@ -208,7 +228,7 @@ pub(super) struct Row {
 
 impl Row {
     /// `None` if the row is not one that seenlog wrote.
-    pub fn decode(settings: &Settings, shard: usize, (entry, due_ms): RawRow) -> Option<Self> {
+    pub fn decode(settings: &FleetSettings, shard: usize, (entry, due_ms): RawRow) -> Option<Self> {
         let mut reader = Reader::new(&entry);
         let (place, crashes) = (Place { shard, bytes: reader.array()? }, reader.u8()?);
         let note_bytes = usize::from(u16::from_be_bytes(reader.array()?));
@@ -217,7 +237,7 @@ impl Row {
     }
 
     pub fn assemble(
-        settings: &Settings,
+        settings: &FleetSettings,
         place: Place,
         crashes: u8,
         not_before_ms: u64,
@@ -228,7 +248,7 @@ impl Row {
         let (attempts, reason) = parse_note(note, crashes)?;
         let (id, priority) = (place.id(settings), place.priority());
         let fields = Fields { id, priority, attempts, not_before_ms, reason, ..Fields::default() };
-        Some(Self { place, entry: parse_body(body, fields)?, crashes, was_lost })
+        Some(Self { place, entry: parse_body(settings.id, body, fields)?, crashes, was_lost })
     }
 
     pub fn due_ms(&self) -> u64 {

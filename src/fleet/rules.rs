@@ -4,30 +4,31 @@ use std::collections::{HashMap, HashSet};
 
 use super::net::Request;
 use super::policy::Policy;
-use super::shards::Call;
+use super::shards::Shards;
 use super::{Fleet, scripts};
+use crate::model::RuleBook;
 use crate::{Result, Rule};
 
 impl Fleet {
-    pub fn rules(&self) -> Result<Vec<(Rule, u64)>> {
+    pub(super) fn counted_rules(&self) -> Result<RuleBook> {
         let (policy, _) = self.shards.read_policy(0)?;
         let read = |shard| {
             let space = self.shards.space(shard);
             Request::new(space.slot, redis::cmd("HGETALL").arg(space.key("refused")))
         };
-        let requests = Vec::from_iter((0..self.shards.count()).map(read));
+        let requests: Vec<_> = (0..self.shards.count()).map(read).collect();
         let shards = self.shards.servers.exchange::<HashMap<String, u64>>(&requests)?;
         let total = |counter| shards.iter().filter_map(|counts| counts.value.get(&counter)).sum();
-        Ok(policy.counters().map(|(rule, counter)| (rule.clone(), total(counter))).collect())
+        let mut rules = RuleBook::default();
+        for (rule, counter) in policy.counters() {
+            rules.add(rule.clone());
+            rules.count_refusals(rule, total(counter));
+        }
+        Ok(rules)
     }
 
     pub fn change_rules(&self, add: &[Rule], remove: &[Rule]) -> Result<()> {
         self.change_policy(|policy, _| policy.with_rules_changed(add, remove))
-    }
-
-    pub fn refusing_rule(&self, url: &[u8], depth: u32) -> Result<Option<Rule>> {
-        let (policy, _) = self.shards.read_policy(0)?;
-        Ok(policy.rules.refusal(self.keying(), url, depth).cloned())
     }
 
     /// `change` gets the policy and the server's time. It runs again if another change came first.
@@ -38,7 +39,6 @@ impl Fleet {
         &self,
         change: impl Fn(&Policy, u64) -> Result<Policy>,
     ) -> Result<()> {
-        self.refuse_if_read_only()?;
         let (mut old, mut now_ms) = self.shards.read_policy(0)?;
         let new = loop {
             let changed = change(&old, now_ms)?.encode();
@@ -57,18 +57,29 @@ impl Fleet {
 
     fn announce(&self, old: &Policy, new: &Policy) -> Result<()> {
         let kept: HashSet<_> = new.counters().map(|(_, counter)| counter).collect();
-        let mut gone = Vec::from_iter(
-            old.counters().map(|(_, counter)| counter).filter(|c| !kept.contains(c)),
-        );
-        loop {
-            let fill = |call: &mut Call<'_>| {
-                call.key("refused");
-                call.arg((new.loosened, &gone));
-            };
-            if !self.shards.run_on_all::<bool>(&scripts::UNBLOCK, fill)?.contains(&true) {
-                return Ok(());
-            }
+        let mut gone: Vec<_> =
+            old.counters().map(|(_, counter)| counter).filter(|c| !kept.contains(c)).collect();
+        let mut behind: Vec<_> = (0..self.shards.count()).collect();
+        while !behind.is_empty() {
+            let requests = self.shards.unblocking(new, &behind, &gone);
+            let mut replies = self.shards.servers.exchange::<bool>(&requests)?.into_iter();
+            behind.retain(|_| replies.next().is_some_and(|reply| reply.value));
             gone.clear();
         }
+        Ok(())
+    }
+}
+
+impl Shards {
+    /// A run of `unblock.lua` for each of `shards`. `gone` names the counters of removed rules.
+    pub fn unblocking(&self, policy: &Policy, shards: &[usize], gone: &[String]) -> Vec<Request> {
+        let (allow_holds, rule_holds) = policy.standing_holds();
+        let request = |&shard: &usize| {
+            let mut call = self.call_under(policy, &scripts::UNBLOCK, shard);
+            call.key("refused");
+            call.arg((policy.loosened, &allow_holds, rule_holds.len(), &rule_holds, gone));
+            call.request()
+        };
+        shards.iter().map(request).collect()
     }
 }

@@ -10,7 +10,8 @@ use super::layout::Spot;
 use super::net::{LOST_ITS_DATA, Request};
 use super::shards::{Answer, Call};
 use super::{Fleet, scripts};
-use crate::{Digest, Error, Result};
+use crate::model::{Marker, Receipt};
+use crate::{Digest, Result};
 
 /// The most keys that are asked about before a reply is read.
 const KEYS_AN_EXCHANGE: usize = 1 << 16;
@@ -18,16 +19,7 @@ const KEYS_AN_EXCHANGE: usize = 1 << 16;
 const KEYS_A_COMMAND: usize = 16;
 
 impl Fleet {
-    pub fn insert_digests(&self, digests: &[Digest]) -> Result<Vec<bool>> {
-        self.change("SADD", digests)
-    }
-
-    pub fn forget_digests(&self, digests: &[Digest]) -> Result<Vec<bool>> {
-        // Forgetting again is harmless, so a failure need not say how far it got.
-        self.change("SREM", digests).map_err(|error| error.with_answers(Vec::new()))
-    }
-
-    pub fn contains_digests(&self, digests: &[Digest]) -> Result<Vec<bool>> {
+    pub(super) fn contains_digests(&self, digests: &[Digest]) -> Result<Vec<bool>> {
         let sorted = self.sort(digests);
         let mut seen = vec![false; digests.len()];
         for (key, is_seen) in sorted.iter().zip(self.look_up(&sorted)?) {
@@ -36,8 +28,8 @@ impl Fleet {
         Ok(seen)
     }
 
-    pub fn batch_digests(&self, digests: &[Digest]) -> Result<FleetBatch<'_>> {
-        self.refuse_if_read_only()?;
+    /// It locks nothing: another process, or thread, may be told that the same keys are new.
+    pub(super) fn find_new(&self, digests: &[Digest]) -> Result<(Vec<bool>, Marker<'_>)> {
         let mut sorted = self.sort(digests);
         sorted.dedup_by_key(|key| key.spot);
         let mut seen = self.look_up(&sorted)?.into_iter();
@@ -45,7 +37,13 @@ impl Fleet {
 
         let mut is_new = vec![false; digests.len()];
         sorted.iter().for_each(|key| is_new[key.index] = true);
-        Ok(FleetBatch { fleet: self, is_new, new: sorted })
+        let mark = move |is_new: &[bool], _| {
+            sorted.retain(|key| key.index < is_new.len());
+            self.mark(&sorted)?;
+            self.lessee.counters.add_duplicates(is_new.len() - sorted.len());
+            Ok(Receipt::DONE)
+        };
+        Ok((is_new, Box::new(mark)))
     }
 
     /// Marks digests seen, and does not ask which were.
@@ -59,22 +57,22 @@ impl Fleet {
 
     fn sort(&self, digests: &[Digest]) -> Vec<Key> {
         let key = |(index, &digest)| Key { spot: self.shards.locate(digest), index };
-        let mut keys = Vec::from_iter(digests.iter().enumerate().map(key));
+        let mut keys: Vec<_> = digests.iter().enumerate().map(key).collect();
         keys.sort_unstable();
         keys
     }
 
-    fn change(&self, command: &str, digests: &[Digest]) -> Result<Vec<bool>> {
-        self.refuse_if_read_only()?;
+    pub(super) fn change(&self, command: &str, digests: &[Digest]) -> Result<Vec<bool>> {
         let spots = self.spots(digests);
-        let start = |call: &mut Call<'_>| call.arg(command);
+        let start = |call: &mut Call<'_>| call.arg((command, new_tag()));
         let add = |call: &mut Call<'_>, spot: &Spot| call.spot(spot);
         let (mut answers, policy) = (vec![None; spots.len()], self.shards.policy());
         let job = scripts::CHANGE.under(&policy);
-        let asked = self.shards.ask_into(&mut answers, job, &spots, |s| s.shard, start, add);
+        let rounds = self.shards.rounds(job, &spots, |spot| spot.shard, start, add);
+        let asked = self.shards.ask_into(&mut answers, job.patience, rounds);
         let sent = answers.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         let answers = answers[..sent].iter().map(|answer| answer.unwrap_or(Answer::Unsure));
-        let answers = yes_if_unsure(&spots, &Vec::from_iter(answers));
+        let answers = yes_if_unsure(&spots, &answers.collect::<Vec<_>>());
         match asked {
             Ok(()) => Ok(answers),
             Err(error) => Err(error.with_answers(answers)),
@@ -87,7 +85,7 @@ impl Fleet {
             call.arg(keys.len());
             keys.iter().for_each(|key| call.arg(key.spot.fingerprint));
         };
-        let (buckets, policy) = (Vec::from_iter(by_bucket(sorted)), self.shards.policy());
+        let (buckets, policy) = (by_bucket(sorted).collect::<Vec<_>>(), self.shards.policy());
         let job = scripts::MARK.under(&policy);
         self.shards.ask_each(job, &buckets, |keys| keys[0].spot.shard, |_| (), add)?;
         Ok(())
@@ -100,7 +98,7 @@ impl Fleet {
         let mut seen = Vec::with_capacity(sorted.len());
         for keys in sorted.chunks(KEYS_AN_EXCHANGE) {
             let shards = keys.chunk_by(|a, b| a.spot.shard == b.spot.shard);
-            let requests = Vec::from_iter(shards.map(|keys| self.look_up_request(keys)));
+            let requests: Vec<_> = shards.map(|keys| self.look_up_request(keys)).collect();
             for mut reply in servers.exchange::<Vec<Value>>(&requests)? {
                 if reply.value.pop().as_ref() != Some(&id) {
                     return Err(servers.error(format!("a server {LOST_ITS_DATA}")));
@@ -133,6 +131,11 @@ impl Fleet {
     }
 }
 
+/// For the tag of the first visits that follow a `forget`. Lua holds it exactly, and it is not 0.
+pub(super) fn new_tag() -> u64 {
+    super::settings::random_id() >> 12 | 1
+}
+
 /// A key of a batch. Sorted, the keys of a bucket are neighbours, and repeats follow their first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
@@ -154,31 +157,4 @@ pub(super) fn yes_if_unsure(spots: &[Spot], answers: &[Answer]) -> Vec<bool> {
         _ => answer == Answer::Yes,
     };
     spots.iter().zip(answers).map(decide).collect()
-}
-
-/// Keys that were asked about and are not yet marked. It locks nothing: another process, or thread,
-/// may be told that the same keys are new.
-pub(crate) struct FleetBatch<'a> {
-    fleet: &'a Fleet,
-    is_new: Vec<bool>,
-    /// Sorted.
-    new: Vec<Key>,
-}
-
-impl FleetBatch<'_> {
-    pub fn is_new(&self) -> &[bool] {
-        &self.is_new
-    }
-
-    pub fn submit(mut self, count: usize) -> Result<()> {
-        if count > self.is_new.len() {
-            let cause = format!(
-                "{count} keys, of a batch of {}; commit no more than it has",
-                self.is_new.len()
-            );
-            return Err(Error::invalid("prefix", cause));
-        }
-        self.new.retain(|key| key.index < count);
-        self.fleet.mark(&self.new)
-    }
 }

@@ -5,6 +5,8 @@ use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
 use std::time::SystemTime;
 
+use redis::{FromRedisValue, ToRedisArgs};
+
 use super::layout::{Geometry, KeySpace};
 use super::net::{Request, Servers};
 use super::scripts;
@@ -22,7 +24,7 @@ const UPGRADING: &str = "upgrading";
 
 type Hash = HashMap<String, String>;
 
-pub(super) struct Settings {
+pub(super) struct FleetSettings {
     /// Tells this fleet from an earlier one of the same name, and seeds its hashes.
     pub id: u64,
     pub capacity: u64,
@@ -31,7 +33,7 @@ pub(super) struct Settings {
     pub normalization: Option<Normalization>,
     pub order: Order,
     pub group_by: GroupBy,
-    /// Whether some entries may still be in format 1.
+    /// Whether some entries were in format 1 when the fleet was opened.
     pub has_old_queue: bool,
 }
 
@@ -73,24 +75,16 @@ pub(super) fn refuse_unoffered(servers: &Servers, config: &Config) -> Result<()>
     Ok(())
 }
 
-impl Settings {
-    /// Reads the fleet's settings, creating the fleet if `config` allows it. Then `capacity` and
-    /// `order` stand in for options that are unset.
-    pub fn establish(
-        servers: &Servers,
-        config: &Config,
-        capacity: u64,
-        order: Order,
-    ) -> Result<Self> {
+impl FleetSettings {
+    /// Reads the fleet's settings, creating the fleet if `config` allows it.
+    pub fn establish(servers: &Servers, config: &Config) -> Result<Self> {
         let space = KeySpace::of_settings(&servers.address.name);
-        let key = space.key("settings");
-        let mut hash: Hash =
-            servers.ask(Request::new(space.slot, redis::cmd("HGETALL").arg(&key)))?;
+        let mut hash: Hash = Self::ask(servers, "HGETALL", None::<&str>)?;
         if !hash.contains_key(READY) && (config.must_exist || config.read_only) {
             return Err(Error::NotFound { path: servers.location() });
         }
         if hash.is_empty() {
-            let fields = Self::choose(servers, config, capacity, order).to_fields();
+            let fields = Self::choose(servers, config).to_fields();
             hash = servers.ask(create(&space, "settings", &fields))?;
         }
         let settings = Self::from_hash(servers, &hash)?;
@@ -101,26 +95,27 @@ impl Settings {
             let spaces = settings.shard_spaces(&servers.address.name);
             let headers: Vec<_> = spaces.iter().map(|s| create(s, "header", &header)).collect();
             servers.exchange::<()>(&headers)?;
-            Self::edit(servers, "HSET", (READY, 1))?;
+            Self::ask::<()>(servers, "HSET", (READY, 1))?;
         }
         Ok(settings)
     }
 
+    pub fn read_format(servers: &Servers) -> Result<u32> {
+        Self::ask(servers, "HGET", "format")
+    }
+
     /// From here on, a seenlog that knows only format 1 refuses the fleet by name.
     pub fn mark_upgrading(servers: &Servers) -> Result<()> {
-        Self::edit(servers, "HSET", ("format", FORMAT_VERSION, UPGRADING, 1))
+        Self::ask(servers, "HSET", ("format", FORMAT_VERSION, UPGRADING, 1))
     }
 
     pub fn mark_upgraded(servers: &Servers) -> Result<()> {
-        Self::edit(servers, "HDEL", UPGRADING)
+        Self::ask(servers, "HDEL", UPGRADING)
     }
 
-    fn edit(servers: &Servers, command: &str, fields: impl redis::ToRedisArgs) -> Result<()> {
+    fn ask<T: FromRedisValue>(servers: &Servers, verb: &str, args: impl ToRedisArgs) -> Result<T> {
         let space = KeySpace::of_settings(&servers.address.name);
-        servers.ask(Request::new(
-            space.slot,
-            redis::cmd(command).arg(space.key("settings")).arg(fields),
-        ))
+        servers.ask(Request::new(space.slot, redis::cmd(verb).arg(space.key("settings")).arg(args)))
     }
 
     pub fn shard_spaces(&self, name: &str) -> Vec<KeySpace> {
@@ -128,15 +123,16 @@ impl Settings {
         (0..count).map(|index| KeySpace::of_shard(name, index, count)).collect()
     }
 
-    fn choose(servers: &Servers, config: &Config, capacity: u64, order: Order) -> Self {
-        let capacity = config.capacity.unwrap_or(capacity);
+    fn choose(servers: &Servers, config: &Config) -> Self {
+        let (imported_keys, order) = config.imports.unwrap_or_default();
+        let capacity = config.capacity.unwrap_or(DEFAULT_CAPACITY.max(2 * imported_keys));
         let primaries = servers.address.cluster.then(|| servers.primaries().len());
         Self {
             id: random_id(),
             capacity,
             geometry: Geometry::new(capacity, primaries),
             key_scheme: config.key_scheme().to_owned(),
-            normalization: config.normalize.clone(),
+            normalization: config.new_normalization(),
             order: config.order.unwrap_or(order),
             group_by: config.group_by.unwrap_or_default(),
             has_old_queue: false,
@@ -209,7 +205,7 @@ impl Settings {
             Normalization::check_build(path)?;
         }
         agree(path, "key scheme", Some(&self.key_scheme), config.key_scheme.as_ref())?;
-        agree(path, "normalize", self.normalization.as_ref(), config.normalize.as_ref())?;
+        config.check_normalization(self.normalization.as_ref(), path)?;
         agree(path, "capacity", Some(self.capacity), config.capacity)?;
         agree(path, "group-by", Some(self.group_by), config.group_by)?;
         agree(path, "order", Some(self.order), config.order)

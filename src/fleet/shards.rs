@@ -12,7 +12,7 @@ use super::net::{Patience, Reply, Request, Servers};
 use super::policy::Policy;
 use super::row::{Place, RawRow, Row};
 use super::scripts::{self, Script};
-use super::settings::Settings;
+use super::settings::FleetSettings;
 use crate::model::{CRASHES_TO_PARK, CRASHES_TO_SUSPECT, Leasing};
 use crate::{Digest, Error, Order, Result};
 
@@ -82,7 +82,7 @@ pub(super) enum Answer {
 /// The shards of an open fleet.
 pub(super) struct Shards {
     pub servers: Servers,
-    pub settings: Settings,
+    pub settings: FleetSettings,
     pub leasing: Leasing,
     /// As last read. A shard that knows of a newer one turns pushes and leases away.
     policy: RwLock<Arc<Policy>>,
@@ -93,7 +93,7 @@ pub(super) struct Shards {
 }
 
 impl Shards {
-    pub fn new(servers: Servers, settings: Settings, leasing: Leasing) -> Self {
+    pub fn new(servers: Servers, settings: FleetSettings, leasing: Leasing) -> Self {
         let spaces = settings.shard_spaces(&servers.address.name);
         let keys = spaces.iter().map(|_| AtomicU64::new(0)).collect();
         let (policy, outgrown) = Default::default();
@@ -192,24 +192,21 @@ impl Shards {
         add: impl Fn(&mut Call<'_>, &T),
     ) -> Result<Vec<Answer>> {
         let mut answers = vec![None; items.len()];
-        self.ask_into(&mut answers, job, items, shard_of, start, add)?;
+        self.ask_into(&mut answers, job.patience, self.rounds(job, items, shard_of, start, add))?;
         Ok(answers.into_iter().flatten().collect())
     }
 
     /// As [`Self::ask_each`]. After an error, the items that were never sent are still `None`.
-    pub fn ask_into<T>(
+    pub fn ask_into(
         &self,
         answers: &mut [Option<Answer>],
-        job: Job<'_>,
-        items: &[T],
-        shard_of: impl Fn(&T) -> usize,
-        start: impl Fn(&mut Call<'_>),
-        add: impl Fn(&mut Call<'_>, &T),
+        patience: Patience,
+        rounds: impl Iterator<Item = Round>,
     ) -> Result<()> {
-        for Round { requests, rosters } in self.rounds(job, items, shard_of, start, add) {
+        for Round { requests, rosters } in rounds {
             let sent = rosters.iter().flat_map(|(_, roster)| roster);
             sent.for_each(|&index| answers[index] = Some(Answer::Unsure));
-            let replies = self.servers.exchange_with(job.patience, &requests)?;
+            let replies = self.servers.exchange_with(patience, &requests)?;
             for ((shard, roster), reply) in rosters.iter().zip(replies) {
                 reply.map_or(Ok(()), |reply| self.record(*shard, roster, reply, answers))?;
             }
@@ -272,10 +269,10 @@ impl Shards {
         Ok(())
     }
 
-    /// Drops, retries or blocks entries, each given by its place and due time. Counts those it found.
+    /// Drops, retries or blocks entries, each with its due time or its hold. Counts those it found.
     pub fn amend(&self, policy: &Policy, action: &str, entries: &[(Place, u64)]) -> Result<u64> {
-        let add = |call: &mut Call<'_>, (place, due_ms): &(Place, u64)| {
-            call.arg((&place.bytes[..], due_ms))
+        let add = |call: &mut Call<'_>, (place, number): &(Place, u64)| {
+            call.arg((&place.bytes[..], number))
         };
         let (job, start) = (scripts::AMEND.under(policy), |call: &mut Call<'_>| call.arg(action));
         let answers = self.ask_each(job, entries, |(place, _)| place.shard, start, add)?;

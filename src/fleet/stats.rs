@@ -6,7 +6,7 @@ use crate::model::FOR_EVER;
 use crate::{Result, Stats};
 
 impl Fleet {
-    pub fn stats(&self) -> Result<Stats> {
+    pub(super) fn count(&self) -> Result<Stats> {
         let (settings, (policy, _)) = (&self.shards.settings, self.shards.read_policy(0)?);
         let mut stats = Stats {
             capacity: Some(settings.capacity),
@@ -33,7 +33,7 @@ impl Fleet {
                 stats.next_revisit.into_iter().chain(time_of(next_revisit_ms)).min();
         }
         if settings.has_old_queue {
-            for (pending, leased, failed, _) in upgrade::count_old(&self.shards)? {
+            for (pending, leased, failed) in upgrade::count_old(&self.shards)? {
                 stats.pending += pending;
                 stats.leased += leased;
                 stats.failed += failed;
@@ -43,6 +43,7 @@ impl Fleet {
             stats.held = stats.pending;
         }
         stats.false_positive_rate = settings.geometry.collision_chance(stats.keys);
+        self.lessee.counters.describe(&mut stats);
         Ok(stats)
     }
 }

@@ -112,7 +112,7 @@ impl Shards {
             let replies = self.servers.exchange_with(Patience::OneTry, &[call.request()])?;
             let claimed =
                 replies.into_iter().flatten().flat_map(|reply| batches_of(source, reply.value));
-            self.deliver(&Vec::from_iter(claimed), Patience::OneTry)
+            self.deliver(&claimed.collect::<Vec<_>>(), Patience::OneTry)
         };
         if let Err(error) = forward() {
             log::warn!("entries are waiting to be moved to their hosts' shards: {error}");
@@ -180,7 +180,7 @@ impl Shards {
             call.request()
         };
         self.servers
-            .exchange_with::<()>(patience, &Vec::from_iter(batches.iter().map(clear)))
+            .exchange_with::<()>(patience, &batches.iter().map(clear).collect::<Vec<_>>())
             .map(drop)
     }
 }

@@ -3,13 +3,15 @@
 //! Every step can be repeated, and an entry is always in the old queue, an outbox or the new queue.
 //! So whoever finds an upgrade unfinished finishes it, and several may do so at once.
 
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::row::{self, HostId, List, Place};
-use super::scripts;
-use super::settings::Settings;
+use super::settings::FleetSettings;
 use super::shards::{Call, Shards};
-use crate::model::{Fields, Reader, clip_name, is_poisonous};
+use super::{Fleet, scripts};
+use crate::model::{
+    Driver, Fields, HostProfile, Listing, Reader, Sweep, WriteBatch, clip_name, is_poisonous,
+};
 use crate::{Digest, Entry, Result};
 
 /// The keys of the old queue, in the order of `format_1.lua`.
@@ -27,8 +29,6 @@ const PARTS: [&str; 12] = [
     "suspects",
     "failed-keys",
 ];
-/// A worker of format 1 renews its leases at least every 2 s.
-const WATCH_FOR_WORKERS: Duration = Duration::from_secs(3);
 const NO_GROUP: u32 = u32::MAX;
 
 /// A place, body, note, count of crashes, time at which it is due, and holder.
@@ -44,7 +44,7 @@ pub(super) struct OldRow {
 }
 
 impl OldRow {
-    fn decode(settings: &Settings, source: usize, raw: RawOldRow) -> Option<Self> {
+    fn decode(settings: &FleetSettings, source: usize, raw: RawOldRow) -> Option<Self> {
         let (place, body, note, crashes, due_ms, holder) = raw;
         let (rank, turn) = place.get(16..)?.split_at_checked(8)?;
         let number = row::flip_if_lifo(settings, u64::from_str_radix(turn, 16).ok()?);
@@ -83,8 +83,8 @@ fn start(call: &mut Call<'_>, action: &str) {
     call.arg(action);
 }
 
-/// For each shard's old queue: its pending, leased and failed entries, and when its last lease ends.
-pub(super) fn count_old(shards: &Shards) -> Result<Vec<(u64, u64, u64, u64)>> {
+/// For each shard's old queue: its pending, leased and failed entries.
+pub(super) fn count_old(shards: &Shards) -> Result<Vec<(u64, u64, u64)>> {
     shards.run_on_all(&scripts::FORMAT_1, |call| start(call, "count"))
 }
 
@@ -103,10 +103,57 @@ pub(super) fn list_old(
     rows.collect::<Option<_>>().ok_or_else(|| shards.damaged())
 }
 
-pub(super) fn upgrade(shards: &Shards) -> Result<()> {
-    refuse_beside_old_workers(shards)?;
-    log::info!("upgrading {} to format 2", shards.servers.address);
-    Settings::mark_upgrading(&shards.servers)?;
+impl Fleet {
+    /// Upgrades the fleet before a call, unless `has_work` finds nothing for that call to do.
+    /// Returns whether the call is to be made.
+    pub(super) fn upgrade_if(&self, has_work: impl FnOnce() -> Result<bool>) -> Result<bool> {
+        if !self.awaits_upgrade.load(SeqCst) {
+            return Ok(true);
+        }
+        // In this order, since "no work" is known only if nobody had begun to upgrade meanwhile.
+        let has_work = has_work()?;
+        let servers = &self.shards.servers;
+        let is_old = FleetSettings::read_format(servers)? == 1;
+        if is_old && !has_work {
+            return Ok(false);
+        }
+        FleetSettings::mark_upgrading(servers)?;
+        if is_old {
+            log::warn!(
+                "{} was upgraded from format 1 to 2, which an older seenlog cannot open",
+                servers.address
+            );
+        }
+        convert_all(&self.shards)?;
+        self.awaits_upgrade.store(false, SeqCst);
+        Ok(true)
+    }
+
+    /// Whether a batch would change a fleet of format 1, which has no rules, values or settings of
+    /// hosts. Its marks need no upgrade.
+    pub(super) fn would_change(&self, batch: &WriteBatch) -> Result<bool> {
+        let (pushes, unset) = (batch.pushes(), HostProfile::default());
+        let mut changes = batch.values().iter().any(|(_, bytes)| bytes.is_some())
+            || pushes.iter().any(|push| push.force)
+            || self.contains(&self.keying().digests_of_pushes(&pushes))?.contains(&false);
+        if let Some((name, change)) = &batch.host {
+            changes |= self.host(name).map(|_| change.applied_to(unset, 0) != unset)?;
+        }
+        if let Some(rules) = &batch.rules {
+            changes |= !self.shards.policy().rules.changed(&rules.add, &rules.remove)?.is_empty();
+        }
+        if let Some((sweep, filter)) = &batch.sweep {
+            let listing = if let Sweep::Retry = sweep { Listing::Failed } else { Listing::All };
+            let mut entries = self.list(listing)?;
+            let first = entries.find(|entry| entry.as_ref().map_or(true, |it| filter.includes(it)));
+            changes |= first.transpose()?.is_some();
+        }
+        Ok(changes)
+    }
+}
+
+/// The fence stops any worker of format 1 that is still running.
+fn convert_all(shards: &Shards) -> Result<()> {
     shards.run_on_all::<()>(&scripts::FORMAT_1, |call| start(call, "fence"))?;
     for shard in 0..shards.count() {
         for list in [List::Pending, List::Failed] {
@@ -118,26 +165,7 @@ pub(super) fn upgrade(shards: &Shards) -> Result<()> {
         }
     }
     shards.forward_all()?;
-    Settings::mark_upgraded(&shards.servers)
-}
-
-/// The fence would stop such workers, but they could only report it as a key of the wrong type.
-fn refuse_beside_old_workers(shards: &Shards) -> Result<()> {
-    let last_ends =
-        || count_old(shards).map(|counts| Vec::from_iter(counts.iter().map(|shard| shard.3)));
-    let (before, started) = (last_ends()?, Instant::now());
-    let mut latest = before.clone();
-    while latest.iter().any(|&end| end > 0) && started.elapsed() < WATCH_FOR_WORKERS {
-        std::thread::sleep(Duration::from_millis(50));
-        latest = last_ends()?;
-        if latest.iter().zip(&before).any(|(latest, before)| latest > before) {
-            return Err(shards.servers.error(
-                "workers of an earlier seenlog are crawling this fleet, and this one must upgrade \
-                 it to format 2, which they cannot use: stop them, and run this again",
-            ));
-        }
-    }
-    Ok(())
+    FleetSettings::mark_upgraded(&shards.servers)
 }
 
 fn convert(shards: &Shards, list: List, rows: &[OldRow]) -> Result<()> {

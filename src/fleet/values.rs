@@ -22,51 +22,42 @@ pub(super) fn add_changes(call: &mut Call<'_>, changes: &[ValueChange<'_>]) {
 }
 
 impl Fleet {
-    pub fn value(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        self.read_values(|key| redis::Cmd::hget(key, name))
-    }
-
-    pub fn values(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        Ok(self.read_values::<BTreeMap<_, _>>(redis::Cmd::hgetall)?.into_iter().collect())
-    }
-
-    /// A server that has lost the fleet must not pass for one without values.
-    fn read_values<T: redis::FromRedisValue>(
-        &self,
-        command: impl Fn(String) -> redis::Cmd,
-    ) -> Result<T> {
-        let space = self.shards.space(FIRST_SHARD);
-        let values =
-            self.shards.servers.ask(Request::new(space.slot, &command(space.key("values"))))?;
-        self.check_values(&[]).map(|()| values)
+    pub(super) fn read_values(&self, name: Option<&str>) -> Result<Vec<(String, Vec<u8>)>> {
+        let (servers, space) = (&self.shards.servers, self.shards.space(FIRST_SHARD));
+        let request = |command| {
+            Request::new(space.slot, redis::cmd(command).arg(space.key("values")).arg(name))
+        };
+        let values: BTreeMap<String, Vec<u8>> = match name {
+            Some(name) => servers
+                .ask::<Option<_>>(request("HGET"))?
+                .map(|it| (name.into(), it))
+                .into_iter()
+                .collect(),
+            None => servers.ask(request("HGETALL"))?,
+        };
+        // A server that has lost the fleet must not pass for one without values.
+        self.check_values(&[]).map(|()| values.into_iter().collect())
     }
 
     /// Refuses changes that the fleet has no room for.
     pub(super) fn check_values(&self, changes: &[ValueChange<'_>]) -> Result<()> {
-        self.run_on_values(&self.values_call(changes, true), changes)
+        self.change_values_by(0, changes, []).map(drop)
     }
 
-    /// As [`Self::check_values`], and then makes the changes and notes pages as finishing.
-    pub(super) fn change_values(
+    /// As [`Self::check_values`], and then makes the changes and notes pages as finishing. Returns
+    /// false, and does neither, if the first shard's clock has reached the deadline.
+    pub(super) fn change_values_by(
         &self,
+        deadline_ms: u64,
         changes: &[ValueChange<'_>],
         notes: impl IntoIterator<Item = (Place, Vec<u8>)>,
-    ) -> Result<()> {
-        let mut call = self.values_call(changes, false);
-        call.key(FINISHING);
-        notes.into_iter().for_each(|(place, note)| call.arg((&place.bytes[..], note)));
-        self.run_on_values(&call, changes)
-    }
-
-    fn values_call(&self, changes: &[ValueChange<'_>], is_trial: bool) -> Call<'_> {
+    ) -> Result<bool> {
         let mut call = self.shards.call(&scripts::SET_VALUES, FIRST_SHARD);
-        call.arg((is_trial, VALUES_LIMIT, ALL_VALUES_LIMIT_BYTES));
+        call.key(FINISHING);
+        call.arg((deadline_ms, VALUES_LIMIT, ALL_VALUES_LIMIT_BYTES));
         add_changes(&mut call, changes);
-        call
-    }
-
-    fn run_on_values(&self, call: &Call<'_>, changes: &[ValueChange<'_>]) -> Result<()> {
-        let (count, bytes) = self.shards.run(call)?;
-        if changes.is_empty() { Ok(()) } else { check_totals(count, bytes) }
+        notes.into_iter().for_each(|(place, note)| call.arg((&place.bytes[..], note)));
+        let (is_made, count, bytes) = self.shards.run(&call)?;
+        if changes.is_empty() { Ok(is_made) } else { check_totals(count, bytes).map(|()| is_made) }
     }
 }

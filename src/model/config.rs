@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::retries::Leasing;
 use super::settings::{Durability, GroupBy, Mode, Order, Settings, Sizing, URL_KEY_SCHEME};
-use crate::bitmap::words_for;
 use crate::clock::whole_ms;
 use crate::error::{Error, Result};
-use crate::key::Normalization;
+use crate::model::bitmap::words_for;
+use crate::model::key::Normalization;
 
 const DEFAULT_ERROR_RATE: f64 = 0.01;
 const DEFAULT_MEMORY_BYTES: u64 = 256 << 20;
@@ -22,12 +22,20 @@ pub struct Config {
     pub capacity: Option<u64>,
     pub error_rate: Option<f64>,
     pub normalize: Option<Normalization>,
+    /// A new store normalises unasked, and keeps routes whatever other rules it is given.
+    pub normalizes_by_default: bool,
+    /// A folder with the default rules, and no key or entry yet, takes those of a new store instead.
+    pub renews_normalization: bool,
     pub key_scheme: Option<String>,
     pub expire_after: Option<Duration>,
     pub order: Option<Order>,
     pub group_by: Option<GroupBy>,
+    /// The keys that a new fleet is about to be given, and the order that they come from.
+    #[cfg_attr(not(feature = "fleet"), allow(dead_code))]
+    pub imports: Option<(u64, Order)>,
     pub memory: Option<u64>,
     pub durability: Durability,
+    pub may_overfill: bool,
     pub must_exist: bool,
     pub read_only: bool,
     pub is_shared: bool,
@@ -50,11 +58,6 @@ impl Config {
         let scheme_bytes = self.key_scheme().len();
         let faults = [
             (self.memory_bytes() < LEAST_MEMORY_BYTES, "memory", "it must be at least 1 MiB"),
-            (
-                self.leasing.rest_after_failures == Some(0),
-                "number of failures before a rest",
-                "it must be at least 1",
-            ),
             (self.leasing.per_host == Some(0), "per-host limit", "it must be at least 1"),
             (self.leasing.max_attempts == 0, "number of attempts", "it must be at least 1"),
             (self.leasing.lease_timeout.is_zero(), "lease time-out", "it must be above zero"),
@@ -68,7 +71,24 @@ impl Config {
             ),
         ];
         refuse_first(faults)?;
-        self.normalize.as_ref().map_or(Ok(()), |_| Normalization::check_build(path))
+        self.new_normalization().map_or(Ok(()), |_| Normalization::check_build(path))
+    }
+
+    /// The normalising rules of a new store.
+    pub fn new_normalization(&self) -> Option<Normalization> {
+        match self.normalizes_by_default {
+            true => Some(self.normalize.clone().unwrap_or_default().keep_routes(true)),
+            false => self.normalize.clone(),
+        }
+    }
+
+    /// Refuses other rules than the store's. It may keep routes unasked, as `push` makes it do.
+    pub fn check_normalization(&self, stored: Option<&Normalization>, path: &Path) -> Result<()> {
+        match &self.normalize {
+            _ if self.renews_normalization => Ok(()),
+            Some(rules) if stored == Some(&rules.clone().keep_routes(true)) => Ok(()),
+            requested => agree(path, "normalize", stored, requested.as_ref()),
+        }
     }
 
     /// Refuses to create a store with rules for URLs, if its keys are something else.
@@ -99,7 +119,7 @@ impl Config {
         Ok(Settings {
             sizing: sizing.transpose()?,
             key_scheme: self.key_scheme().to_owned(),
-            normalization: self.normalize.clone(),
+            normalization: self.new_normalization(),
             expire_after_ms: self.expire_after.map(whole_ms),
             order: self.order.unwrap_or_default(),
             group_by: self.group_by.unwrap_or_default(),
@@ -117,7 +137,7 @@ impl Config {
         agree(path, "capacity", sizing.map(|sizing| sizing.capacity), self.capacity)?;
         agree(path, "error rate", sizing.map(|sizing| sizing.error_rate), self.error_rate)?;
         agree(path, "key scheme", Some(&stored.key_scheme), self.key_scheme.as_ref())?;
-        agree(path, "normalize", stored.normalization.as_ref(), self.normalize.as_ref())?;
+        self.check_normalization(stored.normalization.as_ref(), path)?;
         agree(path, "order", Some(stored.order), self.order)?;
         agree(path, "group-by", Some(stored.group_by), self.group_by)?;
         agree(

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::row::{Fields, Row};
+use super::visit::VisitId;
 use crate::clock::time_of;
-use crate::key::{Digest, glob_matches};
+use crate::model::key::{Digest, glob_matches};
 
 /// A page to fetch: a URL in the frontier, and what was pushed with it. It is cheap to clone.
 #[derive(Clone)]
@@ -40,9 +41,23 @@ impl Entry {
         self.fields().id
     }
 
+    /// An id that is the same for every repeat of this visit, through retries, crashes, backups and
+    /// merges. Make it a unique key in your own database, and each visit is stored exactly once.
+    ///
+    /// A revisit, a forced push, and a push after the key expired or was forgotten are new visits.
+    pub fn visit_id(&self) -> VisitId {
+        let Fields { digest, visit, .. } = self.fields();
+        VisitId::new(digest, visit)
+    }
+
     /// The URL, as it was spelled when pushed.
     pub fn url(&self) -> &[u8] {
         self.fields().url
+    }
+
+    /// The URL as text, with U+FFFD in the place of any bytes that are not UTF-8.
+    pub fn url_text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.url())
     }
 
     /// Whether its whole URL matches a glob, of the kind that a [`Rule`](crate::Rule) takes.

@@ -5,8 +5,14 @@
 pub type Stamp = u64;
 /// The stamp of a key that was forgotten, or never seen.
 pub const FORGOTTEN: Stamp = 0;
-/// The stamp of a seen key, in a store where keys do not expire.
+/// The stamp of a seen key that does not expire.
 pub const SEEN: Stamp = 1;
+
+/// Whether a key is seen, if times up to `horizon` have expired.
+#[inline(always)]
+pub fn is_seen(stamp: Stamp, horizon: Stamp) -> bool {
+    (stamp > horizon) | (stamp == SEEN)
+}
 
 /// A clock that shows a time before 2020 has lost its setting, and proves nothing.
 const LEAST_CREDIBLE_MS: u64 = 1_577_836_800_000;
@@ -15,7 +21,7 @@ const MOST_LIFETIMES_AHEAD: u64 = 4;
 /// What stamps mean at one moment.
 #[derive(Clone, Copy, Debug)]
 pub struct Expiry {
-    /// A key is seen if its stamp is later than this.
+    /// Times up to this one have expired.
     pub horizon: Stamp,
     /// A stamp later than this was given by a clock that was wrong.
     pub ceiling: Stamp,
@@ -36,7 +42,7 @@ impl Expiry {
     /// The stamp for a key seen now. Stamps do not step back with the clock, unless they are past
     /// the ceiling: a key stamped by a clock that is behind would expire early once it was put right.
     pub fn stamp_after(self, latest: Stamp) -> Stamp {
-        let floor = if latest <= self.ceiling { latest.max(SEEN) } else { SEEN };
-        self.now_ms.map_or(SEEN, |now_ms| now_ms.max(floor))
+        let floor = if latest <= self.ceiling { latest } else { FORGOTTEN };
+        self.now_ms.map_or(SEEN, |now_ms| now_ms.max(floor).max(SEEN + 1))
     }
 }

@@ -3,11 +3,14 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
+use super::outage::Health;
 use super::profile::HostProfile;
 use super::settings::GroupBy;
 use crate::clock::whole_ms;
 use crate::error::{Error, Result};
-use crate::key::host_of;
+use crate::model::key::host_of;
 
 /// In the place of a host's name: the defaults of every host, and the crawl as a whole.
 pub const ALL_HOSTS: &str = "*";
@@ -16,7 +19,7 @@ const NAME_LIMIT_BYTES: usize = 255;
 const DELAY_LIMIT: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// What a store knows of a host, at one moment.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Host {
     /// Its name, or the group that its entries were pushed with.
@@ -33,6 +36,8 @@ pub struct Host {
     pub state: HostState,
     /// When its rest or its pause ends. `None` if it has neither, or for a pause without an end.
     pub until: Option<SystemTime>,
+    /// How long it has been failing as a whole, if it is. Its failures then cost no attempts.
+    pub outage: Option<Duration>,
     /// Its own delay, if it has one.
     pub delay: Option<Duration>,
     /// Its own limit of leases, if it has one.
@@ -44,7 +49,7 @@ pub struct Host {
 }
 
 /// Whether a host may be asked, and why not.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum HostState {
     /// It may.
@@ -52,12 +57,15 @@ pub enum HostState {
     Ready,
     /// It has as many leases out as it may.
     Full,
-    /// Its delay has not passed, it was throttled, or its attempts keep failing.
+    /// Its delay has not passed, it was throttled, or it is in an [outage](Host::outage).
     Resting,
     /// It, or the whole crawl, is paused.
     Paused,
     /// As many of its pages are done as its quota allows.
     AtQuota,
+    /// It has failed for longer than [`max_outage`](crate::Options::max_outage), or has never
+    /// answered. Its entries stay pending, and the next run tries it again.
+    Down,
 }
 
 impl fmt::Display for HostState {
@@ -68,6 +76,7 @@ impl fmt::Display for HostState {
             Self::Resting => "resting",
             Self::Paused => "paused",
             Self::AtQuota => "at-quota",
+            Self::Down => "down",
         })
     }
 }
@@ -79,7 +88,7 @@ impl fmt::Display for HostState {
 ///
 /// let change = seenlog::HostChange::new().delay(Duration::from_secs(2)).quota(10_000);
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use]
 pub struct HostChange {
     pub(crate) delay: Option<Duration>,
@@ -121,7 +130,7 @@ impl HostChange {
         Self { pause: Some(time), ..self }
     }
 
-    /// Ends its pause, and any rest after a throttle or after failures.
+    /// Ends its pause, its outage, and any rest after a throttle.
     pub fn resume(self) -> Self {
         self.pause_for(Duration::ZERO)
     }
@@ -150,9 +159,12 @@ impl HostChange {
         profile.per_host = self.per_host.or(profile.per_host);
         profile.quota = self.quota.or(profile.quota);
         match self.pause {
-            Some(Duration::ZERO) => {
-                HostProfile { paused_until_ms: 0, rest_until_ms: 0, failures: 0, ..profile }
-            }
+            Some(Duration::ZERO) => HostProfile {
+                paused_until_ms: 0,
+                rest_until_ms: 0,
+                health: Health::default(),
+                ..profile
+            },
             Some(time) => {
                 HostProfile { paused_until_ms: now_ms.saturating_add(whole_ms(time)), ..profile }
             }

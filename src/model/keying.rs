@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::push::Push;
-use crate::key::{Digest, Normalization};
+use crate::model::key::{Digest, Normalization};
 
 /// A store's way of making keys: by these rules, or from the bytes as they stand.
 #[derive(Clone, Copy)]
@@ -22,6 +22,6 @@ impl Keying<'_> {
     pub fn digests_of_pushes(self, pushes: &[Push]) -> Vec<Digest> {
         let keys =
             pushes.iter().map(|push| push.key.map_or_else(|| self.key(push.url), Into::into));
-        Digest::of_many(&Vec::from_iter(keys))
+        Digest::of_many(&keys.collect::<Vec<_>>())
     }
 }

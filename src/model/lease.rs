@@ -37,11 +37,28 @@ pub struct Lease {
     store_id: u128,
     id: LeaseId,
     lender: Option<Weak<dyn Lender>>,
+    courier: Option<Courier>,
 }
+
+/// Takes the giving back of a dropped lease to another thread, for a holder that must not wait.
+pub type Courier = Arc<dyn Fn(Box<dyn FnOnce() + Send>) + Send + Sync>;
 
 impl Lease {
     pub(crate) fn new(entry: Entry, store_id: u128, id: LeaseId, lender: Weak<dyn Lender>) -> Self {
-        Self { entry, store_id, id, lender: Some(lender) }
+        Self { entry, store_id, id, lender: Some(lender), courier: None }
+    }
+
+    #[cfg(feature = "async")]
+    pub(crate) fn returned_by(mut self, courier: Courier) -> Self {
+        self.courier = Some(courier);
+        self
+    }
+
+    /// The same lease, to be renewed on another thread. Dropping it gives nothing back.
+    #[cfg(feature = "async")]
+    pub(crate) fn stand_in(&self) -> Self {
+        let (entry, lender) = (self.entry.clone(), self.lender.clone());
+        Self { entry, lender, courier: Some(Arc::new(drop)), ..*self }
     }
 
     /// Refuses a lease of another store, whose links would go into the wrong crawl.
@@ -71,12 +88,6 @@ impl Lease {
         is_theirs.then_some(Some(self.id)).ok_or_else(Self::of_another_store)
     }
 
-    pub(crate) fn give_back(&mut self, by_crash: bool) {
-        if let Some(lender) = self.lender.take().and_then(|lender| lender.upgrade()) {
-            lender.give_back(self.id, by_crash);
-        }
-    }
-
     /// Notes that the lease has ended, so that dropping it does nothing.
     pub(crate) fn disarm(&mut self) {
         self.lender = None;
@@ -93,7 +104,14 @@ impl Deref for Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.give_back(std::thread::panicking());
+        let Some(lender) = self.lender.take() else { return };
+        let (id, by_crash) = (self.id, std::thread::panicking());
+        let give_back =
+            move || lender.upgrade().into_iter().for_each(|it| it.give_back(id, by_crash));
+        match &self.courier {
+            Some(courier) => courier(Box::new(give_back)),
+            None => give_back(),
+        }
     }
 }
 

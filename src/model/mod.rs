@@ -1,14 +1,21 @@
 //! What a crawl is made of, and its rules. Nothing here does I/O, so a folder and a fleet share it.
 
+pub mod bitmap;
 mod completion;
 mod config;
+mod counters;
 mod crashes;
+mod driver;
 mod entry;
 mod expiry;
 mod host;
+pub mod key;
 mod keying;
 mod lease;
+mod metrics;
+mod outage;
 mod pacing;
+mod passwords;
 mod profile;
 mod push;
 mod reader;
@@ -18,22 +25,29 @@ mod rules;
 mod settings;
 mod stats;
 mod values;
+mod visit;
+mod write_batch;
 
-pub use completion::{Completion, Harvest, Revisit, Sequel, refuse_pages};
+pub use completion::{Completion, Revisit};
 pub use config::Config;
+pub use counters::{Counters, Incident};
 pub use crashes::{CRASHES_TO_PARK, is_excused, is_on_last_chance, is_poisonous, is_suspect};
+pub use driver::{Driver, Durable, Entries, Listing, Marker, Receipt};
 pub use entry::Entry;
-pub use expiry::{Expiry, FORGOTTEN, SEEN, Stamp};
+pub use expiry::{Expiry, FORGOTTEN, SEEN, Stamp, is_seen};
 pub use host::{
     ALL_HOSTS, Host, HostChange, HostState, canonical_name, clip_name, in_listing_order,
 };
 pub use keying::Keying;
+#[cfg(feature = "async")]
+pub use lease::Courier;
 pub use lease::{Lease, LeaseId, Lender, Offer};
+pub use outage::{Blame, Case, Health, Search};
 pub use pacing::{ERROR_LIMIT_BYTES, Pacing};
 pub use profile::{FOR_EVER, HostProfile};
-pub use push::{Push, RECORD_LIMIT_BYTES, check_key_count, within};
+pub use push::{AsPush, Links, Push, check_key_count, within};
 pub use reader::Reader;
-pub use retries::{Fate, Leasing, Setback, clip};
+pub use retries::{Leasing, Requeue, Setback, clip};
 pub use row::{
     BLOCKED, FAILED, FIRST_HOST, Fields, PENDING, Queue, REVISITS, ROW_HEADER_BYTES, Row,
     RowHeader, USUAL_ROW_BYTES, WAITING, queue_of,
@@ -41,10 +55,17 @@ pub use row::{
 pub use rules::{Rule, RuleBook};
 pub use settings::{Durability, GroupBy, Mode, Order, Settings, Sizing, URL_KEY_SCHEME};
 pub use stats::Stats;
-pub use values::{ValueChange, Values};
+pub use values::{LAST_FORGET, Values};
+pub use visit::{TAGGED, VisitId, VisitTag, tag_of};
+pub use write_batch::{
+    BATCH_LIMIT_BYTES, Digests, Done, Ending, Filter, Marking, Sweep, WriteBatch, Written,
+};
 #[cfg(feature = "fleet")]
 pub use {
     config::agree,
+    counters::log_park,
     crashes::CRASHES_TO_SUSPECT,
-    values::{ALL_VALUES_LIMIT_BYTES, VALUES_LIMIT, check_totals},
+    values::{ALL_VALUES_LIMIT_BYTES, VALUES_LIMIT, ValueChange, check_totals},
 };
+#[cfg(feature = "cli")]
+pub use {counters::LEASES_LOG, passwords::hide_url_passwords};

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use super::host::{Host, HostState};
+use super::host::{ALL_HOSTS, Host, HostState};
 use super::profile::{FOR_EVER, HostProfile};
-use super::retries::{Leasing, Setback};
+use super::retries::Leasing;
+use super::stats::Stats;
 use crate::clock::{time_of, whole_ms};
 
 pub const ERROR_LIMIT_BYTES: usize = 256;
-const SHORTEST_REST: Duration = Duration::from_secs(1);
-const LONGEST_REST: Duration = Duration::from_secs(3600);
 
 /// The settings that bind a host: its own win over the run's, and those over the store's defaults.
 #[derive(Clone, Copy)]
@@ -34,38 +33,18 @@ impl Pacing<'_> {
     /// Whether it may have one more lease once its waits are over. Leases count against the quota,
     /// or those that are out together could pass it.
     pub fn has_room(&self, done: u64, leases: u32) -> bool {
-        let limit = if self.is_probed() { Some(1) } else { self.limit() };
+        let limit = if self.own.health.outage().is_some() { Some(1) } else { self.limit() };
         limit.is_none_or(|limit| leases < limit)
             && !self.own.is_held(self.defaults, done.saturating_add(leases.into()))
     }
 
-    /// Whether so many attempts have failed in a row that it gets one page at a time.
-    fn is_probed(&self) -> bool {
-        self.run.rest_after_failures.is_some_and(|limit| self.own.failures >= limit)
-    }
-
-    /// Its profile once one of its leases has ended in a setback.
-    pub fn after(&self, setback: Setback, now_ms: u64) -> HostProfile {
-        let resting = |profile: HostProfile, rest| {
-            let until_ms = now_ms.saturating_add(whole_ms(rest)).min(FOR_EVER - 1);
-            HostProfile { rest_until_ms: profile.rest_until_ms.max(until_ms), ..profile }
-        };
-        match (setback, self.run.rest_after_failures) {
-            (Setback::Throttle(rest), _) => resting(self.own, rest),
-            // Leases that were out when its rest began fail too, and tell nothing new.
-            (Setback::Fail(_), Some(_)) if self.is_probed() && now_ms < self.own.rest_until_ms => {
-                self.own
-            }
-            (Setback::Fail(_), Some(limit)) => {
-                let profile =
-                    HostProfile { failures: self.own.failures.saturating_add(1), ..self.own };
-                let Some(probes) = profile.failures.checked_sub(limit) else { return profile };
-                let rest =
-                    self.run.backoff.max(SHORTEST_REST).saturating_mul(2u32.saturating_pow(probes));
-                resting(profile, rest.min(LONGEST_REST))
-            }
-            _ => self.own,
-        }
+    /// The crawl as a whole, if `own` is the defaults. Their quota and limit bind each host, and not
+    /// these totals.
+    pub fn describe_all(&self, stats: &Stats, now_ms: u64) -> Host {
+        let Stats { pending, leased, done, failed, .. } = *stats;
+        let host = self.describe(Host::default(), 0, now_ms);
+        let state = if host.state == HostState::Paused { host.state } else { HostState::Ready };
+        Host { name: ALL_HOSTS.to_owned(), pending, leased, done, failed, state, ..host }
     }
 
     /// Fills in the state and the settings of a host whose counts are there already. Its last
@@ -82,6 +61,8 @@ impl Pacing<'_> {
             (HostState::Paused, pause_end)
         } else if self.own.is_at_quota(self.defaults, host.done) {
             (HostState::AtQuota, 0)
+        } else if self.own.health.is_down() {
+            (HostState::Down, 0)
         } else if rest_end > now_ms {
             (HostState::Resting, rest_end)
         } else if self.has_room(host.done, host.leased.try_into().unwrap_or(u32::MAX)) {
@@ -91,8 +72,14 @@ impl Pacing<'_> {
         };
         let HostProfile { delay_ms, per_host, quota, .. } = self.own;
         let delay = delay_ms.map(|ms| Duration::from_millis(ms.into()));
+        let outage = self.own.health.outage().map(|outage| {
+            let at_end_of_rest = u64::from(outage.seconds) * 1000;
+            let ms = at_end_of_rest.saturating_add(now_ms).saturating_sub(self.own.rest_until_ms);
+            Duration::from_millis(ms)
+        });
         Host {
             state,
+            outage,
             until: time_of(until_ms).filter(|_| until_ms != FOR_EVER),
             delay,
             per_host,

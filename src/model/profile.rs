@@ -1,5 +1,7 @@
 //! What a store remembers of one host, besides its counts.
 
+use super::outage::Health;
+
 /// The end of a pause that has none.
 pub const FOR_EVER: u64 = u64::MAX;
 
@@ -11,14 +13,13 @@ pub struct HostProfile {
     pub quota: Option<u64>,
     pub paused_until_ms: u64,
     pub rest_until_ms: u64,
-    /// How many of its attempts have failed in a row, while failing hosts were rested.
-    pub failures: u32,
+    pub health: Health,
 }
 
 impl HostProfile {
     /// Whether a person has set anything.
     pub fn is_steered(&self) -> bool {
-        Self { rest_until_ms: 0, failures: 0, ..*self } != Self::default()
+        Self { rest_until_ms: 0, health: Health::default(), ..*self } != Self::default()
     }
 
     /// With the settings of another store where it has none. Of two pauses or rests, the later holds.
@@ -29,7 +30,7 @@ impl HostProfile {
             quota: self.quota.or(theirs.quota),
             paused_until_ms: self.paused_until_ms.max(theirs.paused_until_ms),
             rest_until_ms: self.rest_until_ms.max(theirs.rest_until_ms),
-            failures: self.failures,
+            health: self.health,
         }
     }
 

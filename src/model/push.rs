@@ -1,10 +1,11 @@
+use std::borrow::Cow;
 use std::time::Duration;
 
-use super::row::{Fields, ROW_HEADER_BYTES};
+use super::row::Fields;
 use crate::error::{Error, Result};
-use crate::key::Digest;
+use crate::model::key::Digest;
 
-const PAYLOAD_LIMIT_BYTES: usize = 64 << 20;
+pub const PAYLOAD_LIMIT_BYTES: usize = 64 << 20;
 /// The most that one call may record.
 pub const RECORD_LIMIT_BYTES: usize = 128 << 20;
 
@@ -78,32 +79,74 @@ impl<'a> Push<'a> {
         Self { after: delay, ..self }
     }
 
-    pub(crate) fn fields(&self, digest: Digest, depth: u32) -> Fields<'a> {
-        let Self { url, priority, payload, group, .. } = *self;
-        Fields {
-            digest,
-            url,
-            depth: self.depth.unwrap_or(depth),
-            priority,
-            payload,
-            group,
-            ..Fields::default()
-        }
-    }
-
-    pub(crate) fn check(&self) -> Result<()> {
-        within("a payload", self.payload.len(), PAYLOAD_LIMIT_BYTES)?;
-        within("a record", self.row_bytes(), RECORD_LIMIT_BYTES)
-    }
-
-    pub(crate) fn row_bytes(&self) -> usize {
-        ROW_HEADER_BYTES + self.url.len() + self.group.map_or(0, <[u8]>::len) + self.payload.len()
+    pub(crate) fn fields(&self, digest: Digest) -> Fields<'a> {
+        let (Self { url, priority, payload, .. }, depth) = (*self, self.depth.unwrap_or(0));
+        Fields { digest, url, depth, priority, payload, ..Fields::default() }
     }
 }
 
-impl<'a, Url: AsRef<[u8]> + ?Sized> From<&'a Url> for Push<'a> {
-    fn from(url: &'a Url) -> Self {
-        Self::new(url)
+/// What can be pushed: a [`Push`], or a URL as any kind of text or bytes.
+pub trait AsPush {
+    /// The push that it stands for.
+    fn as_push(&self) -> Push<'_>;
+}
+
+impl AsPush for Push<'_> {
+    fn as_push(&self) -> Push<'_> {
+        *self
+    }
+}
+
+impl<Url: AsRef<[u8]>> AsPush for Url {
+    fn as_push(&self) -> Push<'_> {
+        Push::new(self)
+    }
+}
+
+/// Many things to push: a slice, a `Vec` or an array of [`Push`]es, or of URLs.
+pub trait Links {
+    /// The pushes that they stand for.
+    fn to_pushes(&self) -> Cow<'_, [Push<'_>]>;
+}
+
+impl Links for [Push<'_>] {
+    fn to_pushes(&self) -> Cow<'_, [Push<'_>]> {
+        self.into()
+    }
+}
+
+impl<Url: AsRef<[u8]>> Links for [Url] {
+    fn to_pushes(&self) -> Cow<'_, [Push<'_>]> {
+        self.iter().map(Push::new).collect()
+    }
+}
+
+macro_rules! links_of_slice {
+    ($([$($generics:tt)*] $list:ty;)*) => {$(
+        #[doc(hidden)]
+        impl<$($generics)*> Links for $list {
+            fn to_pushes(&self) -> Cow<'_, [Push<'_>]> {
+                self[..].to_pushes()
+            }
+        }
+    )*};
+}
+
+/// An empty array can only be one of pushes, or the type of `&[]` could not be inferred.
+macro_rules! links_of_arrays {
+    ($($length:literal)*) => { links_of_slice!($([Url: AsRef<[u8]>] [Url; $length];)*); };
+}
+
+links_of_slice! {
+    [const N: usize] [Push<'_>; N];
+    [] Vec<Push<'_>>;
+    [Url: AsRef<[u8]>] Vec<Url>;
+}
+links_of_arrays!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
+
+impl<List: Links + ?Sized> Links for &List {
+    fn to_pushes(&self) -> Cow<'_, [Push<'_>]> {
+        List::to_pushes(self)
     }
 }
 

@@ -8,7 +8,8 @@ use std::ops::RangeInclusive;
 
 use super::host::clip_name;
 use super::reader::Reader;
-use crate::key::{Digest, host_of};
+use super::visit::{VisitTag, tag_of};
+use crate::model::key::{Digest, host_of};
 
 /// The size of a row's fixed fields.
 pub const ROW_HEADER_BYTES: usize = 72;
@@ -17,8 +18,9 @@ pub const USUAL_ROW_BYTES: usize = 192;
 /// The group length of an entry whose group is its host.
 const NO_GROUP: u32 = u32::MAX;
 
-/// The high bits of the reason's length give that of the trailer, which holds the depth and the
-/// interval where they are not 0. So a row of format 1 is one of format 2 as it stands.
+/// The high bits of the reason's length give that of the trailer, which holds the depth, the
+/// interval and the visit's tag, up to the last that is not 0. So a row of format 1 is one of format 2
+/// as it stands.
 const TRAILER_SHIFT: u32 = 24;
 
 /// A host's queue, named by a hash of the host, or one of the four below.
@@ -58,6 +60,7 @@ pub struct Fields<'a> {
     pub depth: u32,
     /// The wait before its latest revisit; 0 if it has had none.
     pub interval_ms: u64,
+    pub visit: VisitTag,
 }
 
 impl<'a> Fields<'a> {
@@ -78,7 +81,11 @@ impl<'a> Fields<'a> {
         if self.group.is_none() {
             lengths[1] = NO_GROUP;
         }
-        let trailer_bytes = if self.interval_ms > 0 { 12 } else { 4 * u32::from(self.depth > 0) };
+        let trailer_bytes = match self {
+            Self { visit: 1.., .. } => 20,
+            Self { interval_ms: 1.., .. } => 12,
+            _ => 4 * u32::from(self.depth > 0),
+        };
         lengths[2] |= trailer_bytes << TRAILER_SHIFT;
         for word in [serial, queue, self.not_before_ms] {
             out.extend(word.to_le_bytes());
@@ -89,8 +96,10 @@ impl<'a> Fields<'a> {
         out.extend(self.id.to_le_bytes());
         out.extend(self.digest.to_bytes());
         texts.iter().for_each(|text| out.extend_from_slice(text));
-        let trailer = u128::from(self.interval_ms) << 32 | u128::from(self.depth);
-        out.extend_from_slice(&trailer.to_le_bytes()[..trailer_bytes as usize]);
+        let end = out.len() + trailer_bytes as usize;
+        out.extend(self.depth.to_le_bytes());
+        out.extend_from_slice([self.interval_ms, self.visit].map(u64::to_le_bytes).as_flattened());
+        out.truncate(end);
     }
 }
 
@@ -169,7 +178,11 @@ impl<'a> Row<'a> {
         let group = self.header.has_group.then_some(group);
         let reason = str::from_utf8(reason).unwrap_or_default();
         let (depth, interval_ms) = (texts.u32().unwrap_or(0), texts.u64().unwrap_or(0));
+        // A revisit that was queued before visits had tags is still no first visit.
+        let untagged = || if interval_ms > 0 { tag_of([id]) } else { 0 };
+        let visit = texts.u64().unwrap_or_else(untagged);
         Fields {
+            visit,
             id,
             digest,
             priority,

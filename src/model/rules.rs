@@ -5,10 +5,12 @@ use std::fmt;
 use std::mem::discriminant;
 use std::sync::{Arc, OnceLock};
 
+use serde::{Deserialize, Serialize};
+
 use super::keying::Keying;
 use super::push::within;
 use crate::error::{Error, Result};
-use crate::key::{GlobSet, path_of};
+use crate::model::key::{GlobSet, path_of};
 
 const RULES_LIMIT: usize = 10_000;
 const GLOB_LIMIT_BYTES: usize = 1024;
@@ -17,9 +19,10 @@ const GLOB_LIMIT_BYTES: usize = 1024;
 ///
 /// A glob is matched against the whole URL, as it was spelled and as it is normalised. In it, `*`
 /// stands for any run of characters, `?` for one, and a backslash makes the next one literal.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Rule {
+    // A fleet stores a rule by its place in this list, so a new kind goes last.
     /// Refuses the URLs that match, whatever is allowed.
     Block(String),
     /// With any such rule, only the URLs that match one are let in.
@@ -48,7 +51,7 @@ impl Rule {
             Self::MaxSegments(most) => segments().nth(most as usize).is_some(),
             Self::MaxRepeats(most) => {
                 segments().nth(most as usize).is_some() && {
-                    let mut sorted = Vec::from_iter(segments());
+                    let mut sorted: Vec<_> = segments().collect();
                     sorted.sort_unstable();
                     sorted.chunk_by(PartialEq::eq).any(|same| same.len() > most as usize)
                 }
@@ -71,11 +74,12 @@ impl fmt::Display for Rule {
 }
 
 /// A store's rules, each with how many pushes it has refused.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RuleBook {
     refusals: BTreeMap<Rule, u64>,
-    /// Made when first needed, since rules may be added by the thousand.
-    judge: OnceLock<Arc<Judge>>,
+    /// Made when first needed, since rules may be added by the thousand. Copies share it.
+    #[serde(skip)]
+    judge: Arc<OnceLock<Judge>>,
 }
 
 struct Judge {
@@ -106,7 +110,7 @@ impl RuleBook {
 
     /// Removes a glob, or the limit of this kind whatever its number.
     pub fn remove(&mut self, rule: &Rule) {
-        self.judge.take();
+        self.judge = Arc::default();
         match rule.glob() {
             Some(_) => drop(self.refusals.remove(rule)),
             None => self.refusals.retain(|known, _| discriminant(known) != discriminant(rule)),
@@ -148,14 +152,20 @@ impl RuleBook {
         Ok(book)
     }
 
+    /// Whether this book may let in a URL that `rule` of the book `before` refused.
+    pub fn may_lift(&self, rule: &Rule, before: &Self) -> bool {
+        let is_new_allow =
+            |rule: &Rule| matches!(rule, Rule::Allow(_)) && !before.refusals.contains_key(rule);
+        !self.refusals.contains_key(rule)
+            || (matches!(rule, Rule::Allow(_)) && self.refusals.keys().any(is_new_allow))
+    }
+
     /// The rule that refuses a URL at this depth. For one that no allow rule matches, the first of those.
     pub fn refusal(&self, keying: Keying, url: &[u8], depth: u32) -> Option<&Rule> {
         if self.is_empty() {
             return None;
         }
-        let judge = self
-            .judge
-            .get_or_init(|| Arc::new(Judge::new(self.refusals.keys().cloned().collect())));
+        let judge = self.judge.get_or_init(|| Judge::new(self.refusals.keys().cloned().collect()));
         let (globs, limits) = judge.rules.split_at(judge.first_limit);
         let key = if globs.is_empty() { url.into() } else { keying.key(url) };
         let find = |set: &GlobSet| {

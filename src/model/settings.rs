@@ -1,13 +1,15 @@
 //! What is chosen when a store is created, and kept for its life.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::push::Push;
 use crate::error::{Error, Result};
-use crate::key::{Normalization, domain_of, host_of};
+use crate::model::key::{Normalization, domain_of, host_of};
 
 /// The key scheme of a store whose keys are URLs. It is the default.
 pub const URL_KEY_SCHEME: &str = "url";
@@ -46,7 +48,7 @@ pub enum Order {
 }
 
 /// What shares a delay, a limit of leases and a quota.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum GroupBy {
     /// The URLs of one host.
@@ -61,11 +63,16 @@ impl GroupBy {
         if self == Self::Domain { domain_of(host) } else { host }
     }
 
-    /// The group to write into an entry that was pushed without one, unless that is its host.
+    /// The group to write into a push's entry: its own, or else its domain unless that is its host.
     /// Written down, it outlasts any change to the list of public suffixes.
-    pub(crate) fn written_group(self, url: &[u8]) -> Option<Vec<u8>> {
-        let host = (self == Self::Domain).then(|| host_of(url))?;
-        Some(domain_of(&host)).filter(|domain| domain.len() < host.len()).map(<[u8]>::to_vec)
+    pub(crate) fn written_group<'a>(self, push: &Push<'a>) -> Option<Cow<'a, [u8]>> {
+        if push.group.is_some() || self == Self::Host {
+            return push.group.map(Cow::Borrowed);
+        }
+        let host = host_of(push.url);
+        Some(domain_of(&host))
+            .filter(|domain| domain.len() < host.len())
+            .map(|it| it.to_vec().into())
     }
 }
 

@@ -1,10 +1,12 @@
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use super::settings::{GroupBy, Mode, Order, Settings};
-use crate::key::Normalization;
+use crate::model::key::Normalization;
 
 /// A store's settings and sizes at one moment.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stats {
     /// Exact or bitmap.
@@ -34,6 +36,13 @@ pub struct Stats {
     pub revisits: u64,
     /// When the first of those is due.
     pub next_revisit: Option<SystemTime>,
+    /// How many keys that were inserted or pushed were seen already. This and the next two count
+    /// since the store was opened: by its writer for a shared folder, by this handle for a fleet.
+    pub duplicates: u64,
+    /// How many times a page failed, and was queued to be tried again.
+    pub retries: u64,
+    /// How many times a host began a rest, after a throttle or in an outage.
+    pub rests: u64,
     /// The number of keys that it was sized for.
     pub capacity: Option<u64>,
     /// The false-positive rate that it was sized for.

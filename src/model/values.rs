@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 
 use super::push::within;
+use super::visit::{TAGGED, VisitTag};
 use crate::error::{Error, Result};
 
 const NAME_LIMIT_BYTES: usize = 256;
 const VALUE_LIMIT_BYTES: usize = 1 << 20;
 pub const VALUES_LIMIT: usize = 4096;
 pub const ALL_VALUES_LIMIT_BYTES: usize = 16 << 20;
+
+/// The one name that no user can give. It holds the tag of first visits since the last `forget`:
+/// a forgotten key leaves no trace, so any new key may have had a visit under an earlier tag.
+pub const LAST_FORGET: &str = "";
 
 /// A name, and the bytes that it is to stand for. `None` removes it.
 pub type ValueChange<'a> = (&'a str, Option<&'a [u8]>);
@@ -17,6 +22,8 @@ pub type ValueChange<'a> = (&'a str, Option<&'a [u8]>);
 pub struct Values {
     by_name: BTreeMap<String, Vec<u8>>,
     bytes: usize,
+    /// It counts against no limit, and is not listed.
+    pub last_forget: VisitTag,
 }
 
 impl Values {
@@ -33,6 +40,12 @@ impl Values {
     }
 
     pub fn apply(&mut self, (name, bytes): ValueChange) {
+        if name == LAST_FORGET {
+            self.last_forget = bytes
+                .and_then(<[u8]>::first_chunk)
+                .map_or(0, |&tag| u64::from_le_bytes(tag) | TAGGED);
+            return;
+        }
         let old = match bytes {
             Some(bytes) => self.by_name.insert(name.to_owned(), bytes.to_vec()),
             None => self.by_name.remove(name),

@@ -1,13 +1,13 @@
 use std::fmt;
 
-use crate::engine::{Receipt, WriteGuard};
 use crate::error::{Error, Result};
-use crate::flags::count_flagged;
+use crate::model::{Marker, Receipt};
 
 /// Keys that have been asked about and not yet marked: ask, act, commit.
 ///
 /// Acting first means that a crash can repeat work but never lose it. Dropping a batch marks
-/// nothing. While it is open, other changes to the store wait, and `contains` does not see it.
+/// nothing. While it is open, `contains` does not see it, and a folder's other changes wait. A
+/// client of a shared folder and a fleet lock nothing, so two of them may call one key new.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
@@ -22,8 +22,7 @@ use crate::flags::count_flagged;
 /// ```
 #[must_use = "a batch marks nothing until it is committed"]
 pub struct Batch<'a> {
-    pub(super) guard: WriteGuard<'a>,
-    pub(super) new_digests: Vec<[u8; 16]>,
+    pub(super) marker: Marker<'a>,
     pub(super) is_new: Vec<bool>,
 }
 
@@ -41,26 +40,20 @@ impl Batch<'_> {
 
     /// Marks the first `keys` keys seen, counting the new and the seen alike.
     pub fn commit_prefix(self, keys: usize) -> Result<()> {
-        self.write(keys)?;
-        self.guard.finish().wait()
+        self.mark(keys, false)?.wait()
     }
 
     /// As [`commit_prefix`](Self::commit_prefix), but returns once the keys are in the journal.
     /// Their sync goes on in the background, while the caller prepares the next batch.
     pub fn submit(self, keys: usize) -> Result<Receipt> {
-        self.write(keys)?;
-        Ok(self.guard.finish_in_background())
+        self.mark(keys, true)
     }
 
-    fn write(&self, keys: usize) -> Result<()> {
-        self.guard.writer.check_process()?;
-        // The caller may have taken long over the batch.
-        self.guard.check_claim()?;
+    fn mark(self, keys: usize, in_background: bool) -> Result<Receipt> {
         let is_new = self.is_new.get(..keys).ok_or_else(|| {
             Error::invalid("prefix", format!("{keys} keys, of a batch of {}", self.is_new.len()))
         })?;
-        let new = count_flagged(is_new);
-        self.guard.mark(self.guard.writer.state.stamp(), &self.new_digests[..new])
+        (self.marker)(is_new, in_background)
     }
 }
 

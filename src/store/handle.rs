@@ -1,15 +1,19 @@
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::engine::Setup;
-use crate::error::Result;
-use crate::local::Served;
-use crate::model::{Config, Stats};
+use super::options::Options;
+use crate::disk::{Disk, RealDisk};
+use crate::error::{Error, Result};
+use crate::location::{display, is_fleet};
+use crate::model::{Driver, Lease, Setback, Stats, WriteBatch, Written};
+use crate::share::{Client, Role, Served, open_shared};
 
-/// A durable seen-set and frontier, in a folder.
+/// A durable seen-set and frontier: in a folder, in a folder that is [shared](Options::shared)
+/// between processes, or on Redis or Valkey as a fleet.
 ///
-/// It is `Send + Sync`: share one between threads, whose commits then share their syncs. One
-/// process at a time is its writer. Any number may read, or [share](crate::Options::shared) it.
+/// It is cheap to clone, and `Send + Sync`. Threads that commit together share their syncs.
 ///
 /// ```
 /// use seenlog::Store;
@@ -24,41 +28,77 @@ use crate::model::{Config, Stats};
 /// assert!(!store.insert("https://example.com/")?);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Store {
-    pub(crate) engine: Served,
+#[derive(Clone)]
+pub struct Store(Arc<Handle>);
+
+struct Handle {
+    location: Location,
+    path: PathBuf,
+    is_aborted: AtomicBool,
+}
+
+pub(super) enum Location {
+    Folder(Served),
+    /// A folder that another process had open first.
+    Client(Client),
+    #[cfg(feature = "fleet")]
+    Fleet(crate::fleet::Fleet),
 }
 
 /// # Opening and closing
 impl Store {
-    /// Opens a store with the default [`Options`](crate::Options), creating an exact one if there is none.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { engine: Served::open(path.as_ref(), &Setup::default())? })
+    /// Opens a store with the default [`Options`], creating an exact one if there is none. The
+    /// location is a folder, or a fleet's address such as `redis://host:6379/0#name`.
+    pub fn open(location: impl AsRef<Path>) -> Result<Self> {
+        Options::new().open(location)
     }
 
-    /// Opens a fixed view of a store. See [`Options::read_only`](crate::Options::read_only).
-    pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self> {
-        let config = Config { read_only: true, ..Config::default() };
-        Ok(Self { engine: Served::open(path.as_ref(), &Setup { config, ..Setup::default() })? })
+    /// Opens a store only to read it. See [`Options::read_only`].
+    pub fn open_read_only(location: impl AsRef<Path>) -> Result<Self> {
+        Options::new().read_only(true).open(location)
     }
 
-    /// The store's folder, as an absolute path.
+    pub(super) fn open_with(path: &Path, Options(setup): &Options) -> Result<Self> {
+        if is_fleet(path) {
+            #[cfg(feature = "fleet")]
+            return crate::fleet::Fleet::open(&path.to_string_lossy(), &setup.config)
+                .map(|fleet| Self::at(Location::Fleet(fleet), display(path).into()));
+            #[cfg(not(feature = "fleet"))]
+            return Err(Error::Unsupported {
+                path: display(path).into(),
+                operation: "a fleet",
+                cause: "seenlog was built without its `fleet` feature; turn that on, or name a folder",
+            });
+        }
+        let role = match setup.config.is_shared {
+            true => open_shared(path, setup)?,
+            false => Role::Opener(Served::open(path, setup)?),
+        };
+        let location = match role {
+            Role::Opener(served) => Location::Folder(served),
+            Role::Client(writer) => Location::Client(Client::new(path, setup, writer)?),
+        };
+        Ok(Self::at(location, setup.folder(path)?.path().into()))
+    }
+
+    fn at(location: Location, path: PathBuf) -> Self {
+        Self(Arc::new(Handle { location, path, is_aborted: AtomicBool::new(false) }))
+    }
+
+    /// The store's folder as an absolute path, or its fleet's address without the password.
     pub fn path(&self) -> &Path {
-        self.engine.state.space.path()
+        &self.0.path
     }
 
-    /// The disk that it is on, and its output files too.
-    pub(crate) fn disk(&self) -> std::sync::Arc<dyn crate::disk::Disk> {
-        self.engine.state.space.files.folder.disk()
-    }
-
-    /// Makes every change so far survive a power cut, whatever the store's durability.
+    /// Makes every change so far survive a power cut, whatever the store's durability. In a fleet,
+    /// the server's settings decide that.
     pub fn sync(&self) -> Result<()> {
-        self.engine.sync()
+        self.driver().sync()
     }
 
     /// The store's settings and sizes.
     pub fn stats(&self) -> Result<Stats> {
-        self.engine.stats()
+        self.driver().stats()
     }
 
     /// Empties the journal into the snapshots, and makes one of them, without what is
@@ -66,22 +106,102 @@ impl Store {
     /// less, it frees what it can, and then fails.
     ///
     /// A store does enough of this by itself. Compact it to have it as small and quick to open as
-    /// can be.
+    /// can be. A fleet does not offer it.
     pub fn compact(&self) -> Result<()> {
-        self.engine.compact()
+        self.driver().compact()
     }
 
     /// Syncs the store and releases it. Leases still out are pending again.
     ///
-    /// Dropping a store does the same, but can only log a failure.
-    pub fn close(mut self) -> Result<()> {
-        self.engine.shut_down(false)
+    /// Dropping a store does the same, but can only log a failure. If it has clones, it is synced
+    /// now, and released when the last of them goes.
+    pub fn close(self) -> Result<()> {
+        match Arc::try_unwrap(self.0) {
+            Ok(mut handle) => handle.close(),
+            Err(handle) => match Self(handle).sync() {
+                Err(Error::ReadOnly { .. }) => Ok(()),
+                synced => synced,
+            },
+        }
     }
 
     /// As [`close`](Self::close), but counts a crash against the leases still out. Call it when an
     /// error ends the crawl, so that a page which causes that error every time is parked in the end.
-    pub fn abort(mut self) -> Result<()> {
-        self.engine.shut_down(true)
+    pub fn abort(self) -> Result<()> {
+        self.0.is_aborted.store(true, Ordering::Relaxed);
+        self.close()
+    }
+}
+
+impl Store {
+    pub(super) fn location(&self) -> &Location {
+        &self.0.location
+    }
+
+    #[inline]
+    pub(super) fn driver(&self) -> &dyn Driver {
+        match &self.0.location {
+            Location::Folder(served) => &**served,
+            Location::Client(client) => client,
+            #[cfg(feature = "fleet")]
+            Location::Fleet(fleet) => fleet,
+        }
+    }
+
+    /// `None` unless this process has the files open itself.
+    pub(crate) fn folder(&self) -> Option<&Served> {
+        if let Location::Folder(served) = &self.0.location { Some(served) } else { None }
+    }
+
+    /// Whether its other handles may be on machines with other files.
+    #[cfg(feature = "crawl")]
+    pub(crate) fn spans_machines(&self) -> bool {
+        !matches!(self.0.location, Location::Folder(_) | Location::Client(_))
+    }
+
+    /// The disk that it is on, and its output files too.
+    pub(crate) fn disk(&self) -> Arc<dyn Disk> {
+        self.folder().map_or(Arc::new(RealDisk), |it| it.state.space.files.folder.disk())
+    }
+
+    /// Makes any change. If a limit refuses it, each of its pages fails an attempt, or a page that
+    /// always meets the limit would come back for ever.
+    pub(crate) fn write(&self, mut leases: Vec<Lease>, batch: &WriteBatch) -> Result<Written> {
+        match batch.check(&leases).and_then(|()| self.driver().write(&mut leases, batch)) {
+            Err(error @ Error::Invalid { what: "lease", .. }) => Err(error),
+            Err(error @ (Error::TooLarge { .. } | Error::Invalid { .. }))
+                if batch.completes_pages() =>
+            {
+                let reason = format!("its links or values were refused: {error}");
+                for lease in leases {
+                    self.set_back(lease, Setback::Rejected(&reason))?;
+                }
+                Err(error)
+            }
+            written => written,
+        }
+    }
+}
+
+impl Handle {
+    fn close(&mut self) -> Result<()> {
+        let by_crash = std::mem::take(self.is_aborted.get_mut());
+        match &mut self.location {
+            Location::Folder(served) => served.shut_down(by_crash),
+            Location::Client(client) => client.close(by_crash),
+            #[cfg(feature = "fleet")]
+            Location::Fleet(fleet) => fleet.close(by_crash),
+        }
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if *self.is_aborted.get_mut()
+            && let Err(error) = self.close()
+        {
+            log::warn!("{error}");
+        }
     }
 }
 
@@ -89,21 +209,25 @@ impl Store {
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 impl Store {
-    pub fn step(&self, step: crate::engine::Step) -> Result<bool> {
-        self.engine.writer()?.step(step)
+    fn served(&self) -> &Served {
+        self.folder().expect("simulators open folders")
+    }
+
+    pub fn step(&self, step: crate::folder::engine::Step) -> Result<bool> {
+        self.served().writer()?.step(step)
     }
 
     /// Serves a connection on which a client says `input`, and returns the replies.
     pub fn serve_bytes(&self, input: &[u8]) -> Vec<u8> {
-        crate::local::serve_bytes(self.engine.hub.clone(), input)
+        crate::share::serve_bytes(self.served().hub.clone(), input)
     }
 
     pub fn is_checkpoint_due(&self, digests: usize) -> bool {
-        self.engine.writer().is_ok_and(|writer| writer.is_checkpoint_due(digests))
+        self.served().writer().is_ok_and(|writer| writer.is_checkpoint_due(digests))
     }
 
     pub fn would_wait(&self, digests: usize) -> bool {
-        self.engine.writer().is_ok_and(|writer| writer.would_wait(digests))
+        self.served().writer().is_ok_and(|writer| writer.would_wait(digests))
     }
 }
 

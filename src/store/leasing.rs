@@ -1,12 +1,14 @@
 //! The frontier's calls that begin and end leases.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::handle::Store;
 use crate::error::Result;
-use crate::model::{Lease, LeaseId, Setback};
-use crate::waiting::wait_for_leases;
+use crate::model::{Lease, Setback, WriteBatch};
+
+/// How often a drained crawl is asked for revisits that are due, and for new pushes.
+pub const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
 
 /// # Leases
 impl Store {
@@ -30,15 +32,20 @@ impl Store {
     /// Waits up to `wait` for an entry to be ready, and leases up to `max`. `None` once the crawl
     /// is drained; empty if the time ran out.
     pub fn lease_within(&self, max: usize, wait: Duration) -> Result<Option<Vec<Lease>>> {
-        let space = &self.engine.state.space;
-        self.engine.state.exact("a frontier")?;
-        let writer = self.engine.writer()?;
-        let ask = || self.engine.offer(max, !wait.is_zero());
-        let wait = if max == 0 { Duration::ZERO } else { wait };
-        let granted = wait_for_leases(&writer.changes, &*space.clock, wait, ask)?;
-        let lease =
-            |(id, entry)| Lease::new(entry, space.files.store_id, id, Arc::downgrade(writer) as _);
-        Ok(granted.map(|granted| granted.into_iter().map(lease).collect()))
+        self.driver().lease(max, if max == 0 { Duration::ZERO } else { wait })
+    }
+
+    /// Leases the next entry for a service that never ends. A drained crawl is waited on too, for
+    /// revisits and for new pushes, so `None` means only that `wait` has run out.
+    pub fn follow(&self, wait: Duration) -> Result<Option<Lease>> {
+        let started = Instant::now();
+        loop {
+            let left = wait.saturating_sub(started.elapsed());
+            match self.lease_within(1, left)? {
+                None if !left.is_zero() => thread::sleep(left.min(FOLLOW_INTERVAL)),
+                leases => return Ok(leases.and_then(|mut leases| leases.pop())),
+            }
+        }
     }
 
     /// Counts a failed attempt. The entry is retried after a back-off, or parked as failed if that
@@ -52,6 +59,12 @@ impl Store {
     /// As [`fail`](Self::fail), but parks the entry at once: for a failure that no retry can mend.
     pub fn park(&self, lease: Lease, reason: &str) -> Result<bool> {
         self.set_back(lease, Setback::Park(reason))
+    }
+
+    /// As [`fail`](Self::fail), for a failure of the whole host, such as a name that is not found or
+    /// a connection that is refused. It costs no attempt. The host rests, and is then probed.
+    pub fn unreachable(&self, lease: Lease, reason: &str) -> Result<bool> {
+        self.set_back(lease, Setback::Unreachable(reason))
     }
 
     /// Makes the entry pending again after `delay`, at no cost in attempts: for a page that is
@@ -68,19 +81,10 @@ impl Store {
 
     /// Starts the lease's time afresh. Returns false if it had already timed out.
     pub fn renew(&self, lease: &Lease) -> Result<bool> {
-        let Some(id) = self.id_of(lease)? else { return Ok(false) };
-        Ok(self.engine.submit(|frontier| frontier.renew(id))?.0)
+        self.driver().renew(lease)
     }
 
-    pub(crate) fn set_back(&self, mut lease: Lease, setback: Setback) -> Result<bool> {
-        let Some(id) = self.id_of(&lease)? else { return Ok(false) };
-        self.engine.change(|frontier| frontier.set_back(id, setback).inspect(|_| lease.disarm()))
-    }
-
-    /// `None` if the lease's handle has been closed, which ended it.
-    pub(super) fn id_of(&self, lease: &Lease) -> Result<Option<LeaseId>> {
-        let store_id = self.engine.state.space.files.store_id;
-        lease.require_store(store_id)?;
-        lease.lender().map_or(Ok(None), |_| lease.id_for(store_id, self.engine.writer()?))
+    pub(crate) fn set_back(&self, lease: Lease, setback: Setback<&str>) -> Result<bool> {
+        Ok(!self.write(vec![lease], &WriteBatch::of_setback(setback))?.is_late)
     }
 }

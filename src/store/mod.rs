@@ -1,13 +1,19 @@
-//! The public face of a folder: thin calls on the engine, and the place where waiting happens.
+//! The one public store. Each of its changes is a batch, which it hands to the driver of its location.
 
+#[cfg(feature = "async")]
+pub mod aio;
 mod batch;
 mod handle;
 mod leasing;
+mod merging;
 mod options;
+pub mod output;
 mod queue;
 mod seen;
 mod steering;
 
 pub use batch::Batch;
 pub use handle::Store;
+#[cfg(any(feature = "cli", feature = "internals"))]
+pub use merging::open_to_merge;
 pub use options::Options;

@@ -2,10 +2,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::handle::Store;
-use crate::engine::Setup;
-use crate::error::{Error, Result};
-use crate::key::Normalization;
-use crate::local::Served;
+use crate::error::Result;
+use crate::folder::engine::Setup;
+use crate::model::key::Normalization;
 use crate::model::{Durability, GroupBy, Mode, Order};
 
 /// How to open a [`Store`], and what to create if there is none.
@@ -53,6 +52,14 @@ impl Options {
     /// The default is 0.01.
     pub fn error_rate(mut self, rate: f64) -> Self {
         self.0.config.error_rate = Some(rate);
+        self
+    }
+
+    /// Lets a bitmap store go on however many new keys it calls seen. By default it answers with
+    /// [`Error::Overfull`](crate::Error::Overfull) once that share is three times its error rate, which takes about 1.4
+    /// times its capacity. In a shared store, the writer's choice holds for all.
+    pub fn overfill(mut self, overfill: bool) -> Self {
+        self.0.config.may_overfill = overfill;
         self
     }
 
@@ -116,8 +123,8 @@ impl Options {
     /// Lets any number of processes use one folder. The first is its writer, and the others make
     /// their calls through it. When the writer ends or is killed, another takes over.
     ///
-    /// Open a shared store with [`backend::open`](crate::backend::open). If it is read-only too, it
-    /// gives the writer's live figures while there is a writer. A fleet is always shared.
+    /// If it is read-only too, it gives the writer's live figures while there is a writer. A fleet
+    /// is always shared.
     pub fn shared(mut self, shared: bool) -> Self {
         self.0.config.is_shared = shared;
         self
@@ -144,12 +151,18 @@ impl Options {
         self
     }
 
-    /// Rests a host once this many of its attempts have failed in a row, so that an outage does not
-    /// park its whole queue. It then gets one page at a time, and each further failure doubles the
-    /// rest, from the back-off (at least a second) up to an hour. A completed page ends the probing.
-    /// It is off by default.
-    pub fn rest_after_failures(mut self, attempts: u32) -> Self {
-        self.0.config.leasing.rest_after_failures = Some(attempts);
+    /// Once this many different pages of a host have failed in a row, the host takes the blame, and
+    /// its failures cost no attempts. It rests, and is probed with one page at a time until a page is
+    /// done. The default is 5. With 0, [`fail`](crate::Store::fail) always blames the page.
+    pub fn rest_after_failures(mut self, pages: u32) -> Self {
+        self.0.config.leasing.rest_after_failures = Some(pages).filter(|&pages| pages > 0);
+        self
+    }
+
+    /// How long a failing host is waited for: ten minutes by default. After that it is
+    /// [down](crate::HostState::Down), and its entries no longer keep the crawl from being drained.
+    pub fn max_outage(mut self, time: Duration) -> Self {
+        self.0.config.leasing.max_outage = time;
         self
     }
 
@@ -181,17 +194,21 @@ impl Options {
     /// Swaps the disk, the clock and the background threads.
     #[cfg(feature = "internals")]
     #[doc(hidden)]
-    pub fn environment(mut self, environment: crate::engine::Environment) -> Self {
+    pub fn environment(mut self, environment: crate::folder::engine::Environment) -> Self {
         self.0.environment = environment;
         self
     }
 
-    /// Opens the store in the folder at `path`, recovering from a crash if there was one.
-    pub fn open(&self, path: impl AsRef<Path>) -> Result<Store> {
-        if self.0.config.is_shared {
-            let cause = "a `Store` is the writer itself: open a shared one with `backend::open`";
-            return Err(Error::invalid("shared", cause));
-        }
-        Ok(Store { engine: Served::open(path.as_ref(), &self.0)? })
+    /// For the tools that work on a closed store.
+    #[cfg(feature = "internals")]
+    #[doc(hidden)]
+    pub fn setup(&self) -> &Setup {
+        &self.0
+    }
+
+    /// Opens the store in a folder, recovering from a crash if there was one, or the fleet at an
+    /// address such as `redis://host:6379/0#name`.
+    pub fn open(&self, location: impl AsRef<Path>) -> Result<Store> {
+        Store::open_with(location.as_ref(), self)
     }
 }

@@ -2,9 +2,8 @@
 
 use super::handle::Store;
 use crate::error::Result;
-use crate::frontier::Entries;
 use crate::model::{
-    Completion, Entry, FAILED, Harvest, Keying, Lease, PENDING, Push, REVISITS, refuse_pages,
+    AsPush, Completion, Entries, Entry, Filter, Lease, Links, Listing, Sweep, WriteBatch,
 };
 
 /// # The frontier
@@ -14,7 +13,7 @@ use crate::model::{
 /// failed.
 ///
 /// ```
-/// use seenlog::{Push, Store};
+/// use seenlog::Store;
 ///
 /// # let folder = tempfile::tempdir()?;
 /// let store = Store::open(folder.path())?;
@@ -23,7 +22,7 @@ use crate::model::{
 /// while let Some(lease) = store.lease_blocking()? {
 ///     // Fetch `lease.url()`, and find its links.
 ///     let links = ["https://example.com/", "https://example.com/about"];
-///     store.complete(lease, &links.map(Push::new))?;
+///     store.complete(lease, &links)?;
 ///     fetched += 1;
 /// }
 /// assert_eq!(fetched, 2);
@@ -32,13 +31,13 @@ use crate::model::{
 impl Store {
     /// If the key is new, marks it seen and enqueues the URL, in one atomic step. Returns whether
     /// it was enqueued. A URL that a [`Rule`](crate::Rule) refuses is neither.
-    pub fn push<'a>(&self, push: impl Into<Push<'a>>) -> Result<bool> {
-        Ok(self.push_many(&[push.into()])?[0])
+    pub fn push(&self, push: impl AsPush) -> Result<bool> {
+        Ok(self.push_many(&[push.as_push()])?[0])
     }
 
     /// Pushes many in one atomic step, of at most 128 MiB.
-    pub fn push_many(&self, pushes: &[Push]) -> Result<Vec<bool>> {
-        self.complete_many(Vec::new(), pushes)
+    pub fn push_many(&self, pushes: &(impl Links + ?Sized)) -> Result<Vec<bool>> {
+        Ok(self.write(Vec::new(), &WriteBatch::of_pushes(&pushes.to_pushes()))?.answers)
     }
 
     /// Pushes a page's links and retires its entry, in one atomic step. Returns whether each link
@@ -46,15 +45,8 @@ impl Store {
     /// that had failed are retired too.
     ///
     /// Links past a limit fail the attempt, and are [`Error::TooLarge`](crate::Error::TooLarge).
-    pub fn complete(&self, lease: Lease, links: &[Push]) -> Result<Vec<bool>> {
-        self.complete_many(vec![lease], links)
-    }
-
-    /// Completes many leases in one atomic step, with the links of them all. Those are one deeper
-    /// than the shallowest of the leases.
-    pub fn complete_many(&self, leases: Vec<Lease>, links: &[Push]) -> Result<Vec<bool>> {
-        let harvest = Harvest::of_links(&leases, links);
-        self.reap(leases, &harvest)
+    pub fn complete(&self, lease: Lease, links: &(impl Links + ?Sized)) -> Result<Vec<bool>> {
+        self.complete_with(lease, Completion::new().links(links))
     }
 
     /// As [`complete`](Self::complete), with a revisit or values too. If the lease has timed out,
@@ -64,59 +56,57 @@ impl Store {
     }
 
     /// Completes many leases in one atomic step, each in its own way. The answers are for all their
-    /// links, end to end.
-    pub fn complete_all(&self, pages: Vec<(Lease, Completion)>) -> Result<Vec<bool>> {
-        let (leases, harvest) = Harvest::of_pages(pages);
-        self.reap(leases, &harvest)
-    }
-
-    pub(crate) fn reap(&self, leases: Vec<Lease>, harvest: &Harvest) -> Result<Vec<bool>> {
-        self.engine.state.exact("a frontier")?;
-        let ids: Vec<_> = leases.iter().map(|lease| self.id_of(lease)).collect::<Result<_>>()?;
-        let mut leases = harvest.admit(leases, |lease, why| self.set_back(lease, why))?;
-        let digests = Keying(self.normalization()).digests_of_pushes(&harvest.links);
-        let completed = self.engine.change(|frontier| {
-            let enqueued = frontier.complete(&ids, harvest, &digests)?;
-            leases.iter_mut().for_each(Lease::disarm);
-            Ok(enqueued)
-        });
-        completed
-            .map_err(|error| refuse_pages(error, leases, |lease, why| self.set_back(lease, why)))
+    /// links, end to end. A page that led to nothing can be given as its lease alone.
+    pub fn complete_all<'a>(
+        &self,
+        pages: Vec<impl Into<(Lease, Completion<'a>)>>,
+    ) -> Result<Vec<bool>> {
+        let (leases, batch) = WriteBatch::of_pages(pages);
+        Ok(self.write(leases, &batch)?.answers)
     }
 
     /// The entries still to fetch, those that are leased, waiting or held included, but not those
     /// that wait for a revisit. They come a host at a time, and in the order of leasing within each.
     pub fn pending(&self) -> Result<Entries> {
-        self.engine.entries(PENDING)
+        self.driver().list(Listing::Pending)
     }
 
     /// The entries parked as failed, in the order that they were.
     pub fn failed(&self) -> Result<Entries> {
-        self.engine.entries([FAILED..=FAILED])
+        self.driver().list(Listing::Failed)
     }
 
     /// The entries that wait for a revisit, or for a first visit that was put off, soonest first.
     pub fn revisits(&self) -> Result<Entries> {
-        self.engine.entries([REVISITS..=REVISITS])
+        self.driver().list(Listing::Revisits)
     }
 
     /// Makes every failed entry pending again, with all its attempts before it. Returns how many.
     /// A crash may leave some requeued and the rest failed.
     pub fn retry_failed(&self) -> Result<u64> {
-        self.retry_matching(|_| true)
+        self.sweep(Sweep::Retry, Filter::All)
     }
 
     /// As [`retry_failed`](Self::retry_failed), for the failed entries that match.
     pub fn retry_matching(&self, matches: impl FnMut(&Entry) -> bool) -> Result<u64> {
-        self.engine.change(|frontier| frontier.retry(matches))
+        self.sweep(Sweep::Retry, self.pick(Listing::Failed, matches)?)
     }
 
     /// Retires the entries that match, whether pending, leased, failed or waiting for a revisit, and
-    /// leaves their keys seen: the
-    /// way out of a crawler trap. Returns how many. A crash may leave only some retired.
-    ///
-    /// Other changes wait meanwhile, as for an open [`Batch`](crate::Batch).
+    /// leaves their keys seen: the way out of a crawler trap. Returns how many. A crash may leave
+    /// only some retired. Entries that are pushed meanwhile stay, unless a rule keeps them out.
     pub fn drop_matching(&self, matches: impl FnMut(&Entry) -> bool) -> Result<u64> {
-        self.engine.change(|frontier| frontier.drop_matching(matches))
+        self.sweep(Sweep::Drop, self.pick(Listing::All, matches)?)
+    }
+
+    pub(crate) fn sweep(&self, sweep: Sweep, filter: Filter) -> Result<u64> {
+        Ok(self.write(Vec::new(), &WriteBatch::of_sweep(sweep, filter))?.swept)
+    }
+
+    /// A closure cannot leave the process, so it is made into data here.
+    fn pick(&self, listing: Listing, mut matches: impl FnMut(&Entry) -> bool) -> Result<Filter> {
+        let picked =
+            |entry: Result<Entry>| entry.map(|it| matches(&it).then(|| it.id())).transpose();
+        self.driver().list(listing)?.filter_map(picked).collect::<Result<_>>().map(Filter::Ids)
     }
 }

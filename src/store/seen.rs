@@ -5,9 +5,8 @@ use std::borrow::Cow;
 use super::batch::Batch;
 use super::handle::Store;
 use crate::error::Result;
-use crate::index::flagged_digests;
-use crate::key::{Digest, Normalization};
-use crate::model::{Keying, check_key_count};
+use crate::model::key::{Digest, Normalization};
+use crate::model::{Keying, Marking, WriteBatch, check_key_count};
 
 /// # The seen-set
 ///
@@ -16,17 +15,12 @@ use crate::model::{Keying, check_key_count};
 impl Store {
     /// The rules by which keys are normalised, if they are.
     pub fn normalization(&self) -> Option<&Normalization> {
-        self.engine.state.space.settings.normalization.as_ref()
+        self.driver().normalization()
     }
 
     /// The bytes that are hashed for a key: the key itself, unless the store normalises URLs.
     pub fn key<'a>(&self, key: &'a [u8]) -> Cow<'a, [u8]> {
         Keying(self.normalization()).key(key)
-    }
-
-    /// The digest that this store keeps for a key.
-    pub fn digest(&self, key: impl AsRef<[u8]>) -> Digest {
-        Digest::of(self.key(key.as_ref()))
     }
 
     /// The digests that this store keeps for keys. It takes no lock, so one thread can hash while
@@ -38,7 +32,7 @@ impl Store {
     /// Marks a key seen, and returns whether it was new. Of threads that insert one key, exactly
     /// one is told so.
     pub fn insert(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        self.insert_digest(self.digest(key))
+        Ok(self.mark(Marking::Seen, vec![self.digest(key.as_ref())])?[0])
     }
 
     /// Marks keys seen, and returns whether each was new. Of repeats, the first is.
@@ -47,22 +41,17 @@ impl Store {
     /// [`Error::answers`](crate::Error::answers).
     pub fn insert_many<K: AsRef<[u8]>>(&self, keys: &[K]) -> Result<Vec<bool>> {
         check_key_count(keys.len())?;
-        self.insert_digests(&self.digests(keys))
-    }
-
-    /// As [`insert`](Self::insert), for a ready-made digest.
-    pub fn insert_digest(&self, digest: Digest) -> Result<bool> {
-        Ok(self.insert_digests(&[digest])?[0])
+        self.mark(Marking::Seen, self.digests(keys))
     }
 
     /// As [`insert_many`](Self::insert_many), for ready-made digests.
     pub fn insert_digests(&self, digests: &[Digest]) -> Result<Vec<bool>> {
-        self.engine.insert(digests)
+        self.mark(Marking::Seen, digests.into())
     }
 
     /// Whether a key is seen.
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        self.contains_digest(self.digest(key))
+        Ok(self.contains_digests(&[self.digest(key.as_ref())])?[0])
     }
 
     /// Whether each key is seen.
@@ -70,36 +59,26 @@ impl Store {
         self.contains_digests(&self.digests(keys))
     }
 
-    /// As [`contains`](Self::contains), for a ready-made digest.
-    pub fn contains_digest(&self, digest: Digest) -> Result<bool> {
-        Ok(self.contains_digests(&[digest])?[0])
-    }
-
     /// As [`contains_many`](Self::contains_many), for ready-made digests.
     pub fn contains_digests(&self, digests: &[Digest]) -> Result<Vec<bool>> {
-        self.engine.read()?.contains(digests)
+        self.driver().contains(digests)
     }
 
     /// Makes a key new again, and returns whether it was seen. Its entries in the frontier stay.
     /// Bitmap mode cannot forget.
     pub fn forget(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        self.forget_digest(self.digest(key))
+        Ok(self.forget_many(&[key])?[0])
     }
 
     /// Makes keys new again, and returns whether each was seen.
     pub fn forget_many<K: AsRef<[u8]>>(&self, keys: &[K]) -> Result<Vec<bool>> {
         check_key_count(keys.len())?;
-        self.forget_digests(&self.digests(keys))
-    }
-
-    /// As [`forget`](Self::forget), for a ready-made digest.
-    pub fn forget_digest(&self, digest: Digest) -> Result<bool> {
-        Ok(self.forget_digests(&[digest])?[0])
+        self.mark(Marking::Forgotten, self.digests(keys))
     }
 
     /// As [`forget_many`](Self::forget_many), for ready-made digests.
     pub fn forget_digests(&self, digests: &[Digest]) -> Result<Vec<bool>> {
-        self.engine.forget(digests)
+        self.mark(Marking::Forgotten, digests.into())
     }
 
     /// Asks which keys are new, without marking them yet. See [`Batch`].
@@ -110,7 +89,15 @@ impl Store {
 
     /// As [`batch`](Self::batch), for ready-made digests.
     pub fn batch_digests(&self, digests: &[Digest]) -> Result<Batch<'_>> {
-        let (guard, is_new) = self.engine.ask(digests, false)?;
-        Ok(Batch { guard, new_digests: flagged_digests(digests, &is_new), is_new })
+        check_key_count(digests.len())?;
+        self.driver().ask(digests).map(|(is_new, marker)| Batch { marker, is_new })
+    }
+
+    pub(crate) fn mark(&self, marking: Marking, digests: Vec<Digest>) -> Result<Vec<bool>> {
+        Ok(self.write(Vec::new(), &WriteBatch::of_marks(marking, digests))?.answers)
+    }
+
+    fn digest(&self, key: &[u8]) -> Digest {
+        Digest::of(self.key(key))
     }
 }

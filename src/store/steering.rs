@@ -2,7 +2,7 @@
 
 use super::handle::Store;
 use crate::error::Result;
-use crate::model::{Harvest, Host, HostChange, Keying, Rule, in_listing_order};
+use crate::model::{Host, HostChange, Keying, Rule, WriteBatch, in_listing_order};
 
 /// # Hosts, rules and values
 ///
@@ -31,26 +31,25 @@ impl Store {
     /// One that the store does not know has no entries and no settings. The name `*` gives the
     /// store's defaults, with the counts of the whole crawl.
     pub fn host(&self, name: impl AsRef<[u8]>) -> Result<Host> {
-        self.engine.host(name.as_ref())
+        Ok(self.driver().hosts(Some(name.as_ref()))?.pop().unwrap_or_default())
     }
 
     /// Changes a host, whether or not it has entries yet, and returns it as it then is. The name `*`
     /// changes the defaults of every host, and pauses or resumes the whole crawl.
     pub fn set_host(&self, name: impl AsRef<[u8]>, change: HostChange) -> Result<Host> {
-        self.engine.change(|frontier| frontier.set_host(name.as_ref(), change))
+        self.write(Vec::new(), &WriteBatch::of_host(name.as_ref(), change))?;
+        self.host(name)
     }
 
     /// Every host that has had an entry or a setting: most pending first, and then by name.
     pub fn hosts(&self) -> Result<Vec<Host>> {
-        Ok(in_listing_order(self.engine.hosts()?))
+        Ok(in_listing_order(self.driver().hosts(None)?))
     }
 
     /// The standing rules, each with how many pushes it has refused. A URL that no allow rule
     /// matches counts under the first of them.
     pub fn rules(&self) -> Result<Vec<(Rule, u64)>> {
-        self.engine.with_catalog(|catalog| {
-            catalog.rules.iter().map(|(rule, refused)| (rule.clone(), refused)).collect()
-        })
+        Ok(self.driver().rules()?.iter().map(|(rule, refused)| (rule.clone(), refused)).collect())
     }
 
     /// Removes some rules and then adds others, in one atomic step. A limit takes the place of any
@@ -59,26 +58,26 @@ impl Store {
     /// Rules hold for entries that are already pending too. Those stay pending, and are not leased
     /// until the rules let them in. A store holds at most 10,000 rules, and a glob 1,024 bytes.
     pub fn change_rules(&self, add: &[Rule], remove: &[Rule]) -> Result<()> {
-        self.engine.change(|frontier| frontier.change_rules(add, remove))
+        self.write(Vec::new(), &WriteBatch::of_rules(add, remove)).map(drop)
     }
 
     /// The rule that refuses a URL at this depth, if one does.
     pub fn refusing_rule(&self, url: impl AsRef<[u8]>, depth: u32) -> Result<Option<Rule>> {
-        let keying = Keying(self.normalization());
-        self.engine
-            .with_catalog(|catalog| catalog.rules.refusal(keying, url.as_ref(), depth).cloned())
+        Ok(self
+            .driver()
+            .rules()?
+            .refusal(Keying(self.normalization()), url.as_ref(), depth)
+            .cloned())
     }
 
     /// The value of this name, if there is one.
     pub fn value(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        self.engine.with_catalog(|catalog| catalog.values.get(name).map(<[u8]>::to_vec))
+        Ok(self.driver().values(Some(name))?.pop().map(|(_, bytes)| bytes))
     }
 
     /// Every value, by name.
     pub fn values(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        self.engine.with_catalog(|catalog| {
-            catalog.values.iter().map(|(name, bytes)| (name.to_owned(), bytes.to_vec())).collect()
-        })
+        self.driver().values(None)
     }
 
     /// Keeps a small value, such as a crawler's own state. To change one together with a page being
@@ -87,11 +86,11 @@ impl Store {
     /// A name takes at most 256 bytes, and a value 1 MiB. A store holds at most 4,096 values, of
     /// 16 MiB together.
     pub fn set_value(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
-        self.reap(Vec::new(), &Harvest::of_value((name, Some(bytes.as_ref())))).map(drop)
+        self.write(Vec::new(), &WriteBatch::of_value(name, Some(bytes.as_ref()))).map(drop)
     }
 
     /// Removes a value, if there is one of this name.
     pub fn remove_value(&self, name: &str) -> Result<()> {
-        self.reap(Vec::new(), &Harvest::of_value((name, None))).map(drop)
+        self.write(Vec::new(), &WriteBatch::of_value(name, None)).map(drop)
     }
 }

@@ -4,23 +4,24 @@ use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::thread::{self, Scope};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
 use super::job::{Ending, Job};
 use super::recorder::Recorder;
 use super::sink::Sink;
-use super::supervisor::{Counts, News, Supervisor, WorkError};
-use crate::backend::Backend;
-use crate::lists::Feed;
-use crate::platform::process::POLL_INTERVAL;
-use crate::{Lease, Push};
+use super::supervisor::{Counts, News, Seeds, Supervisor, WorkError};
+use crate::{Lease, Push, Store};
+
+/// The longest that any wait goes on without asking the supervisor whether to stop.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 type Result<T = ()> = std::result::Result<T, WorkError>;
 
 #[derive(Clone, Copy)]
 pub struct Worker<'a> {
-    pub store: &'a dyn Backend,
+    pub store: &'a Store,
     pub job: &'a dyn Job,
     pub supervisor: &'a dyn Supervisor,
     /// How many jobs run at once.
@@ -34,7 +35,7 @@ pub struct Worker<'a> {
 impl Worker<'_> {
     /// Pushes the seeds as they come, and works on the queue. Returns once every job has ended,
     /// whatever the outcome. A stop that the supervisor asked for is no error.
-    pub fn run(self, seeds: Vec<Feed>, sinks: Vec<Box<dyn Sink + '_>>) -> Result<Counts> {
+    pub fn run(self, seeds: Vec<impl Seeds>, sinks: Vec<Box<dyn Sink + '_>>) -> Result<Counts> {
         let left = |limit: u64| self.store.stats().map(|stats| limit.saturating_sub(stats.done));
         let run = &Run::new(self, seeds.len(), self.limit.map(left).transpose()?);
         thread::scope(|scope| {
@@ -140,7 +141,8 @@ impl<'a> Run<'a> {
     }
 
     fn record(&self, sinks: Vec<Box<dyn Sink + '_>>) -> Result {
-        let count = |pages| {
+        let count = |pages, lost| {
+            *self.begun.lock() -= lost as u64;
             self.counts.lock().done += pages as u64;
             self.end_at_limit();
         };
@@ -168,11 +170,10 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn push_seeds(&self, mut feed: Feed) -> Result {
-        while let Some(batch) = feed.next_batch(|| self.is_stopping())? {
-            let urls = Vec::from_iter(batch.lines());
+    fn push_seeds(&self, mut feed: impl Seeds) -> Result {
+        while let Some(urls) = feed.next(|| self.is_stopping())? {
             self.worker.job.meet_seeds(&urls)?;
-            self.worker.store.push_many(&Vec::from_iter(urls.into_iter().map(Push::new)))?;
+            self.worker.store.push_many(&urls.into_iter().map(Push::new).collect::<Vec<_>>())?;
             self.has_new_seeds.notify_one();
         }
         self.open_feeds.fetch_sub(1, SeqCst);
@@ -200,7 +201,7 @@ impl<'a> Run<'a> {
             if ending.is_err() {
                 self.end();
             }
-            if !matches!(ending, Ok(Ending::Done | Ending::Submitted)) {
+            if !matches!(ending, Ok(Ending::Submitted)) {
                 *self.begun.lock() -= 1;
             }
             let mut counts = self.counts.lock();
@@ -208,11 +209,7 @@ impl<'a> Run<'a> {
             if self.is_ending.load(SeqCst) {
                 self.is_nearer_the_end.notify_one();
             }
-            match ending? {
-                Ending::Done => counts.done += 1,
-                Ending::Failed => counts.failed_attempts += 1,
-                Ending::Submitted | Ending::PutBack => {}
-            }
+            counts.failed_attempts += u64::from(matches!(ending?, Ending::Failed));
         }
         self.end();
         Ok(())

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use super::links::Printed;
 use super::page::Page;
 use super::recorder::Recorder;
 use super::supervisor::{News, Supervisor, WorkError};
-use crate::backend::Backend;
-use crate::{Entry, Lease};
+use crate::model::Setback;
+use crate::{Entry, Lease, Store};
 
 /// What is done for each entry.
 pub trait Job: Sync {
@@ -24,13 +23,17 @@ pub trait Job: Sync {
 }
 
 pub enum Verdict {
-    /// Done, and recorded before its thread goes on.
-    Printed(Printed),
     /// Done, and recorded along with other pages.
     Done(Page),
     /// Another attempt may go better.
     Fail(String),
-    /// No attempt can.
+    /// Its whole host failed. It costs the entry no attempt.
+    Unreachable(String),
+    /// Its host refuses every page, so the run gives that host up.
+    ShutOut(String),
+    /// Its turn went to another request, which may have shown that its host is well.
+    Untried { is_host_well: bool },
+    /// No attempt can do better.
     Park(String),
     /// The whole host is left alone for this long. It costs the entry no attempt.
     Rest(Duration),
@@ -41,7 +44,6 @@ pub enum Verdict {
 }
 
 pub enum Ending {
-    Done,
     Failed,
     /// Left to the recorder.
     Submitted,
@@ -52,18 +54,27 @@ impl Verdict {
     pub(super) fn record(
         self,
         lease: Lease,
-        store: &dyn Backend,
+        store: &Store,
         recorder: &Recorder,
         supervisor: &dyn Supervisor,
     ) -> Result<Ending, WorkError> {
         let entry = Entry::clone(&lease);
         let (url, attempt) = (entry.url(), entry.attempts().saturating_add(1));
+        let fail = |lease, setback: Setback<&str>| {
+            store.set_back(lease, setback)?;
+            let (host, reason) = (store.host(entry.group())?, setback.reason().unwrap_or_default());
+            supervisor.tell(match host.outage {
+                Some(_) => News::Outage { url, reason, host: &host },
+                None => News::Failed { url, reason, attempt },
+            });
+            Ok(Ending::Failed)
+        };
         match self {
-            Self::Printed(links) => return links.complete(store, lease).map(|()| Ending::Done),
-            Self::Fail(reason) => {
-                store.fail(lease, &reason)?;
-                supervisor.tell(News::Failed { url, reason: &reason, attempt });
-                return Ok(Ending::Failed);
+            Self::Fail(reason) => return fail(lease, Setback::Fail(&reason)),
+            Self::Unreachable(reason) => return fail(lease, Setback::Unreachable(&reason)),
+            Self::ShutOut(reason) => return fail(lease, Setback::ShutOut(&reason)),
+            Self::Untried { is_host_well } => {
+                store.set_back(lease, Setback::Untried { is_host_well })?;
             }
             Self::Park(reason) => {
                 store.park(lease, &reason)?;

@@ -1,7 +1,5 @@
 //! All that comes of an entry that is done.
 
-use indicatif::BinaryBytes;
-
 use crate::{Completion, Push, Revisit};
 
 /// A page's links go into one record of the store, beside those of other pages.
@@ -15,6 +13,10 @@ pub struct Page {
     pub revisit: Option<Revisit>,
     /// What the revisit carries in place of the entry's own payload.
     pub payload: Option<Vec<u8>>,
+    /// Its links take its place, so it does not count as done.
+    pub is_replaced: bool,
+    /// Its thread takes no other entry until it is recorded, so a kill repeats one job a thread.
+    pub is_awaited: bool,
     /// Whole lines for the output.
     pub lines: Vec<u8>,
     /// Whole records for the archive.
@@ -27,10 +29,6 @@ impl Page {
         self.links.bytes + payload + self.lines.len() + self.records.len()
     }
 
-    pub(super) fn pushes(&self) -> Vec<Push<'_>> {
-        self.links.all.iter().map(Link::push).collect()
-    }
-
     pub(super) fn completion<'a>(&'a self, pushes: &'a [Push<'a>]) -> Completion<'a> {
         let mut completion = Completion::new().links(pushes);
         if let Some(revisit) = self.revisit {
@@ -39,12 +37,15 @@ impl Page {
         if let Some(payload) = &self.payload {
             completion = completion.payload(payload);
         }
-        completion
+        if self.is_replaced { completion.replaced() } else { completion }
     }
 }
 
+#[derive(Default)]
 pub struct Link {
-    pub url: String,
+    pub url: Vec<u8>,
+    /// `None` for the one that the store makes of the URL.
+    pub key: Option<Vec<u8>>,
     pub priority: i32,
     pub payload: Vec<u8>,
     /// `None` for one more than its page's.
@@ -52,8 +53,9 @@ pub struct Link {
 }
 
 impl Link {
-    fn push(&self) -> Push<'_> {
+    pub fn push(&self) -> Push<'_> {
         let push = Push::new(&self.url).priority(self.priority).payload(&self.payload);
+        let push = self.key.as_ref().map_or(push, |key| push.key(key));
         self.depth.map_or(push, |depth| push.depth(depth))
     }
 }
@@ -66,12 +68,22 @@ pub struct Links {
 }
 
 impl Links {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn pushes(&self) -> Vec<Push<'_>> {
+        self.all.iter().map(Link::push).collect()
+    }
+
     /// Keeps a link, or gives the reason why the attempt fails.
     pub fn add(&mut self, link: Link) -> Result<(), String> {
         self.bytes += LINK_OVERHEAD_BYTES + link.url.len() + link.payload.len();
         if self.bytes > LINKS_LIMIT_BYTES {
-            let limit = BinaryBytes(LINKS_LIMIT_BYTES as u64);
-            return Err(format!("its links take more than {limit}: push them with `seenlog push`"));
+            let limit = LINKS_LIMIT_BYTES >> 20;
+            return Err(format!(
+                "its links take more than {limit} MiB: push them with `seenlog push`"
+            ));
         }
         self.all.push(link);
         Ok(())

@@ -1,14 +1,14 @@
 //! Records finished pages many at a time, so that they share their syncs.
 
-use std::mem;
+use std::{iter, mem};
 
 use parking_lot::{Condvar, Mutex};
 
 use super::page::Page;
 use super::sink::Sink;
 use super::supervisor::WorkError;
-use crate::Lease;
-use crate::backend::Backend;
+use crate::model::WriteBatch;
+use crate::{Lease, Store};
 
 /// Jobs wait while this much is unrecorded. It bounds memory, and the work that a kill repeats.
 /// A fleet retires no more pages than these in one step.
@@ -20,12 +20,16 @@ pub struct Recorder {
     waiting: Mutex<Waiting>,
     has_pages: Condvar,
     has_room: Condvar,
+    has_recorded: Condvar,
 }
 
 #[derive(Default)]
 struct Waiting {
     pages: Vec<(Lease, Page)>,
     bytes: usize,
+    /// How many rounds of pages have been taken, and how many of those are recorded.
+    taken: u64,
+    recorded: u64,
     is_closed: bool,
 }
 
@@ -33,15 +37,19 @@ impl Recorder {
     /// Hands a page over, once there is room. After [`Self::close`], its entry is pending again.
     pub fn submit(&self, lease: Lease, page: Page) {
         let mut waiting = self.waiting.lock();
-        self.has_room.wait_while(&mut waiting, |Waiting { pages, bytes, is_closed }| {
+        self.has_room.wait_while(&mut waiting, |Waiting { pages, bytes, is_closed, .. }| {
             let is_full = pages.len() >= WAITING_PAGES || *bytes >= WAITING_BYTES;
             is_full && !*is_closed
         });
-        if !waiting.is_closed {
-            waiting.bytes += page.bytes() + lease.url().len() + lease.payload().len();
-            waiting.pages.push((lease, page));
-            self.has_pages.notify_one();
+        if waiting.is_closed {
+            return;
         }
+        let (is_awaited, round) = (page.is_awaited, waiting.taken + 1);
+        waiting.bytes += page.bytes() + lease.url().len() + lease.payload().len();
+        waiting.pages.push((lease, page));
+        self.has_pages.notify_one();
+        self.has_recorded
+            .wait_while(&mut waiting, |now| is_awaited && now.recorded < round && !now.is_closed);
     }
 
     /// Takes no more pages.
@@ -49,38 +57,46 @@ impl Recorder {
         self.waiting.lock().is_closed = true;
         self.has_pages.notify_all();
         self.has_room.notify_all();
+        self.has_recorded.notify_all();
     }
 
-    /// Records pages until it is closed and none waits, and tells `count` how many each time.
+    /// Records pages until it is closed and none waits, and tells `count` each time how many are
+    /// done, and how many had lost their leases.
     pub fn run(
         &self,
-        store: &dyn Backend,
+        store: &Store,
         mut sinks: Vec<Box<dyn Sink + '_>>,
-        count: impl Fn(usize),
+        count: impl Fn(usize, usize),
     ) -> Result<(), WorkError> {
-        while let Some(pages) = self.take() {
-            count(record(store, &mut sinks, pages)?);
-        }
-        sinks.iter_mut().try_for_each(|sink| sink.close(store))
+        iter::from_fn(|| self.take())
+            .try_for_each(|pages| {
+                let taken = pages.len();
+                record(store, &mut sinks, pages).map(|done| count(done, taken - done))
+            })
+            .and_then(|()| sinks.iter_mut().try_for_each(|sink| sink.close(store)))
+            .inspect_err(|_| sinks.iter_mut().for_each(|sink| sink.rescue(store)))
     }
 
     fn take(&self) -> Option<Vec<(Lease, Page)>> {
         let mut waiting = self.waiting.lock();
+        waiting.recorded = waiting.taken;
+        self.has_recorded.notify_all();
         self.has_pages.wait_while(&mut waiting, |now| now.pages.is_empty() && !now.is_closed);
         waiting.bytes = 0;
+        waiting.taken += 1;
         self.has_room.notify_all();
         Some(mem::take(&mut waiting.pages)).filter(|pages| !pages.is_empty())
     }
 }
 
 fn record(
-    store: &dyn Backend,
+    store: &Store,
     sinks: &mut [Box<dyn Sink + '_>],
     finished: Vec<(Lease, Page)>,
 ) -> Result<usize, WorkError> {
     let (mut leases, mut pages) = (Vec::new(), Vec::new());
     for (lease, page) in finished {
-        if store.still_holds(&lease)? {
+        if store.renew(&lease)? {
             leases.push(lease);
             pages.push(page);
         }
@@ -88,14 +104,17 @@ fn record(
     if pages.is_empty() {
         return Ok(0);
     }
-    let bookmarks = sinks.iter_mut().filter_map(|sink| sink.save(store, &pages).transpose());
+    let bookmarks =
+        sinks.iter_mut().filter_map(|sink| sink.save(store, &leases, &pages).transpose());
     let bookmarks: Vec<_> = bookmarks.collect::<Result<_, _>>()?;
-    let pushes = Vec::from_iter(pages.iter().map(Page::pushes));
-    let mut bookmarks = bookmarks.iter();
-    let completions = pages.iter().zip(&pushes).map(|(page, pushes)| {
-        // All make one record, so the first may carry every bookmark.
-        bookmarks.by_ref().fold(page.completion(pushes), |completion, mark| mark.put_in(completion))
-    });
-    store.complete_all(leases.into_iter().zip(completions).collect())?;
+    let mut batch = WriteBatch::default();
+    for (lease, page) in leases.iter().zip(&pages) {
+        batch.add_page(lease, page.completion(&page.links.pushes()));
+    }
+    bookmarks.iter().for_each(|bookmark| bookmark.put_in(&mut batch));
+    if store.write(leases, &batch)?.is_late {
+        return sinks.iter_mut().try_for_each(|sink| sink.take_back(store)).map(|()| 0);
+    }
+    sinks.iter_mut().try_for_each(|sink| sink.confirm(store))?;
     Ok(pages.len())
 }

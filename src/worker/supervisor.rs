@@ -1,17 +1,20 @@
 //! What passes between a run and whoever started it.
 
-use std::ffi::OsStr;
-use std::io;
 use std::time::Duration;
 
-use crate::Error;
-use crate::lists::{LineError, ListError};
+use crate::{Error, Host};
 
 pub trait Supervisor: Sync {
     /// How often the run was asked to stop. Once lets the running jobs finish; more stops them.
     fn stop_requests(&self) -> usize;
 
     fn tell(&self, news: News);
+}
+
+/// URLs that may still be arriving while the run goes on.
+pub trait Seeds: Send {
+    /// Waits for the next ones: `None` at the end, or once `is_stopping` says so.
+    fn next(&mut self, is_stopping: impl Fn() -> bool) -> Result<Option<Vec<&[u8]>>, WorkError>;
 }
 
 pub enum News<'a> {
@@ -22,6 +25,12 @@ pub enum News<'a> {
         url: &'a [u8],
         reason: &'a str,
         attempt: u32,
+    },
+    /// A failure for which the host took the blame.
+    Outage {
+        url: &'a [u8],
+        reason: &'a str,
+        host: &'a Host,
     },
     Parked {
         url: &'a [u8],
@@ -34,7 +43,7 @@ pub enum News<'a> {
     /// A line of a job's output was left out.
     Skipped {
         url: &'a [u8],
-        fault: LineError,
+        fault: &'a str,
     },
 }
 
@@ -50,26 +59,10 @@ pub struct Counts {
 pub enum WorkError {
     #[error(transparent)]
     Store(#[from] Error),
-    #[error(transparent)]
-    Seeds(#[from] ListError),
-    /// A program, a thread or a temporary file failed.
+    /// A list of seeds, a program, a thread or a temporary file failed.
     #[error("{0}")]
     System(String),
     /// Whoever read the output has had enough.
     #[error("the output was closed")]
     OutputClosed,
-}
-
-impl WorkError {
-    /// The system would not let the run `action` the user's program.
-    pub(super) fn with_program(action: &str, program: &OsStr, error: io::Error) -> Self {
-        let next_step = match error.kind() {
-            io::ErrorKind::NotFound => {
-                "check its name and its #! line, and write ./ before a file in this folder"
-            }
-            io::ErrorKind::PermissionDenied => "make it executable, as with `chmod +x`",
-            _ => "mend that, and run the same line again",
-        };
-        Self::System(format!("cannot {action} {}: {error}: {next_step}", program.display()))
-    }
 }

@@ -37,7 +37,10 @@ fn stats_serves_programs_and_people() {
     assert_eq!(stats["mode"], "exact");
     assert_eq!(stats["keys"], 1234);
     assert_eq!(stats["false_positive_rate"], 0.0);
-    let files = sandbox.contents("s").into_iter().filter(|(path, _)| !path.ends_with("LOCK"));
+    let files = sandbox
+        .contents("s")
+        .into_iter()
+        .filter(|(path, _)| !path.ends_with("LOCK") && !path.ends_with(".gitignore"));
     assert_eq!(stats["disk_bytes"], files.map(|(_, bytes)| bytes.len()).sum::<usize>());
     assert_eq!(stats["normalize"]["sort_query"], false);
     assert_eq!(stats["expire_after_seconds"], 30.0 * 86_400.0);

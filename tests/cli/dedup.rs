@@ -85,7 +85,7 @@ fn a_bitmap_store_keeps_its_mode_and_warns_once_when_it_is_outgrown() {
     let sandbox = Sandbox::new();
     sandbox.pipe(urls(0..500), "dedup s --mode bitmap --capacity 1e3 --error-rate 1%").succeeds();
     assert_eq!(sandbox.pipe(urls(0..500), "dedup s").succeeds(), "");
-    let outgrown = sandbox.pipe(urls(0..20_000), "dedup s");
+    let outgrown = sandbox.pipe(urls(0..20_000), "dedup s --overfill");
     outgrown.exits(0, &["warning", "rate"]);
     assert_eq!(outgrown.stderr().lines().count(), 1);
     assert_eq!(sandbox.stats("s")["mode"], "bitmap");
@@ -98,4 +98,17 @@ fn whoever_asks_for_a_very_low_rate_is_told_that_exact_mode_is_smaller() {
     advised.exits(0, &["exact mode needs less RAM"]);
     assert_eq!(advised.stderr().lines().count(), 1);
     sandbox.run("dedup high --mode bitmap --capacity 1k --error-rate 0.003").succeeds();
+}
+
+#[test]
+fn an_overfull_bitmap_store_stops_before_it_drops_many_lines() {
+    let sandbox = Sandbox::new();
+    sandbox.write("list", urls(0..100_000));
+    let words = ["s is overfull", "10000 keys", "--overfill"];
+    let printed = sandbox.run("dedup s list --mode bitmap --capacity 10k").exits(1, &words);
+    let last: usize = printed.lines().last().unwrap().split('/').nth(3).unwrap().parse().unwrap();
+    assert!(printed.lines().count() > last * 97 / 100);
+    assert_eq!(sandbox.run("check s list --new").exits(1, &words), "");
+    sandbox.run("check s list --overfill").succeeds();
+    sandbox.run("explain s a").succeeds();
 }

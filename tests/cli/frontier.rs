@@ -132,3 +132,49 @@ fn push_enqueues_a_line_again_once_it_has_expired() {
     sandbox.pipe("a\n", "push s").succeeds();
     assert_eq!(sandbox.run("pending s").succeeds(), "a\na\n");
 }
+
+const SPELLINGS: &str =
+    "http://a.test/a\nhttp://a.test/%61\nhttp://a.test/a?\nhttp://a.test/a#top\n";
+const ROUTES: &str = "http://a.test/a#/inbox\nhttp://a.test/a#!sent\n";
+
+#[test]
+fn push_normalises_a_new_store_and_keeps_routes_whatever_other_rules_it_is_given() {
+    for flags in ["", "--normalize", "--strip-tracking"] {
+        let sandbox = Sandbox::new();
+        for _ in 0..2 {
+            sandbox.pipe([SPELLINGS, ROUTES].concat(), &format!("push s {flags}")).succeeds();
+        }
+        assert_eq!(sandbox.run("pending s").succeeds(), format!("http://a.test/a\n{ROUTES}"));
+        sandbox.run(&format!("dedup s {flags}")).succeeds();
+        sandbox.run("push s --no-normalize").exits(1, &["leave out --no-normalize"]);
+        sandbox.run("push s --sort-query").exits(1, &["sort-query", "new store"]);
+    }
+}
+
+#[test]
+fn a_store_that_does_not_normalise_stays_so() {
+    for creation in ["push s --no-normalize", "dedup s"] {
+        let sandbox = Sandbox::new();
+        sandbox.run(creation).succeeds();
+        sandbox.pipe(SPELLINGS, "push s").succeeds();
+        assert_eq!(sandbox.run("pending s").succeeds(), SPELLINGS);
+    }
+    Sandbox::new().run("push s --no-normalize --sort-query").exits(2, &["cannot be used with"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn work_normalises_a_new_store() {
+    let sandbox = Sandbox::new();
+    sandbox.pipe([SPELLINGS, ROUTES].concat(), "work s --seeds - -- true").succeeds();
+    assert_eq!(sandbox.stats("s")["done"], 3);
+}
+
+#[test]
+fn stores_that_differ_only_in_routes_can_be_merged() {
+    let sandbox = Sandbox::new();
+    sandbox.pipe("http://a.test/old\n", "dedup old --normalize").succeeds();
+    sandbox.pipe(ROUTES, "push new").succeeds();
+    sandbox.run("merge new old").succeeds();
+    assert_eq!(sandbox.stats("new")["keys"], 3);
+}

@@ -183,7 +183,7 @@ fn killed_ten_times_the_output_holds_each_of_30000_lines_once() {
         drop(running);
         std::io::Write::write_all(&mut sandbox.append_to("out"), b"\"torn").unwrap();
     }
-    run(&sandbox, "-j 3 --output out", &worker(ECHO_URL)).succeeds();
+    run(&sandbox, "-j 3 --output out", &worker(ECHO_URL)).exits(0, &["moved to", "out.kept-"]);
     let text = sandbox.read("out");
     let mut lines = Vec::from_iter(text.strip_prefix("there before\n").unwrap().lines());
     let mut expected = Vec::from_iter((0..30_000).map(|page| format!("{:?}", url(page).trim())));
@@ -212,6 +212,51 @@ fn a_file_that_is_not_the_one_remembered_is_never_cut() {
     sandbox.write("moved/out", "\"a\"\n\"b\"\nadded after a clean end\n");
     run(&sandbox, "--output moved/out", &script).succeeds();
     assert_eq!(sandbox.read("moved/out"), "\"a\"\n\"b\"\nadded after a clean end\n\"c\"\n");
+}
+
+/// Kills a run once its one page is done.
+fn kill_after_one_page(sandbox: &Sandbox, step: &str) {
+    let _killed = Running::start(&mut work(sandbox, "--json --follow --output out", &worker(step)));
+    wait_for(|| (sandbox.stats("s")["done"] == 1).then_some(()));
+}
+
+#[test]
+fn a_file_that_was_copied_over_an_unused_one_keeps_its_lines() {
+    let sandbox = pushed("has-no-output");
+    kill_after_one_page(&sandbox, "echo {}");
+    sandbox.write("out", urls(0..1000));
+    sandbox.pipe("a", "push s").succeeds();
+    run(&sandbox, "--output out", &worker(ECHO_URL)).succeeds();
+    assert_same_lines(&sandbox.read("out"), &(urls(0..1000) + "\"a\"\n"));
+}
+
+#[test]
+fn the_lines_of_another_store_are_kept_in_a_side_file_that_is_no_less_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let sandbox = pushed("a");
+    kill_after_one_page(&sandbox, ECHO_URL);
+    fs::set_permissions(sandbox.path("out"), fs::Permissions::from_mode(0o600)).unwrap();
+    sandbox.write("other", worker(ECHO_URL));
+    sandbox.pipe("b", "work t --seeds - --json --output out -- sh other").succeeds();
+    run(&sandbox, "--output out", &worker(ECHO_URL)).exits(0, &["4 bytes", "out.kept-"]);
+    let (side, kept) = sandbox.contents("").pop_last().unwrap();
+    assert_eq!((&*sandbox.read("out"), &*kept), ("\"a\"\n", &b"\"b\"\n"[..]));
+    assert_eq!(side.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_file_that_is_emptied_stops_the_run_and_is_filled_again() {
+    let sandbox = pushed("a\nb\nc");
+    let empties = "[ $url = c ] && ! [ -e once ] && touch once && \
+                   until grep -q b out; do sleep 0.01; done && : > out";
+    let script = worker(&format!("{empties}; {ECHO_URL}"));
+    run(&sandbox, "--output out", &script).exits(1, &["cut short"]);
+    assert_eq!(sandbox.read("out"), "");
+    run(&sandbox, "--output out", &script).exits(0, &["pending again"]);
+    let mut lines: Vec<_> = sandbox.read("out").lines().map(String::from).collect();
+    lines.sort();
+    assert_eq!(lines, ["\"a\"", "\"b\"", "\"c\""]);
 }
 
 #[test]

@@ -44,22 +44,6 @@ fn every_kind_of_list_is_pushed_and_forgotten_by_its_urls() {
     }
 }
 
-#[test]
-fn without_its_flag_a_list_is_queued_as_lines_with_one_warning() {
-    for (list, flags) in kinds() {
-        let sandbox = Sandbox::new();
-        sandbox.write("list", &list);
-        let pushed = sandbox.run("push s list list");
-        pushed.exits(0, &["warning: list ", flags.split(' ').next().unwrap()]);
-        assert_eq!(pushed.stderr().lines().count(), 1);
-        let lines = sandbox.run("dedup t list").succeeds();
-        assert_eq!(sandbox.pipe(&lines, "check s").succeeds(), lines);
-        assert_eq!(sandbox.stats("s")["pending"], lines.lines().count());
-        sandbox.run("push u list --raw").succeeds();
-    }
-    Sandbox::new().pipe(BOTH, "push s").succeeds();
-}
-
 #[cfg(unix)]
 #[test]
 fn seeds_take_the_flags_and_the_output_of_a_command_does_not() {
@@ -69,8 +53,10 @@ fn seeds_take_the_flags_and_the_output_of_a_command_does_not() {
     sandbox.run("work s --seeds list --field 2 --urls -- sh fetch").succeeds();
     let mut fetched = Vec::from_iter(sandbox.read("fetched").lines().map(String::from));
     fetched.sort();
-    assert_eq!(fetched.join("\n"), format!("{BOTH}job-1"));
-    sandbox.run("work t --seeds list -- true").exits(0, &["looks like a table", "--field"]);
+    // As a seed, `job-1` would lack the column. As output, it is a relative link.
+    let pages = ["a.example/", "a.example/job-1", "b.example/?x=1,2", "b.example/job-1"];
+    assert_eq!(fetched, pages.map(|page| format!("https://{page}")));
+    sandbox.run("work t --seeds list -- true").exits(1, &["is a table", "--field"]);
     sandbox.run("work s --urls -- true").exits(2, &["--seeds"]);
 }
 

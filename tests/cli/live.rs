@@ -7,6 +7,7 @@ use rustix::process::Signal;
 use seenlog::{Options, Store};
 
 use crate::support::{Running, Sandbox, wait_for};
+use crate::work::pushed;
 
 /// A service that logs each URL, and fails those that hold "bad".
 fn start_service(sandbox: &Sandbox, flags: &str) -> Running {
@@ -83,7 +84,9 @@ fn a_writer_that_does_not_listen_locks_everybody_out_until_it_ends() {
     let mut patient = sandbox.start("dedup s --wait 10m");
     patient.send("a\nb\n");
     drop((writer, patient.child.stdin.take()));
-    assert!(patient.ended().succeeds().ends_with("b\n"));
+    let printed = std::io::read_to_string(patient.stdout.take().unwrap()).unwrap();
+    assert!(printed.ends_with("b\n"));
+    patient.ended().succeeds();
 }
 
 #[test]
@@ -135,6 +138,21 @@ fn the_metrics_that_work_serves_are_those_that_stats_prints() {
     sandbox.run(&taken).exits(1, &["cannot serve metrics", "another address"]);
     service.signal(Signal::TERM);
     service.ended().exits(143, &[]);
+}
+
+#[test]
+fn stats_shows_the_duplicates_retries_and_rests_of_a_run() {
+    let sandbox = pushed("http://a.example/\nhttp://b.example/\nhttp://c.example/\n");
+    let script = "case $0 in *a.ex*) echo $0; echo $0;; *b.ex*) exit 1;; *) exit 75;; esac";
+    let flags = "--follow --rest-status 75 --rest-for 1h --backoff 1h --rest-after-failures 0";
+    let _service = Running::start(sandbox.command(&format!("work s {flags} -- sh -c")).arg(script));
+    for (name, count) in [("duplicates", 2), ("retries", 1), ("rests", 1)] {
+        wait_for_count(&sandbox, name, count);
+        let (table, metrics) = (sandbox.run("stats s"), sandbox.run("stats s --prometheus"));
+        let row = format!("{name:15}  {count} in this run\n");
+        assert!(table.succeeds().contains(&row), "{}", table.stdout());
+        assert!(metrics.succeeds().contains(&format!(" counter\nseenlog_{name}_total {count}\n")));
+    }
 }
 
 #[test]

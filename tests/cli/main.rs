@@ -17,10 +17,17 @@ mod lists;
 mod live;
 mod maintenance;
 #[cfg(unix)]
+mod ownership;
+#[cfg(unix)]
 mod processes;
 mod refusals;
 #[cfg(unix)]
+mod safe_work;
+#[cfg(unix)]
 mod service;
+mod shapes;
+#[cfg(unix)]
+mod stalls;
 #[cfg(unix)]
 mod steered_work;
 mod steering;

@@ -49,7 +49,8 @@ fn damage_gives_right_answers_or_exit_4_naming_the_file() {
             &|| fs::write(&path, &bytes[..bytes.len() / 2]).unwrap(),
             &|| fs::remove_file(&path).unwrap(),
         ];
-        for harm in harms.into_iter().filter(|_| name != "LOCK" && name != "RESERVE") {
+        for harm in harms.into_iter().filter(|_| !["LOCK", "RESERVE", ".gitignore"].contains(&name))
+        {
             harm();
             let damaged = sandbox.contents("store");
             sandbox.run("verify store").exits(4, &[name, "repair"]);
@@ -110,7 +111,7 @@ fn verify_and_backup_work_beside_a_writer_and_merge_into_it_is_locked_out() {
 #[test]
 fn merge_unites_stores_into_a_new_one_or_an_old_one() {
     let sandbox = crawl();
-    sandbox.pipe(urls(2500..4000), "push other").succeeds();
+    sandbox.pipe(urls(2500..4000), "push other --no-normalize").succeeds();
     for command in ["merge all store other", "merge store other", "merge store other store"] {
         assert_eq!(sandbox.run(command).succeeds(), "");
         let store = command.split(' ').nth(1).unwrap();

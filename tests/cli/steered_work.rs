@@ -70,7 +70,7 @@ fn a_pause_a_rest_and_the_default_delay_outlive_kill_9() {
         sandbox.run(args).succeeds();
     }
     let start = || {
-        let mut command = sandbox.command("work s --rest-after-failures 1 --backoff 1h -- sh -c");
+        let mut command = sandbox.command("work s --rest-status 1 --rest-for 1h -- sh -c");
         Running::start(command.arg("echo $0 >> log; [ $0 != http://down/1 ]"))
     };
     let kill_at = |done: u64| {

@@ -29,10 +29,13 @@ fn assert_explains(sandbox: &Sandbox, url: &str, words: &[&str]) {
 #[test]
 fn every_spelling_of_a_host_is_one_host() {
     let spellings = ["shop.test", "shop.test.", "%73hop%2Etest", "SHOP.Test:8080", "me@shop.test"];
-    let sandbox = with(&spellings.map(|host| format!("http://{host}/\n")).concat());
+    let sandbox = Sandbox::new();
+    let urls = spellings.map(|host| format!("http://{host}/\n")).concat();
+    sandbox.pipe(urls, "push s --no-normalize").succeeds();
     let expected = [json!({
         "host": "shop.test", "pending": 5, "leased": 0, "done": 0, "failed": 0, "state": "ready",
-        "until": null, "delay_seconds": null, "per_host": null, "quota": null, "last_error": null,
+        "until": null, "outage_seconds": null, "delay_seconds": null, "per_host": null,
+        "quota": null, "last_error": null,
     })];
     assert_eq!(objects(&sandbox, "hosts s"), expected);
     for name in spellings.into_iter().chain(["https://shop.test/cart"]) {
@@ -84,8 +87,25 @@ fn a_mistake_in_steering_changes_nothing() {
     sandbox.run("value s --set x").exits(2, &["NAME"]);
     assert_eq!(objects(&sandbox, "hosts s").len(), 1);
     assert!(objects(&sandbox, "rules s").is_empty());
-    for args in ["host t * --pause", "hosts t", "rules t --max-depth 1", "value t a --set b"] {
+    let changes = ["host t * --resume", "rules t --remove max-depth", "value t a --set b"];
+    for args in ["host t *", "hosts t", "rules t"].iter().chain(&changes) {
         sandbox.run(args).exits(1, &["no store at"]);
+    }
+}
+
+#[test]
+fn rules_and_host_prepare_the_store_that_push_would_create() {
+    let list = "http://a.test/a\nhttp://a.test/%61\nhttp://a.test/cal/1\n";
+    for (flags, pending) in [("", 1), ("--no-normalize", 2)] {
+        let steps = ["rules s --block */cal/*", "host s a.test --quota 7"];
+        for [first, second] in [steps, [steps[1], steps[0]]] {
+            let sandbox = Sandbox::new();
+            sandbox.run(&format!("{first} {flags}")).exits(0, &["created a new store at s"]);
+            sandbox.run(second).succeeds();
+            sandbox.pipe(list, "push s").exits(0, &["1 URL was refused"]);
+            assert_eq!(sandbox.stats("s")["pending"], pending);
+            assert_eq!(objects(&sandbox, "hosts s")[0]["quota"], 7);
+        }
     }
 }
 
@@ -185,5 +205,25 @@ fn no_name_glob_error_or_value_reaches_a_table_unescaped() {
     let others = ["hosts s", "rules s", "value s", "explain s url"].map(|args| sandbox.run(args));
     for text in others.iter().chain([&host]).map(Ran::succeeds) {
         assert!(text.contains(r"e\x1b[2J\nvil") && !text.contains('\x1b'), "{text:?}");
+    }
+}
+
+#[test]
+fn the_first_push_to_a_prepared_store_still_chooses_how_it_normalises() {
+    let list = "http://a.test/a\nhttp://a.test/%61\nhttp://a.test/a?gclid=1\nhttp://a.test/cal/1\n";
+    for (flags, pending) in [("--no-normalize", 3), ("--strip-tracking", 1)] {
+        let sandbox = Sandbox::new();
+        sandbox.run("rules s --block */cal/*").exits(0, &["created"]);
+        sandbox.pipe(list, &format!("push s {flags}")).exits(0, &["1 URL was refused"]);
+        assert_eq!(sandbox.stats("s")["pending"], pending);
+        sandbox.run("verify s").succeeds();
+        sandbox.run("push s --sort-query").exits(1, &["was created with normalize"]);
+        sandbox.run(&format!("rules chosen --max-depth 1 {flags}")).exits(0, &["created"]);
+        sandbox.run("push chosen --sort-query").exits(1, &["was created with normalize"]);
+
+        let rules = sandbox.stats("s")["normalize"].clone();
+        std::fs::remove_file(sandbox.path("s/MANIFEST")).unwrap();
+        sandbox.run("repair s --into mended");
+        assert_eq!(sandbox.stats("mended")["normalize"], rules);
     }
 }

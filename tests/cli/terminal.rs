@@ -50,11 +50,12 @@ fn long_work_shows_progress_and_ends_with_one_summary_line() {
     dedup.send("a\nb\na\n");
     let shown = screen.wait_for("2 new, 1 repeated");
     assert!(shown.contains("6 B") && shown.contains("B/s"), "{shown:?}");
+    assert_eq!(dedup.next_line() + &dedup.next_line(), "a\nb\n");
     dedup.child.stdin = None;
     let shown = screen.wait_for(" s\r\n");
     assert!(shown.contains("3 lines (6 B): 2 new, 1 repeated in "), "{shown:?}");
     assert_eq!(shown.matches('\n').count(), 1);
-    assert_eq!(dedup.ended().succeeds(), "a\nb\n");
+    assert_eq!(dedup.ended().succeeds(), "");
 }
 
 #[test]

@@ -235,6 +235,14 @@ fn a_second_ctrl_c_stops_them_and_their_descendants_at_no_cost() {
 }
 
 #[test]
+fn a_command_is_recorded_before_the_next_one_starts() {
+    let pages: String = (0..50).map(|page| format!("{page}\n")).collect();
+    let sandbox = pushed(&format!("{pages}last\n"));
+    run(&sandbox, "", "[ $0 != last ] || kill -9 $PPID");
+    assert_eq!(sandbox.run("pending s").succeeds(), "last\n");
+}
+
+#[test]
 fn a_page_that_kills_the_crawler_is_parked_after_five_crashes() {
     let sandbox = pushed("poison\npage\n");
     let script = "[ $0 = page ] || kill -9 $PPID";

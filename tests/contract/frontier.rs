@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use seenlog::backend::Backend;
-use seenlog::{Digest, Error, Options, Order, Push, URL_KEY_SCHEME};
+use seenlog::{Digest, Error, Options, Order, Push, Store, URL_KEY_SCHEME};
 
 use crate::place::*;
 
@@ -39,26 +38,26 @@ fn assert_lease_order(place: &Place, options: Options, pages: &Pages, expected: 
         let push = place.in_one_order(Push::new(name).group(&host).priority(priority));
         store.push_many(&[push]).unwrap();
     }
-    let leases = Vec::from_iter(pages.iter().map(|_| lease(&*store)));
+    let leases = Vec::from_iter(pages.iter().map(|_| lease(&store)));
     assert_eq!(urls_of(&leases).concat(), expected);
     drop(leases);
-    assert_eq!(drain(&*store).concat(), expected);
+    assert_eq!(drain(&store).concat(), expected);
 }
 
 contract! {
     fn only_new_or_forced_keys_are_enqueued(place) {
         let store = place.open(Options::new());
-        insert(&*store, &["known"]);
-        assert_eq!(push(&*store, &["a", "b", "a", "known"]), [true, true, false, false]);
-        assert_eq!(push(&*store, &["a", "b", "c", "c"]), [false, false, true, false]);
+        insert(&store, &["known"]);
+        assert_eq!(push(&store, &["a", "b", "a", "known"]), [true, true, false, false]);
+        assert_eq!(push(&store, &["a", "b", "c", "c"]), [false, false, true, false]);
         let forced = ["a", "known", "new"].map(|url| Push::new(url).force(true));
         assert_eq!(store.push_many(&forced).unwrap(), [true; 3]);
         assert_eq!(listed(store.pending()), ["a", "a", "b", "c", "known", "new"]);
-        assert_eq!(contains(&*store, &["a", "b", "c"]), [true; 3]);
-        assert_eq!((store.stats().unwrap().keys, counts(&*store)), (5, [6, 0, 0]));
+        assert_eq!(contains(&store, &["a", "b", "c"]), [true; 3]);
+        assert_eq!((store.stats().unwrap().keys, counts(&store)), (5, [6, 0, 0]));
 
-        place.assert_order(drain(&*store), &["a", "b", "c", "a", "known", "new"]);
-        assert_eq!(push(&*store, &["a"]), [false]);
+        place.assert_order(drain(&store), &["a", "b", "c", "a", "known", "new"]);
+        assert_eq!(push(&store, &["a"]), [false]);
         assert_eq!(store.stats().unwrap().keys, 5);
     }
 
@@ -70,7 +69,7 @@ contract! {
             let mut store = place.open(Options::new().key_scheme("fingerprint"));
             let push = Push::new(url).key(b"key").group(group).priority(priority).payload(payload);
             store.push_many(&[push]).unwrap();
-            let check = |store: &dyn Backend| {
+            let check = |store: &Store| {
                 let lease = lease(store);
                 assert_eq!((lease.url(), &*lease.group()), (&url[..], &group[..]));
                 assert_eq!((lease.priority(), lease.digest()), (priority, Digest::of("key")));
@@ -79,12 +78,12 @@ contract! {
                 assert_eq!([lease.digest()], *digests(store, &["key"]));
                 assert_eq!(contains(store, &[&b"key"[..], url]), [true, false]);
             };
-            check(&*store);
+            check(&store);
             for _in_the_journal_and_then_in_a_run in 0..2 {
                 place.kill(store);
                 store = place.open(Options::new());
-                check(&*store);
-                compact(&*store);
+                check(&store);
+                compact(&store);
             }
         }
     }
@@ -94,7 +93,7 @@ contract! {
         let pushes = [("u", "get"), ("u", "post"), ("v", "get")];
         let pushes = pushes.map(|(url, key)| Push::new(url).key(key));
         assert_eq!(store.push_many(&pushes).unwrap(), [true, true, false]);
-        assert_eq!(contains(&*store, &["u", "post"]), [false, true]);
+        assert_eq!(contains(&store, &["u", "post"]), [false, true]);
 
         let as_urls = place.refusal(Options::new().read_only(true).key_scheme(URL_KEY_SCHEME));
         assert!(matches!(as_urls, Error::Mismatch { stored, .. } if stored == "fingerprint"));
@@ -105,9 +104,9 @@ contract! {
         let payload = vec![0; (64 << 20) + 1];
         let refusal = store.push_many(&[Push::new("a"), Push::new("b").payload(&payload)]);
         assert!(matches!(refusal, Err(Error::TooLarge { what: "a payload", .. })));
-        assert_eq!(contains(&*store, &["a", "b"]), [false, false]);
-        assert_eq!((store.stats().unwrap().keys, counts(&*store)), (0, [0; 3]));
-        assert_eq!(push(&*store, &["b"]), [true]);
+        assert_eq!(contains(&store, &["a", "b"]), [false, false]);
+        assert_eq!((store.stats().unwrap().keys, counts(&store)), (0, [0; 3]));
+        assert_eq!(push(&store, &["b"]), [true]);
     }
 
     fn leases_go_by_priority_and_then_first_in(place) {
@@ -125,19 +124,19 @@ contract! {
 
     fn completing_retires_the_entry_and_pushes_its_links(place) {
         let store = place.open(Options::new());
-        push(&*store, &["root"]);
+        push(&store, &["root"]);
         let links = ["a", "root", "a"].map(Push::new);
-        let enqueued = store.complete_many(vec![lease(&*store)], &links).unwrap();
+        let enqueued = store.complete(lease(&store), &links).unwrap();
         assert_eq!(enqueued, [true, false, false]);
         assert_eq!(listed(store.pending()), ["a"]);
-        store.complete_many(vec![lease(&*store)], &[]).unwrap();
-        assert!(is_drained(&*store));
+        store.complete(lease(&store), &[]).unwrap();
+        assert!(is_drained(&store));
     }
 
     fn thousands_of_entries_are_listed_leased_failed_and_retried(place) {
-        let (store, all) = (place.open(Options::new().max_attempts(1)), urls(0..2_000));
-        push(&*store, &all);
-        let leases = lease_ready(&*store, usize::MAX);
+        let (store, all) = (place.open(Options::new().max_attempts(1).rest_after_failures(0)), urls(0..2_000));
+        push(&store, &all);
+        let leases = lease_ready(&store, usize::MAX);
         assert_eq!(listed(store.pending()), sorted(all.clone()));
         assert_eq!(leases.iter().map(|lease| lease.id()).collect::<HashSet<_>>().len(), 2_000);
 
@@ -150,13 +149,13 @@ contract! {
                 done.push(lease);
             }
         }
-        store.complete_many(done, &[]).unwrap();
-        assert!(is_drained(&*store));
+        store.complete_all(done).unwrap();
+        assert!(is_drained(&store));
         store.close().unwrap();
 
         let store = place.open(Options::new());
-        assert_eq!(push(&*store, &all), [false; 2_000]);
-        assert_eq!(counts(&*store), [0, 0, 600]);
+        assert_eq!(push(&store, &all), [false; 2_000]);
+        assert_eq!(counts(&store), [0, 0, 600]);
         assert_eq!(listed(store.failed()), sorted(failed.clone()));
         if place.folder().is_some() {
             let as_parked = store.failed().unwrap().map(|entry| text(entry.unwrap().url()));
@@ -164,31 +163,44 @@ contract! {
         }
 
         assert_eq!(store.retry_failed().unwrap(), 600);
-        assert_eq!((counts(&*store), listed(store.failed())), ([600, 0, 0], vec![]));
+        assert_eq!((counts(&store), listed(store.failed())), ([600, 0, 0], vec![]));
         assert_eq!(listed(store.pending()), sorted(failed.clone()));
-        assert_eq!(lease(&*store).attempts(), 0);
-        place.assert_order(urls_of(&lease_ready(&*store, usize::MAX)), &failed);
+        assert_eq!(lease(&store).attempts(), 0);
+        place.assert_order(urls_of(&lease_ready(&store, usize::MAX)), &failed);
     }
 
     fn dropping_retires_what_matches_in_any_state_and_leaves_it_seen(place) {
         let store = place.open(Options::new());
         let (trap, rest) = (urls(0..1_200), urls(1_200..1_210));
-        push(&*store, &trap);
-        store.park(lease(&*store), "trap").unwrap();
-        store.defer(lease(&*store), Duration::from_secs(24 * 3600)).unwrap();
-        let leased = lease(&*store);
-        push(&*store, &rest);
+        push(&store, &trap);
+        store.park(lease(&store), "trap").unwrap();
+        store.defer(lease(&store), Duration::from_secs(24 * 3600)).unwrap();
+        let leased = lease(&store);
+        push(&store, &rest);
 
-        let dropped = store.drop_matching(&mut |entry| !rest.contains(&text(entry.url())));
+        let dropped = store.drop_matching(|entry| !rest.contains(&text(entry.url())));
         assert_eq!(dropped.unwrap(), 1_200);
         assert!(!store.fail(leased, "too late").unwrap());
-        let check = |store: &dyn Backend| {
+        let check = |store: &Store| {
             assert_eq!(push(store, &urls(0..1_210)), [false; 1_210]);
             assert_eq!((counts(store), listed(store.failed())), ([10, 0, 0], vec![]));
             place.assert_order(urls_of(&lease_ready(store, 100)), &rest);
         };
-        check(&*store);
+        check(&store);
         place.kill(store);
-        check(&*place.open(Options::new()));
+        check(&place.open(Options::new()));
+    }
+}
+
+contract! {
+    fn urls_are_pushed_and_linked_as_a_program_has_them(place) {
+        let store = place.open(Options::new());
+        let (seed, links) = (String::from("https://a.example/"), urls(0..3));
+        assert!(store.push(seed.clone()).unwrap() && !store.push(&seed).unwrap());
+        assert_eq!(store.complete(lease(&store), &links).unwrap(), [true; 3]);
+        assert_eq!(store.push_many(&urls(2..4)).unwrap(), [false, true]);
+        let depths = store.pending().unwrap().map(|entry| entry.unwrap().depth());
+        assert_eq!(depths.sum::<u32>(), 3);
+        assert_eq!(listed(store.pending()), urls(0..4));
     }
 }

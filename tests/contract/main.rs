@@ -1,4 +1,4 @@
-//! What every back end must do, written once against `seenlog::backend::Backend`.
+//! What every back end must do, written once against the public API.
 //!
 //! Each test runs on a folder and on a client of one, and with the feature `server-tests` also on
 //! a single server and on a Cluster. To add a back end, give [`place::Place`] a constructor and name it in `contract!`.
@@ -34,11 +34,14 @@ macro_rules! test_on {
     )*};
 }
 
+mod counters;
 mod faults;
 mod frontier;
 mod hosts;
 mod leases;
+mod outages;
 mod revisits;
 mod rules;
 mod seen;
 mod threads;
+mod visits;

@@ -2,15 +2,14 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use seenlog::backend::Backend;
-use seenlog::{Completion, Error, Lease, Options, Push, Revisit};
+use seenlog::{Completion, Error, Lease, Options, Push, Revisit, Store};
 
 use crate::place::*;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// As a follower does: a drained crawl is asked again.
-fn follow(store: &dyn Backend) -> Lease {
+fn follow(store: &Store) -> Lease {
     let deadline = Instant::now() + PATIENCE;
     loop {
         if let Some(lease) =
@@ -26,10 +25,10 @@ fn follow(store: &dyn Backend) -> Lease {
 contract! {
     fn a_revisit_keeps_no_run_alive_and_outlives_a_kill(place) {
         let store = place.open(Options::new());
-        push(&*store, &["http://a/"]);
+        push(&store, &["http://a/"]);
         let before = SystemTime::now() - Duration::from_secs(1);
         let completion = Completion::new().revisit(Revisit::after(DAY));
-        store.complete_all(vec![(lease(&*store), completion)]).unwrap();
+        store.complete_all(vec![(lease(&store), completion)]).unwrap();
         assert_eq!(store.push_many(&[Push::new("http://a/later").after(2 * DAY)]).unwrap(), [true]);
         place.kill(store);
 
@@ -40,18 +39,18 @@ contract! {
         assert!((before + DAY..before + DAY + PATIENCE).contains(&stats.next_revisit.unwrap()));
         assert_eq!(listed(store.revisits()), ["http://a/", "http://a/later"]);
         assert!(listed(store.pending()).is_empty());
-        assert_eq!(store.drop_matching(&mut |_| true).unwrap(), 2);
+        assert_eq!(store.drop_matching(|_| true).unwrap(), 2);
         assert_eq!(store.stats().unwrap().next_revisit, None);
     }
 
     fn an_entry_comes_back_with_its_new_payload_and_fresh_attempts(place) {
         let store = place.open(Options::new().backoff(Duration::ZERO));
         store.push_many(&[Push::new("http://a/").payload("old").priority(3).depth(2)]).unwrap();
-        store.fail(lease(&*store), "once").unwrap();
+        store.fail(lease(&store), "once").unwrap();
         let (soon, start) = (Revisit::after(Duration::from_millis(100)), Instant::now());
-        store.complete_all(vec![(lease(&*store), Completion::new().revisit(soon).payload("etag"))]).unwrap();
+        store.complete_all(vec![(lease(&store), Completion::new().revisit(soon).payload("etag"))]).unwrap();
         for _ in 0..2 {
-            let again = follow(&*store);
+            let again = follow(&store);
             assert!(start.elapsed() >= Duration::from_millis(99));
             assert_eq!((again.payload(), again.priority(), again.depth()), (&b"etag"[..], 3, 2));
             assert_eq!((again.attempts(), again.reason()), (0, None));
@@ -65,8 +64,8 @@ contract! {
         store.set_value("state", b"\xff\x00").unwrap();
         store.set_value("gone", b"soon").unwrap();
         store.remove_value("gone").unwrap();
-        push(&*store, &["http://a/"]);
-        store.complete_all(vec![(lease(&*store), Completion::new().value("offset", "7"))]).unwrap();
+        push(&store, &["http://a/"]);
+        store.complete_all(vec![(lease(&store), Completion::new().value("offset", "7"))]).unwrap();
         place.kill(store);
 
         let store = place.open(Options::new());
@@ -79,17 +78,51 @@ contract! {
         let most = vec![0; 1 << 20];
         assert!(matches!(store.set_value(&"n".repeat(257), b""), Err(Error::TooLarge { .. })));
         assert!(matches!(store.set_value("", b""), Err(Error::Invalid { .. })));
-        assert!(matches!(store.set_value("a", &[&most[..], b"!"].concat()), Err(Error::TooLarge { .. })));
+        assert!(matches!(store.set_value("a", [&most[..], b"!"].concat()), Err(Error::TooLarge { .. })));
         (0..16).for_each(|name| store.set_value(&name.to_string(), &most).unwrap());
         store.set_value("0", &most).unwrap();
 
-        push(&*store, &["http://a/"]);
-        let refusal = store.complete_all(vec![(lease(&*store), Completion::new().value("more", "!"))]);
+        push(&store, &["http://a/"]);
+        let refusal = store.complete_all(vec![(lease(&store), Completion::new().value("more", "!"))]);
         assert!(matches!(refusal, Err(Error::TooLarge { .. })));
         let names = Vec::from_iter((16..=4096).map(|name| name.to_string()));
         let too_many = names.iter().fold(Completion::new(), |so_far, name| so_far.value(name, ""));
-        assert!(matches!(store.complete_all(vec![(lease(&*store), too_many)]), Err(Error::Invalid { .. })));
+        assert!(matches!(store.complete_all(vec![(lease(&store), too_many)]), Err(Error::Invalid { .. })));
         assert_eq!((store.values().unwrap().len(), store.stats().unwrap().done), (16, 0));
         assert_eq!(listed(store.failed()), ["http://a/"]);
+    }
+
+    fn a_page_has_one_revisit_however_often_it_is_queued_again(place) {
+        let mut store = place.open(Options::new());
+        store.push_many(&[Push::new("put off").after(DAY)]).unwrap();
+        for round in 0..4 {
+            for url in ["page", "put off"] {
+                store.forget_digests(&digests(&store, &[url])).unwrap();
+                store.push_many(&[Push::new(url), Push::new(url).force(round % 2 == 1)]).unwrap();
+            }
+            let again = |lease| (lease, Completion::new().revisit(Revisit::after(DAY)));
+            store.complete_all(lease_ready(&store, 9).into_iter().map(again).collect()).unwrap();
+            assert_eq!(listed(store.revisits()), ["page", "put off", "put off"]);
+            if round == 1 {
+                place.kill(store);
+                store = place.open(Options::new());
+            }
+        }
+    }
+}
+
+contract! {
+    fn following_a_drained_crawl_waits_for_a_push_and_for_a_revisit(place) {
+        let store = place.open(Options::new());
+        assert!(store.follow(Duration::from_millis(20)).unwrap().is_none());
+        let first = std::thread::scope(|scope| {
+            let follower = scope.spawn(|| store.follow(PATIENCE));
+            std::thread::sleep(Duration::from_millis(20));
+            store.push("page").unwrap();
+            follower.join().unwrap().unwrap().unwrap()
+        });
+        let soon = Revisit::after(Duration::from_millis(200));
+        store.complete_with(first, Completion::new().revisit(soon)).unwrap();
+        assert_eq!(store.follow(PATIENCE).unwrap().unwrap().url(), b"page");
     }
 }

@@ -1,7 +1,6 @@
 //! Depth, and the rules that keep URLs out.
 
-use seenlog::backend::Backend;
-use seenlog::{Completion, Error, Normalization, Options, Push, Rule};
+use seenlog::{Completion, Error, Normalization, Options, Push, Rule, Store};
 
 use crate::place::*;
 
@@ -13,7 +12,7 @@ fn allow(glob: &str) -> Rule {
     Rule::Allow(glob.to_owned())
 }
 
-fn depths(store: &dyn Backend) -> Vec<String> {
+fn depths(store: &Store) -> Vec<String> {
     let entries = store.pending().unwrap().map(Result::unwrap);
     sorted(entries.map(|entry| format!("{} {}", text(entry.url()), entry.depth())).collect())
 }
@@ -21,39 +20,37 @@ fn depths(store: &dyn Backend) -> Vec<String> {
 contract! {
     fn a_link_is_one_deeper_than_its_page_through_retries_and_kills(place) {
         let store = place.open(Options::new().backoff(std::time::Duration::ZERO));
-        push(&*store, &["seed"]);
-        store.complete_many(vec![lease(&*store)], &[Push::new("child")]).unwrap();
-        store.fail(lease(&*store), "once").unwrap();
+        push(&store, &["seed"]);
+        store.complete(lease(&store), &[Push::new("child")]).unwrap();
+        store.fail(lease(&store), "once").unwrap();
         store.push_many(&[Push::new("deep").depth(7)]).unwrap();
         place.kill(store);
 
         let store = place.open(Options::new());
-        assert_eq!(depths(&*store), ["child 1", "deep 7"]);
+        assert_eq!(depths(&store), ["child 1", "deep 7"]);
         let links = [[Push::new("of child")], [Push::new("of deep")]];
-        let pages = lease_ready(&*store, 2).into_iter().map(|lease| {
+        let pages = lease_ready(&store, 2).into_iter().map(|lease| {
             let links = &links[usize::from(lease.url() == b"deep")];
             (lease, Completion::new().links(links))
         });
         assert_eq!(store.complete_all(pages.collect()).unwrap(), [true, true]);
-        assert_eq!(depths(&*store), ["of child 2", "of deep 8"]);
-        store.complete_many(lease_ready(&*store, 2), &[Push::new("of either")]).unwrap();
-        assert_eq!(depths(&*store), ["of either 3"]);
+        assert_eq!(depths(&store), ["of child 2", "of deep 8"]);
     }
 
     fn a_refused_url_is_counted_and_can_come_in_once_its_rule_is_gone(place) {
         let store = place.open(Options::new());
         let (trap, urls) = (block("*/calendar/*"), ["http://a/calendar/1", "http://a/page"]);
         store.change_rules(std::slice::from_ref(&trap), &[]).unwrap();
-        assert_eq!(push(&*store, &urls), [false, true]);
+        assert_eq!(push(&store, &urls), [false, true]);
         assert_eq!(store.push_many(&[Push::new(urls[0]).force(true)]).unwrap(), [false]);
-        assert_eq!(contains(&*store, &urls), [false, true]);
+        assert_eq!(contains(&store, &urls), [false, true]);
         place.kill(store);
 
         let store = place.open(Options::new());
         assert_eq!(store.rules().unwrap(), [(trap.clone(), 2)]);
         assert_eq!(store.refusing_rule(urls[0].as_bytes(), 0).unwrap(), Some(trap.clone()));
         store.change_rules(&[], &[trap]).unwrap();
-        assert_eq!(push(&*store, &urls), [true, false]);
+        assert_eq!(push(&store, &urls), [true, false]);
     }
 
     fn each_kind_of_rule_refuses_just_what_it_says(place) {
@@ -102,19 +99,19 @@ contract! {
     fn a_new_block_holds_pending_entries_back_and_loses_none(place) {
         let store = place.open(Options::new());
         let trap = Vec::from_iter((0..place.many(20_000)).map(|day| format!("http://a/calendar/{day}")));
-        push(&*store, &trap);
-        push(&*store, &["http://a/page"]);
+        push(&store, &trap);
+        push(&store, &["http://a/page"]);
         store.change_rules(&[block("*/calendar/*")], &[]).unwrap();
-        assert_eq!(drain(&*store), ["http://a/page"]);
-        assert!(is_drained(&*store));
+        assert_eq!(drain(&store), ["http://a/page"]);
+        assert!(is_drained(&store));
         place.kill(store);
 
         let store = place.open(Options::new());
-        assert!(is_drained(&*store));
+        assert!(is_drained(&store));
         assert_eq!(store.stats().unwrap().held, trap.len() as u64);
         assert_eq!(listed(store.pending()), sorted(trap.clone()));
         store.change_rules(&[block("*/calendar/*0")], &[block("*/calendar/*")]).unwrap();
-        assert_eq!(lease_ready(&*store, usize::MAX).len(), trap.len() / 10 * 9);
+        assert_eq!(lease_ready(&store, usize::MAX).len(), trap.len() / 10 * 9);
     }
 
     fn rules_past_a_limit_are_refused_whole(place) {
@@ -129,9 +126,28 @@ contract! {
 
     fn only_the_failed_entries_that_match_are_retried(place) {
         let store = place.open(Options::new());
-        push(&*store, &["a", "b"]);
-        lease_ready(&*store, 2).into_iter().for_each(|lease| assert!(store.park(lease, "no").unwrap()));
-        assert_eq!(store.retry_matching(&mut |entry| entry.url() == b"b").unwrap(), 1);
+        push(&store, &["a", "b"]);
+        lease_ready(&store, 2).into_iter().for_each(|lease| assert!(store.park(lease, "no").unwrap()));
+        assert_eq!(store.retry_matching(|entry| entry.url() == b"b").unwrap(), 1);
         assert_eq!((listed(store.pending()), listed(store.failed())), (vec!["b".into()], vec!["a".into()]));
+    }
+
+    fn an_entry_is_held_until_the_last_rule_that_refuses_it_is_lifted(place) {
+        let store = place.open(Options::new());
+        push(&store, &["http://a/x", "http://b/", "http://c/", "http://d/1/2"]);
+        let rules = [allow("http://a/*"), allow("http://d/*"), block("*x"), block("*/x"), Rule::MaxSegments(1)];
+        store.change_rules(&rules, &[]).unwrap();
+        assert!(is_drained(&store));
+        for (add, remove, freed) in [
+            (vec![], vec![block("*x")], vec![]),
+            (vec![allow("http://b/*")], vec![], vec!["http://b/"]),
+            (vec![], vec![block("*/x")], vec!["http://a/x"]),
+            (vec![Rule::MaxSegments(2)], vec![], vec!["http://d/1/2"]),
+            (vec![], vec![allow("http://b/*"), allow("http://a/*")], vec![]),
+            (vec![], vec![allow("http://d/*")], vec!["http://c/"]),
+        ] {
+            store.change_rules(&add, &remove).unwrap();
+            assert_eq!(drain(&store), freed);
+        }
     }
 }

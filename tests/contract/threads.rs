@@ -17,7 +17,7 @@ fn tuned(tuning: Tuning) -> Options {
 fn race_to_insert(place: &Place, options: Options, count: usize, batch_sizes: &[usize]) {
     let (store, keys) = (place.another().open(options), urls(0..count));
     let insert_all =
-        |size| Vec::from_iter(keys.chunks(size).flat_map(|batch| insert(&*store, batch)));
+        |size| Vec::from_iter(keys.chunks(size).flat_map(|batch| insert(&store, batch)));
     let answers = thread::scope(|scope| {
         let spawn = |&size| scope.spawn(move || insert_all(size));
         let threads = Vec::from_iter(batch_sizes.iter().map(spawn));
@@ -45,11 +45,11 @@ contract! {
         let small =
             Tuning { journal_limit_bytes: 128 << 10, chunk_bytes: 32 << 10, ..Tuning::default() };
         let options = tuned(small).durability(Durability::Process).per_host(2);
-        let store = place.open(options.max_attempts(u32::MAX).backoff(Duration::ZERO));
+        let store = place.open(options.rest_after_failures(0).max_attempts(u32::MAX).backoff(Duration::ZERO));
         let completions = Vec::from_iter((0..pages).map(|_| AtomicU32::new(0)));
         let busy = [const { AtomicU32::new(0) }; HOSTS];
 
-        push(&*store, &[url(0)]);
+        push(&store, &[url(0)]);
         let work = |seed| {
             let mut random = fastrand::Rng::with_seed(seed);
             while let Some(mut leases) = store.lease_within(1, Duration::MAX).unwrap() {
@@ -64,7 +64,7 @@ contract! {
                     2 => assert!(store.defer(lease, Duration::from_millis(1)).unwrap()),
                     _ => {
                         completions[page].fetch_add(1, SeqCst);
-                        store.complete_many(vec![lease], &links.each_ref().map(Push::new)).unwrap();
+                        store.complete(lease, &links.each_ref().map(Push::new)).unwrap();
                     }
                 }
             }
@@ -73,5 +73,19 @@ contract! {
         };
         thread::scope(|scope| (0..8).for_each(|seed| _ = scope.spawn(move || work(seed))));
         assert_eq!(store.stats().unwrap().keys, pages as u64);
+    }
+}
+
+contract! {
+    fn a_clone_that_closes_leaves_the_store_and_its_leases_to_the_others(place) {
+        let store = place.open(Options::new());
+        push(&store, &["a", "b"]);
+        let clone = store.clone();
+        let (first, _second) = (lease(&clone), lease(&clone));
+        clone.close().unwrap();
+        store.complete(first, &[]).unwrap();
+        assert_eq!((store.stats().unwrap().done, counts(&store)), (1, [0, 1, 0]));
+        store.close().unwrap();
+        assert_eq!(counts(&place.open(Options::new())), [1, 0, 0]);
     }
 }

@@ -98,9 +98,9 @@ fn a_failed_write_cannot_come_back_in_the_place_of_a_later_one() {
     let calls = AtomicUsize::new(0);
     let faults = [Fault::Short, Fault::Short, Fault::NoSpace];
     rig.disk.set_hook(move |_| faults.get(calls.fetch_add(1, Ordering::Relaxed)).copied());
-    store.insert_digest(failed).unwrap_err();
-    assert!(!store.contains_digest(failed).unwrap());
-    assert!(rig.killed().read().contains_digest(failed).unwrap());
+    store.insert_digests(&[failed]).unwrap_err();
+    assert!(!store.contains_digests(&[failed]).unwrap()[0]);
+    assert!(rig.killed().read().contains_digests(&[failed]).unwrap()[0]);
 
     for digest in [second, third] {
         drop(store.batch_digests(&[digest]).unwrap().submit(1).unwrap());
@@ -194,6 +194,6 @@ fn a_long_file_is_synced_as_it_grows() {
     });
     store.compact().unwrap();
     assert_eq!(syncs.swap(0, Ordering::Relaxed), 2);
-    backup_with(Path::new(STORE), Path::new("/backup"), &rig.options()).unwrap();
+    backup_with(Path::new(STORE), Path::new("/backup"), rig.options().setup()).unwrap();
     assert_eq!(syncs.load(Ordering::Relaxed), 2);
 }

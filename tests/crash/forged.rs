@@ -243,7 +243,7 @@ fn a_row_that_overruns_its_chunk_or_is_in_the_wrong_queue_is_damage() {
 fn a_footer_that_miscounts_its_stamps_fails_verification() {
     for field in [1, 2] {
         let (rig, name) = forged(Kind::Snapshot, |file| file.contents[field] += 1);
-        let report = verify_with(STORE.as_ref(), &rig.options()).unwrap();
+        let report = verify_with(STORE.as_ref(), rig.options().setup()).unwrap();
         assert_eq!(report.damage[0].path, forge::path_of(&name));
     }
 }
@@ -279,6 +279,6 @@ fn a_repair_without_manifest_or_ledger_does_not_vouch_for_the_frontier() {
     for name in [ledger, FileName::Manifest] {
         edit(&rig.disk, &name, |bytes| bytes[0] ^= 1);
     }
-    let report = repair_with(STORE.as_ref(), "/repaired".as_ref(), &rig.options()).unwrap();
+    let report = repair_with(STORE.as_ref(), "/repaired".as_ref(), rig.options().setup()).unwrap();
     assert!(report.has_untraced_entries, "{report:?}");
 }

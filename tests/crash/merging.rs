@@ -109,7 +109,7 @@ fn files_that_come_during_a_merge_of_runs_are_merged_before_it_ends_and_no_crash
         let writer = writer.lock().take_if(|_| call.kind == CallKind::Create);
         if let Some(store) = writer {
             output.set(call.path.to_owned()).unwrap();
-            store.complete_many(store.lease_many(5).unwrap(), &[]).unwrap();
+            store.complete_all(store.lease_many(5).unwrap()).unwrap();
             push(&store, 4..7);
             log.lock().clear();
         } else if call.kind.changes_disk() {
@@ -137,7 +137,7 @@ fn files_that_come_during_a_merge_of_runs_are_merged_before_it_ends_and_no_crash
 fn a_merge_that_made_way_and_then_fails_leaves_the_next_best_to_be_done() {
     let (rig, store) = with_three_runs();
     // Now the first run is due to be rewritten, and all four to be merged.
-    store.complete_many(store.lease_many(11).unwrap(), &[]).unwrap();
+    store.complete_all(store.lease_many(11).unwrap()).unwrap();
     push(&store, 4..5);
     let (writer, output) = (Mutex::new(Some(store.clone())), OnceLock::new());
     rig.disk.set_hook(move |call| {
@@ -216,7 +216,7 @@ fn a_run_of_huge_retired_rows_is_rewritten_in_the_room_that_its_live_ones_need()
     }
     store.push_many(&Vec::from_iter(small.iter().map(Push::new))).unwrap();
     store.compact().unwrap();
-    store.complete_many(store.lease_many(huge.len()).unwrap(), &[]).unwrap();
+    store.complete_all(store.lease_many(huge.len()).unwrap()).unwrap();
     rig.disk.set_capacity(Some(rig.disk.used_bytes() + HUGE_BYTES));
     store.close().unwrap();
     assert!(rig.disk.used_bytes() < HUGE_BYTES, "{}", rig.disk.used_bytes());

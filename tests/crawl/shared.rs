@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use seenlog::{Options, Store, backend};
+use seenlog::{Options, Store};
 use serde_json::{Value, json};
 
 const PAGES: usize = 8000;
@@ -42,7 +42,7 @@ pub fn kill_in_turn() {
         command.args(["--shared", "--json", "-j", "2", "--output"]).arg(output(process));
         command.arg("--").arg(env::current_exe().unwrap()).stderr(Stdio::piped()).spawn().unwrap()
     };
-    let stats = || backend::open(&store, &Options::new().read_only(true).shared(true))?.stats();
+    let stats = || Options::new().read_only(true).shared(true).open(&store)?.stats();
     let writer_among = |children: &[Child]| {
         let pid = fs::read_to_string(store.join("LOCK")).unwrap_or_default();
         children.iter().position(|child| pid.trim() == child.id().to_string())
@@ -73,7 +73,7 @@ pub fn kill_in_turn() {
     assert!(BTreeSet::from_iter(pages.iter().copied()).into_iter().eq(0..PAGES));
     let (stats, repeats) = (stats().unwrap(), pages.len() - PAGES);
     assert_eq!((stats.done, stats.pending, stats.failed), (PAGES as u64, 0, 0));
-    assert!(repeats <= PAGES / 100, "{repeats} pages were saved twice");
+    assert_eq!(repeats, 0, "pages were saved twice");
     assert!(seenlog::verify(&store).unwrap().damage.is_empty());
-    println!("{PAGES} pages through {KILLS} kills, with {repeats} saved twice");
+    println!("{PAGES} pages through {KILLS} kills, each saved once");
 }

@@ -17,7 +17,8 @@ fn wait_exactly(rig: &Rig, wait: Duration) {
 
 #[test]
 fn a_failure_backs_off_twice_as_long_each_time_and_is_then_parked() {
-    let mut rig = Rig::new(Options::new().max_attempts(3).backoff(10 * SECOND));
+    let mut rig =
+        Rig::new(Options::new().rest_after_failures(0).max_attempts(3).backoff(10 * SECOND));
     rig.push(Push::new("a").priority(4).payload("kept")).unwrap();
     let id = rig.next().id();
     for (attempts, backoff) in [(0, 10 * SECOND), (1, 20 * SECOND)] {
@@ -113,7 +114,11 @@ fn renewing_extends_a_lease_but_revives_none() {
 
 #[test]
 fn a_late_complete_pushes_its_links_and_other_late_calls_do_nothing() {
-    let options = Options::new().lease_timeout(SECOND).backoff(Duration::ZERO).max_attempts(9);
+    let options = Options::new()
+        .rest_after_failures(0)
+        .lease_timeout(SECOND)
+        .backoff(Duration::ZERO)
+        .max_attempts(9);
     let rig = Rig::new(options);
     rig.push("page").unwrap();
     let [completed, failed, parked, deferred, dropped, current] = [(); 6].map(|()| {

@@ -6,6 +6,7 @@ mod expiry;
 mod failures;
 mod model;
 mod order;
+mod outages;
 mod pacing;
 mod pushing;
 mod resuming;

@@ -3,40 +3,9 @@
 use std::time::Duration;
 
 use seenlog::internals::Clock;
-use seenlog::{Completion, HostChange, Options, Revisit};
+use seenlog::{Completion, HostChange, Options, Push, Revisit};
 
 use crate::support::*;
-
-/// Fails every attempt for an hour, and returns the seconds at which they were made.
-fn live_through_an_outage(rig: &mut Rig) -> Vec<u32> {
-    let mut attempts = Vec::new();
-    for second in 0..3600 {
-        for lease in rig.lease_many(8).unwrap() {
-            attempts.push(second);
-            rig.fail(lease, "no route to host").unwrap();
-        }
-        if second == 1000 {
-            rig.kill();
-        }
-        rig.clock.advance(SECOND);
-    }
-    attempts
-}
-
-#[test]
-fn an_hours_outage_parks_a_whole_queue_unless_failing_hosts_rest() {
-    let mut rig = Rig::new(Options::new());
-    rig.push_all(&urls(0..100));
-    assert_eq!(live_through_an_outage(&mut rig).len(), 300);
-    assert_eq!(rig.counts(), [0, 0, 100]);
-
-    let mut rig = Rig::new(Options::new().rest_after_failures(5));
-    rig.push_all(&urls(0..100));
-    let probes = (1..12).map(|doublings| (1 << doublings) - 1);
-    assert_eq!(live_through_an_outage(&mut rig), Vec::from_iter([0; 8].into_iter().chain(probes)));
-    rig.clock.advance(500 * SECOND);
-    assert_eq!(rig.drain().len(), 100);
-}
 
 #[test]
 fn an_adaptive_interval_shrinks_and_grows_within_its_bounds() {
@@ -81,4 +50,23 @@ fn a_rest_ends_on_time_though_the_machine_slept_through_it() {
     assert!(rig.has_none_ready());
     rig.clock.set_wall_ms(rig.clock.wall_ms() + DAY.as_millis() as u64);
     assert_eq!(rig.drain().len(), 2);
+}
+
+#[test]
+fn a_page_has_one_revisit_however_often_it_is_queued_again() {
+    let (mut rig, again) =
+        (Rig::new(Options::new()), || Completion::new().revisit(Revisit::after(DAY)));
+    rig.push(Push::new("put off").after(DAY)).unwrap();
+    for round in 0..6 {
+        for url in ["page", "put off"] {
+            rig.forget(url).unwrap();
+            rig.push_many(&[Push::new(url), Push::new(url).force(round % 2 == 1)]).unwrap();
+        }
+        let pages = rig.lease_many(9).unwrap().into_iter().map(|lease| (lease, again()));
+        rig.complete_all(pages.collect()).unwrap();
+        assert_eq!(rig.stats().unwrap().revisits, 3);
+        if round % 3 == 1 {
+            rig.kill();
+        }
+    }
 }

@@ -12,7 +12,7 @@ fn push_100_close_complete_30_push_5_and_kill_leaves_75() {
     let mut rig = Rig::new(Options::new());
     rig.push_all(&urls(0..100));
     rig.reopen();
-    rig.complete_many(rig.lease_many(30).unwrap(), &[]).unwrap();
+    rig.complete_all(rig.lease_many(30).unwrap()).unwrap();
     rig.push_all(&urls(100..105));
     rig.kill();
     assert_eq!((rig.counts(), rig.drain()), ([75, 0, 0], urls(30..105)));
@@ -23,7 +23,7 @@ fn lease_64_complete_10_and_kill_leaves_54() {
     let mut rig = Rig::new(Options::new());
     rig.push_all(&urls(0..64));
     let mut leases = rig.lease_many(64).unwrap();
-    rig.complete_many(leases.drain(..10).collect(), &[]).unwrap();
+    rig.complete_all(leases.drain(..10).collect()).unwrap();
     assert_eq!(rig.counts(), [0, 54, 0]);
     rig.kill();
     assert_eq!((rig.counts(), rig.drain()), ([54, 0, 0], urls(10..64)));

@@ -24,7 +24,7 @@ fn filled() -> Rig {
 
 fn complete(rig: &Rig, entries: usize) {
     for _ in 0..entries / 100 {
-        rig.complete_many(rig.lease_many(100).unwrap(), &[]).unwrap();
+        rig.complete_all(rig.lease_many(100).unwrap()).unwrap();
         rig.catch_up();
     }
 }
@@ -75,7 +75,7 @@ fn a_few_huge_entries_return_their_space_while_many_small_ones_stay() {
     }
     rig.compact().unwrap();
     assert!(rig.bytes_on_disk() > 10 * HUGE_BYTES as u64);
-    rig.complete_many(rig.lease_many(10).unwrap(), &[]).unwrap();
+    rig.complete_all(rig.lease_many(10).unwrap()).unwrap();
     let _first_small = rig.next();
     rig.catch_up();
     assert!(rig.bytes_on_disk() < HUGE_BYTES as u64, "{}", rig.bytes_on_disk());
@@ -126,7 +126,7 @@ fn a_run_is_left_unread_until_its_turn_comes() {
     rig.insert("a change, at which the full journal is checkpointed").unwrap();
     rig.catch_up();
     // A digest occurs in its row, and then in the index.
-    let digest = rig.digest(later).to_bytes();
+    let digest = rig.digests(&[later])[0].to_bytes();
     spoil(&mut rig, &digest);
     assert_eq!(urls_of(&rig.lease_many(100).unwrap()), urls(0..100));
     assert!(matches!(rig.lease_many(101), Err(Error::Damaged { .. })));

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use seenlog::backend::{Backend, Listing};
-use seenlog::{Digest, Lease, Push};
+use seenlog::{Digest, Entries, Lease, Push, Store};
 
 /// Long enough for what must happen to have happened on a loaded machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -12,34 +11,34 @@ pub fn urls(range: std::ops::Range<usize>) -> Vec<String> {
     range.map(|n| format!("https://host{}.example/{n:06}", n % 7)).collect()
 }
 
-pub fn digests(store: &dyn Backend, keys: &[impl AsRef<[u8]>]) -> Vec<Digest> {
+pub fn digests(store: &Store, keys: &[impl AsRef<[u8]>]) -> Vec<Digest> {
     store.digests(&keys.iter().map(AsRef::as_ref).collect::<Vec<_>>())
 }
 
-pub fn insert(store: &dyn Backend, keys: &[impl AsRef<[u8]>]) -> Vec<bool> {
+pub fn insert(store: &Store, keys: &[impl AsRef<[u8]>]) -> Vec<bool> {
     store.insert_digests(&digests(store, keys)).unwrap()
 }
 
-pub fn contains(store: &dyn Backend, keys: &[impl AsRef<[u8]>]) -> Vec<bool> {
+pub fn contains(store: &Store, keys: &[impl AsRef<[u8]>]) -> Vec<bool> {
     store.contains_digests(&digests(store, keys)).unwrap()
 }
 
-pub fn push(store: &dyn Backend, urls: &[impl AsRef<[u8]>]) -> Vec<bool> {
+pub fn push(store: &Store, urls: &[impl AsRef<[u8]>]) -> Vec<bool> {
     store.push_many(&urls.iter().map(Push::new).collect::<Vec<_>>()).unwrap()
 }
 
 /// Leases what is ready now.
-pub fn lease_ready(store: &dyn Backend, max: usize) -> Vec<Lease> {
+pub fn lease_ready(store: &Store, max: usize) -> Vec<Lease> {
     store.lease_within(max, Duration::ZERO).unwrap().expect("nothing is pending")
 }
 
 /// Waits for one lease.
-pub fn lease(store: &dyn Backend) -> Lease {
+pub fn lease(store: &Store) -> Lease {
     let mut leases = store.lease_within(1, PATIENCE).unwrap().expect("nothing is pending");
     leases.pop().expect("nothing became ready")
 }
 
-pub fn is_drained(store: &dyn Backend) -> bool {
+pub fn is_drained(store: &Store) -> bool {
     store.lease_within(1, Duration::ZERO).unwrap().is_none()
 }
 
@@ -52,7 +51,7 @@ pub fn sorted(mut texts: Vec<String>) -> Vec<String> {
     texts
 }
 
-pub fn listed(listing: seenlog::Result<Listing<'_>>) -> Vec<String> {
+pub fn listed(listing: seenlog::Result<Entries>) -> Vec<String> {
     sorted(listing.unwrap().map(|entry| text(entry.unwrap().url())).collect())
 }
 
@@ -61,27 +60,27 @@ pub fn urls_of(leases: &[Lease]) -> Vec<String> {
 }
 
 /// Completes what is ready, one at a time, and returns the URLs.
-pub fn drain(store: &dyn Backend) -> Vec<String> {
+pub fn drain(store: &Store) -> Vec<String> {
     let mut urls = Vec::new();
     while let Some(leases) = store.lease_within(1, Duration::ZERO).unwrap()
         && !leases.is_empty()
     {
         urls.extend(urls_of(&leases));
-        store.complete_many(leases, &[]).unwrap();
+        store.complete_all(leases).unwrap();
     }
     urls
 }
 
 /// Pending, leased and failed.
-pub fn counts(store: &dyn Backend) -> [u64; 3] {
+pub fn counts(store: &Store) -> [u64; 3] {
     let stats = store.stats().unwrap();
     [stats.pending, stats.leased, stats.failed]
 }
 
 /// Moves a folder's keys and entries out of its journal. A fleet has no such step.
-pub fn compact(store: &dyn Backend) {
+pub fn compact(store: &Store) {
     match store.compact() {
-        Err(seenlog::Error::Unsupported { .. }) if store.as_store().is_none() => {}
+        Err(seenlog::Error::Unsupported { .. }) if seenlog::is_fleet(store.path()) => {}
         compacted => compacted.unwrap(),
     }
 }

@@ -14,13 +14,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use seenlog::backend::{self, Backend};
-use seenlog::{Options, Push};
+use seenlog::{Options, Push, Store};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::calls::*;
 
-type WriterSlot = Mutex<Option<Box<dyn Backend>>>;
+type WriterSlot = Mutex<Option<Store>>;
 
 /// A location with no store yet, and whatever must live as long as it does.
 #[derive(Clone)]
@@ -69,7 +68,7 @@ impl Place {
         Self { location, writer: self.writer.as_ref().map(|_| Arc::default()), ..self.clone() }
     }
 
-    pub fn open(&self, options: Options) -> Box<dyn Backend> {
+    pub fn open(&self, options: Options) -> Store {
         if let Some(writer) = &self.writer {
             let mut writer = writer.lock().unwrap();
             // The last writer's limits on hosts would bind this handle too.
@@ -79,16 +78,16 @@ impl Place {
         self.try_open(options).unwrap()
     }
 
-    fn try_open(&self, options: Options) -> seenlog::Result<Box<dyn Backend>> {
-        backend::open(&self.location, &options.shared(self.writer.is_some()))
+    fn try_open(&self, options: Options) -> seenlog::Result<Store> {
+        options.shared(self.writer.is_some()).open(&self.location)
     }
 
     pub fn refusal(&self, options: Options) -> seenlog::Error {
-        self.try_open(options).err().expect("the open succeeded")
+        self.try_open(options).expect_err("the open succeeded")
     }
 
     pub fn folder(&self) -> Option<&Path> {
-        (!backend::is_fleet(&self.location)).then_some(self.location.as_ref())
+        (!seenlog::is_fleet(&self.location)).then_some(self.location.as_ref())
     }
 
     /// A count that takes a folder through checkpoints. A server has none, and is slower.
@@ -125,7 +124,7 @@ impl Place {
     }
 
     /// Ends a handle, and leaves the store as `kill -9` would.
-    pub fn kill(&self, store: Box<dyn Backend>) {
+    pub fn kill(&self, store: Store) {
         let Some(folder) = self.folder().filter(|_| self.writer.is_none()) else {
             return store.abort().unwrap();
         };

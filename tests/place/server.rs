@@ -1,11 +1,12 @@
 //! Real servers on loopback, each stopped by its process id when it is dropped.
 
 use std::net::TcpListener;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use redis::FromRedisValue;
+use redis::{ConnectionLike, FromRedisValue};
 use tempfile::TempDir;
 
 const START_LIMIT: Duration = Duration::from_secs(60);
@@ -28,6 +29,23 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     while !holds() {
         assert!(started.elapsed() < START_LIMIT, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// The same address, for servers that may be set to lose data.
+pub fn volatile(address: &str) -> String {
+    address.replace('#', "?volatile=true#")
+}
+
+/// Loads a fixture's dump. A server takes a line of text as a command, and in a Cluster all but one
+/// node refuse it.
+pub fn load(dump: &Path, nodes: &[Server]) {
+    let mut connections = Vec::from_iter(nodes.iter().map(Server::connect));
+    for line in std::fs::read_to_string(dump).unwrap().lines() {
+        let command = format!("{line}\r\n");
+        let replies = connections.iter_mut().map(|to| to.req_packed_command(command.as_bytes()));
+        let added = replies.filter(|reply| matches!(reply, Ok(redis::Value::Int(1))));
+        assert_eq!(added.count(), 1, "{line}");
     }
 }
 
@@ -95,6 +113,12 @@ impl Server {
     pub fn freeze(&self) {
         let process = rustix::process::Pid::from_child(self.process.as_ref().unwrap());
         rustix::process::kill_process(process, rustix::process::Signal::STOP).unwrap();
+    }
+
+    #[cfg(unix)]
+    pub fn thaw(&self) {
+        let process = rustix::process::Pid::from_child(self.process.as_ref().unwrap());
+        rustix::process::kill_process(process, rustix::process::Signal::CONT).unwrap();
     }
 
     fn launch(&mut self) -> bool {

@@ -65,6 +65,26 @@ fn a_format_2_store_keeps_its_hosts_rules_revisits_and_values() {
 }
 
 #[test]
+fn a_revisit_without_a_tag_is_no_first_visit_and_keeps_its_id_in_a_merge() {
+    let world = world_with("format-2/steered");
+    let later_visits = |store: &seenlog::Store| -> Vec<_> {
+        let revisits = store.revisits().unwrap().map(Result::unwrap);
+        let later = revisits.filter(|it| it.visit_id().to_string() != it.digest().to_string());
+        later.map(|entry| entry.visit_id()).collect()
+    };
+    let ids = later_visits(&world.open("/store"));
+    assert!(!ids.is_empty());
+    let merged = seenlog::internals::open_to_merge(
+        "/merged".as_ref(),
+        &["/store"],
+        &world.options("/merged"),
+    )
+    .unwrap();
+    merged.merge_from(&["/store"]).unwrap();
+    assert_eq!(later_visits(&merged), ids);
+}
+
+#[test]
 fn stores_of_each_format_open_answer_and_take_changes() {
     for (sample, format) in Sample::ALL.into_iter().flat_map(|sample| [(sample, 1), (sample, 2)]) {
         let (world, mut expected) = (world_with_format(sample, format), sample.contents(0));
@@ -86,7 +106,7 @@ fn a_format_1_frontier_goes_on_where_it_stopped() {
     let reasons = store.failed().unwrap().map(|entry| entry.unwrap().reason().unwrap().to_owned());
     assert_eq!(Vec::from_iter(reasons), ["status 404", "status 500"]);
     // A new entry joins its host's old queue, and so waits its turn.
-    assert!(store.push(&url(100)).unwrap());
+    assert!(store.push(url(100)).unwrap());
     assert_eq!(drain(&store), [100, 27, 28, 29, 31]);
 }
 

@@ -13,3 +13,4 @@ mod released;
 mod repair;
 mod steering;
 mod upgrade;
+mod visits;

@@ -100,7 +100,7 @@ fn entries_follow_the_stores_own_in_their_order_and_share_its_hosts() {
         let store = world.options("/store").order(order).per_host(1).open("/store").unwrap();
         let other = world.open("/other");
         for (store, number) in [(&store, 0), (&other, 5), (&other, 1), (&other, 10), (&other, 2)] {
-            assert!(store.push(&url(number)).unwrap());
+            assert!(store.push(url(number)).unwrap());
         }
         // The store's schedule is built before the merge, and the other has a lease out.
         drop(store.lease().unwrap());

@@ -75,7 +75,7 @@ fn fill_exact(store: &Store, clock: &SimClock, first: usize) {
     clock.advance(10 * DAY);
 
     push(store, keys(20, 32));
-    store.complete_many(vec![lease(), lease()], &[]).unwrap();
+    store.complete_all(vec![lease(), lease()]).unwrap();
     store.park(lease(), "status 404").unwrap();
     store.defer(lease(), 1000 * DAY).unwrap();
     store.forget_many(&urls(keys(0, 4))).unwrap();

@@ -144,7 +144,7 @@ fn a_damaged_page_of_hosts_costs_only_its_own() {
     let store = world.open("/store");
     let urls = Vec::from_iter((0..1000).map(|host| format!("http://{host}.example/")));
     store.push_many(&Vec::from_iter(urls.iter().map(Push::new))).unwrap();
-    store.complete_many(store.lease_many(1000).unwrap(), &[]).unwrap();
+    store.complete_all(store.lease_many(1000).unwrap()).unwrap();
     store.set_host("999.example", HostChange::new().pause()).unwrap();
     store.set_value("offset", "7").unwrap();
     store.compact().unwrap();

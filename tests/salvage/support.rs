@@ -70,15 +70,15 @@ impl World {
     }
 
     pub fn verify(&self, path: &str) -> Result<VerifyReport> {
-        verify_with(path.as_ref(), &self.options(path))
+        verify_with(path.as_ref(), self.options(path).setup())
     }
 
     pub fn backup(&self, path: &str, dest: &str) -> Result<()> {
-        backup_with(path.as_ref(), dest.as_ref(), &self.options(path))
+        backup_with(path.as_ref(), dest.as_ref(), self.options(path).setup())
     }
 
     pub fn repair(&self, path: &str, into: &str) -> Result<RepairReport> {
-        repair_with(path.as_ref(), into.as_ref(), &self.options(path))
+        repair_with(path.as_ref(), into.as_ref(), self.options(path).setup())
     }
 
     /// What a store holds, once `verify` has passed it and agreed on its counts.
@@ -186,6 +186,6 @@ fn numbers(entries: Entries) -> Result<Vec<usize>> {
 pub fn drain(store: &Store) -> Vec<usize> {
     let leases = store.lease_many(usize::MAX).unwrap();
     let numbers = leases.iter().map(|lease| number_of(lease.url())).collect();
-    store.complete_many(leases, &[]).unwrap();
+    store.complete_all(leases).unwrap();
     numbers
 }

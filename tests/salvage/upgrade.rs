@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use seenlog::internals::{Fault, Manifest, Version};
+use seenlog::internals::{Fault, Manifest, Step, Version};
 use seenlog::{Entry, Store};
 
 use crate::crashes::{crashes_during, failing};
@@ -51,8 +51,43 @@ fn read(world: &World, path: &str) -> BTreeSet<String> {
     contents(&world.options(path).read_only(true).open(path).unwrap())
 }
 
+/// Makes a change that leaves the store's contents as they were.
+fn upgrade(world: &World, path: &str) -> seenlog::Result<Store> {
+    let store = world.options(path).open(path)?;
+    match store.stats()?.capacity {
+        None => store.set_value("upgraded", "yes")?,
+        Some(_) => store.compact()?,
+    }
+    Ok(store)
+}
+
 #[test]
-fn readers_and_backups_keep_format_1_and_a_writer_leaves_it() {
+fn a_writer_that_changes_nothing_keeps_format_1_even_if_it_is_cut_short() {
+    for world in fixtures() {
+        let expected = read(&world, "/store");
+        let idle = || {
+            let store = world.open("/store");
+            if store.stats().unwrap().capacity.is_none() {
+                assert_eq!(store.drop_matching(|_| false).unwrap(), 0);
+                store.push_many(&[]).unwrap();
+            }
+            for step in [Step::Checkpoint, Step::Compaction] {
+                assert!(!store.step(step).unwrap());
+            }
+            store.close().unwrap();
+        };
+        for world in crashes_during(&world, idle) {
+            assert_eq!(
+                (format_of(&world, "/store"), read(&world, "/store")),
+                (1, expected.clone())
+            );
+        }
+        assert!(world.paths("/store", "journal").iter().all(|it| world.disk.files()[it][8] == 1));
+    }
+}
+
+#[test]
+fn readers_and_backups_keep_format_1_and_a_change_leaves_it() {
     for world in fixtures() {
         let (files, expected) = (world.files("/store"), read(&world, "/store"));
         world.backup("/store", "/copy").unwrap();
@@ -60,7 +95,7 @@ fn readers_and_backups_keep_format_1_and_a_writer_leaves_it() {
         assert!(world.files("/store") == files);
         assert_eq!([format_of(&world, "/copy"), format_of(&world, "/new")], [1, 2]);
         for path in ["/store", "/copy", "/new"] {
-            world.open(path).close().unwrap();
+            upgrade(&world, path).unwrap().close().unwrap();
             assert_eq!(
                 (format_of(&world, path), read(&world, path)),
                 (2, expected.clone()),
@@ -74,7 +109,8 @@ fn readers_and_backups_keep_format_1_and_a_writer_leaves_it() {
 fn an_upgrade_that_is_cut_short_at_any_call_loses_nothing() {
     for world in fixtures() {
         let (expected, mut formats) = (read(&world, "/store"), BTreeSet::new());
-        for world in crashes_during(&world, || world.open("/store").close().unwrap()) {
+        for world in crashes_during(&world, || upgrade(&world, "/store").unwrap().close().unwrap())
+        {
             formats.insert(format_of(&world, "/store"));
             assert_eq!(read(&world, "/store"), expected);
             assert_eq!(contents(&world.open("/store")), expected);
@@ -85,12 +121,12 @@ fn an_upgrade_that_is_cut_short_at_any_call_loses_nothing() {
 }
 
 #[test]
-fn an_upgrade_that_fails_at_any_call_is_done_at_the_next_open() {
+fn an_upgrade_that_fails_at_any_call_loses_nothing() {
     for sound in fixtures().take(2) {
         let expected = read(&sound, "/store");
         for call in 0.. {
             let world = sound.fork();
-            let open = || world.options("/store").open("/store");
+            let open = || upgrade(&world, "/store");
             let Some(opened) = failing(&world, call, Fault::NoSpace, open) else { break };
             assert!(opened.iter().all(|store| contents(store) == expected), "call {call}");
             drop(opened);
@@ -102,7 +138,7 @@ fn an_upgrade_that_fails_at_any_call_is_done_at_the_next_open() {
 #[test]
 fn spellings_that_were_hosts_of_their_own_share_one_limit_afterwards() {
     let world = world_with("format-1/killed");
-    world.open("/store").close().unwrap();
+    upgrade(&world, "/store").unwrap().close().unwrap();
     let store = world.options("/store").per_host(1).open("/store").unwrap();
     let leases = store.lease_many(usize::MAX).unwrap();
     let groups = BTreeSet::from_iter(leases.iter().map(|lease| lease.group()));

@@ -61,7 +61,8 @@ fn it_warns_once_as_it_passes_the_rate_asked_for() {
     log::set_logger(&WARNINGS).unwrap();
     log::set_max_level(log::LevelFilter::Warn);
     let (_folder, path) = scratch();
-    let store = create(&path, 2000);
+    let store =
+        Options::new().mode(Mode::Bitmap).capacity(2000).overfill(true).open(&path).unwrap();
     for keys in urls(0..5000).chunks(25) {
         store.insert_many(keys).unwrap();
         let warnings = WARNINGS.0.lock().unwrap().clone();
@@ -70,4 +71,28 @@ fn it_warns_once_as_it_passes_the_rate_asked_for() {
         assert_eq!(ours.count(), usize::from(has_passed));
     }
     assert!(store.stats().unwrap().false_positive_rate > 0.1);
+}
+
+#[test]
+fn it_stops_at_three_times_the_rate_asked_for_unless_told_to_go_on() {
+    let (_folder, path) = scratch();
+    let (store, keys) = (create(&path, 2000), urls(0..20_000));
+    let taken = keys.iter().take_while(|key| store.insert(key).is_ok()).count();
+    let stats = store.stats().unwrap();
+    assert!((0.03..0.031).contains(&stats.false_positive_rate), "{stats:?}");
+    assert!(matches!(store.insert_many(&keys), Err(Error::Overfull { capacity: 2000, .. })));
+    assert!(matches!(store.batch(&keys), Err(Error::Overfull { .. })));
+    assert_eq!(store.stats().unwrap().keys, stats.keys);
+
+    let client = Options::new().shared(true).open(&path).unwrap();
+    let refusal = client.insert_digests(&client.digests(&[b"a"]));
+    assert!(matches!(refusal, Err(Error::Overfull { .. })), "{refusal:?}");
+    client.close().unwrap();
+    store.close().unwrap();
+    let reader = Store::open_read_only(&path).unwrap();
+    assert!(matches!(reader.contains("a"), Err(Error::Overfull { .. })));
+
+    let store = Options::new().overfill(true).open(&path).unwrap();
+    let is_new = store.insert_many(&keys).unwrap();
+    assert!(!is_new[..taken].contains(&true) && is_new[taken..].contains(&true));
 }

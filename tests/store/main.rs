@@ -3,6 +3,8 @@
 mod awaiting;
 mod batches;
 mod bitmap_mode;
+#[cfg(unix)]
+mod intercept;
 mod model;
 mod opening;
 mod replaced;
@@ -15,9 +17,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use seenlog::backend::{self, Backend};
 use seenlog::internals::{Environment, Tuning};
-use seenlog::{Lease, Options, Push};
+use seenlog::{Lease, Options, Push, Store};
 use tempfile::TempDir;
 
 /// A path where no store is yet, and the guard that removes it.
@@ -41,16 +42,16 @@ fn wait_until(has_happened: impl Fn() -> bool) {
     }
 }
 
-fn share(path: &Path, options: Options) -> Box<dyn Backend> {
-    backend::open(path, &options.shared(true)).unwrap()
+fn share(path: &Path, options: Options) -> Store {
+    options.shared(true).open(path).unwrap()
 }
 
 /// Leases what is ready.
-fn ready(store: &dyn Backend, max: usize) -> Vec<Lease> {
+fn ready(store: &Store, max: usize) -> Vec<Lease> {
     store.lease_within(max, Duration::ZERO).unwrap().unwrap_or_default()
 }
 
-fn push_all(store: &dyn Backend, urls: &[impl AsRef<[u8]>]) {
+fn push_all(store: &Store, urls: &[impl AsRef<[u8]>]) {
     store.push_many(&Vec::from_iter(urls.iter().map(Push::new))).unwrap();
 }
 

@@ -69,7 +69,7 @@ fn keys_are_bytes_and_are_never_trimmed() {
     let store = Store::open(&path).unwrap();
     let keys: [&[u8]; 6] = [b"a", b"a ", b" a", b"a\n", b"", b"\xff\0"];
     assert_eq!(store.insert_many(&keys).unwrap(), [true; 6]);
-    assert!(keys.iter().all(|key| store.contains_digest(Digest::of(key)).unwrap()));
+    assert!(keys.iter().all(|key| store.contains_digests(&[Digest::of(key)]).unwrap()[0]));
 }
 
 #[test]

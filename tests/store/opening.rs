@@ -93,7 +93,11 @@ fn a_small_store_is_small_and_stats_give_its_size() {
     let store = Store::open(&path).unwrap();
     urls(0..1000).iter().for_each(|url| assert!(store.insert(url).unwrap()));
     let bytes = || -> usize {
-        contents(&path).iter().filter(|(name, _)| name != "LOCK").map(|(_, file)| file.len()).sum()
+        contents(&path)
+            .iter()
+            .filter(|(name, _)| name != "LOCK" && name != ".gitignore")
+            .map(|(_, file)| file.len())
+            .sum()
     };
     assert!(bytes() < 1 << 20);
     store.close().unwrap();

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use seenlog::backend::{self, Backend};
 use seenlog::{Error, HostState, Lease, Options, Order, Push, Store};
 
 use crate::{push_all, ready, scratch, share, tiny, urls, wait_until};
@@ -18,20 +17,20 @@ fn a_client_keeps_its_leases_when_the_writer_ends_or_crashes() {
         let (_guard, path) = scratch();
         let writer = share(&path, tiny().order(order));
         let clients = [(); 2].map(|()| share(&path, tiny()));
-        push_all(&*writer, &urls(0..300));
-        let (lost, held) = (ready(&*writer, 10), clients.each_ref().map(|it| ready(&**it, 120)));
+        push_all(&writer, &urls(0..300));
+        let (lost, held) = (ready(&writer, 10), clients.each_ref().map(|it| ready(it, 120)));
         // Under LIFO these bury the leased rows.
-        push_all(&*writer, &urls(300..600));
+        push_all(&writer, &urls(300..600));
         if crashes { writer.abort() } else { writer.close() }.unwrap();
 
         // Nobody has made a call, so the clients have noticed by themselves.
         wait_until(|| Store::open_read_only(&path).unwrap().stats().unwrap().leased == 240);
-        let rest = ready(&*clients[0], 1000);
+        let rest = ready(&clients[0], 1000);
         assert_eq!(rest.len(), 360);
         assert!(urls_of(&rest).is_superset(&urls_of(&lost)));
         for (client, leases) in clients.iter().zip(held) {
             assert!(urls_of(&rest).is_disjoint(&urls_of(&leases)));
-            client.complete_many(leases, &[]).unwrap();
+            client.complete_all(leases).unwrap();
         }
         let stats = clients[1].stats().unwrap();
         assert_eq!((stats.done, stats.leased, stats.pending), (240, 360, 0));
@@ -44,19 +43,37 @@ fn a_client_keeps_its_leases_when_the_writer_ends_or_crashes() {
 fn take_overs_make_no_suspect_of_a_live_clients_pages() {
     let (_guard, path) = scratch();
     let writer = share(&path, Options::new());
-    push_all(&*writer, &urls(0..3));
+    push_all(&writer, &urls(0..3));
     let crashing = share(&path, Options::new());
-    let _lost = ready(&*crashing, 3);
+    let _lost = ready(&crashing, 3);
     crashing.abort().unwrap();
     let client = share(&path, Options::new());
-    let held = ready(&*client, 3);
+    let held = ready(&client, 3);
     writer.abort().unwrap();
     assert!(held.iter().all(|lease| client.renew(lease).unwrap()));
     // Three crashes make a suspect. With this one, two have been the pages' own.
     let heir = share(&path, Options::new());
     client.abort().unwrap();
     wait_until(|| heir.stats().unwrap().leased == 0);
-    assert_eq!(ready(&*heir, 3).len(), 3, "suspects would go out one at a time");
+    assert_eq!(ready(&heir, 3).len(), 3, "suspects would go out one at a time");
+}
+
+#[test]
+fn a_take_over_parks_only_a_page_that_the_dead_writer_held() {
+    for is_clients in [true, false] {
+        let (_guard, path) = scratch();
+        for _ in 0..4 {
+            let store = Store::open(&path).unwrap();
+            store.push("suspect").unwrap();
+            let _out = store.lease().unwrap().unwrap();
+            store.abort().unwrap();
+        }
+        let (writer, client) = (share(&path, Options::new()), share(&path, Options::new()));
+        let held = ready(if is_clients { &client } else { &writer }, 1);
+        writer.abort().unwrap();
+        assert_eq!(client.stats().unwrap().failed, u64::from(!is_clients));
+        assert_eq!(client.renew(&held[0]).unwrap(), is_clients);
+    }
 }
 
 #[test]
@@ -69,7 +86,7 @@ fn a_page_that_crashes_each_client_is_parked_and_the_page_beside_it_is_not() {
             writer.push("innocent").unwrap();
         }
         let client = share(&path, Options::new());
-        let leases = ready(&*client, 2);
+        let leases = ready(&client, 2);
         assert_eq!((leases[0].url(), leases.len()), (&b"poison"[..], 1 + round / 3));
         client.abort().unwrap();
     }
@@ -81,21 +98,21 @@ fn a_page_that_crashes_each_client_is_parked_and_the_page_beside_it_is_not() {
 fn the_strictest_limit_on_a_host_binds_every_handle_while_its_own_is_open() {
     let (_guard, path) = scratch();
     let writer = share(&path, Options::new().per_host(3));
-    push_all(&*writer, &Vec::from_iter((0..9).map(|n| format!("http://a.example/{n}"))));
+    push_all(&writer, &Vec::from_iter((0..9).map(|n| format!("http://a.example/{n}"))));
     let (strict, lax) = (share(&path, Options::new().per_host(2)), share(&path, Options::new()));
-    let mut held = ready(&*writer, 1);
-    let second = ready(&*lax, 9);
-    assert_eq!((second.len(), ready(&*strict, 9).len(), ready(&*writer, 9).len()), (1, 0, 0));
+    let mut held = ready(&writer, 1);
+    let second = ready(&lax, 9);
+    assert_eq!((second.len(), ready(&strict, 9).len(), ready(&writer, 9).len()), (1, 0, 0));
     assert_eq!(lax.host(b"a.example").unwrap().state, HostState::Full);
 
     // The limit counts a lease that has come through a take-over.
     held.clear();
     writer.abort().unwrap();
     wait_until(|| strict.stats().unwrap().leased == 1 && lax.renew(&second[0]).unwrap());
-    held = ready(&*strict, 9);
+    held = ready(&strict, 9);
     assert_eq!(held.len(), 1);
     strict.close().unwrap();
-    wait_until(|| ready(&*lax, 9).len() == 8);
+    wait_until(|| ready(&lax, 9).len() == 8);
 }
 
 #[test]
@@ -104,8 +121,8 @@ fn each_client_has_its_own_attempts_and_lease_time() {
     let hasty = Options::new().lease_timeout(Duration::from_nanos(1)).backoff(Duration::MAX);
     let writer = hasty.open(&path).unwrap();
     let client = share(&path, Options::new().max_attempts(1));
-    push_all(&*client, &["a", "b"]);
-    let (patient, late) = (ready(&*client, 1).remove(0), writer.lease().unwrap().unwrap());
+    push_all(&client, &["a", "b"]);
+    let (patient, late) = (ready(&client, 1).remove(0), writer.lease().unwrap().unwrap());
     assert!(!writer.renew(&late).unwrap());
     assert!(client.fail(patient, "no").unwrap());
     assert_eq!(
@@ -118,14 +135,14 @@ fn each_client_has_its_own_attempts_and_lease_time() {
 fn more_waiting_threads_than_connections_leave_room_to_complete() {
     let (_guard, path) = scratch();
     let (_writer, client) = (Store::open(&path).unwrap(), share(&path, Options::new()));
-    push_all(&*client, &["0"]);
-    let crawl = |store: &dyn Backend| {
-        while let Some(leases) = store.lease_within(1, Duration::MAX).unwrap() {
+    push_all(&client, &["0"]);
+    let crawl = |store: &Store| {
+        while let Some(mut leases) = store.lease_within(1, Duration::MAX).unwrap() {
             let next = str::from_utf8(leases[0].url()).unwrap().parse::<u32>().unwrap() + 1;
-            store.complete_many(leases, &[Push::new(&(next % 100).to_string())]).unwrap();
+            store.complete(leases.remove(0), &[(next % 100).to_string()]).unwrap();
         }
     };
-    std::thread::scope(|scope| (0..40).for_each(|_| drop(scope.spawn(|| crawl(&*client)))));
+    std::thread::scope(|scope| (0..40).for_each(|_| drop(scope.spawn(|| crawl(&client)))));
     assert_eq!(client.stats().unwrap().done, 100);
 }
 
@@ -134,7 +151,7 @@ fn a_writer_that_does_not_listen_is_named_and_can_still_be_read() {
     let (_guard, path) = scratch();
     let writer = Options::new().listen(false).open(&path).unwrap();
     writer.push("a").unwrap();
-    let refusal = backend::open(&path, &Options::new().shared(true)).err().unwrap();
+    let refusal = Options::new().shared(true).open(&path).err().unwrap();
     assert!(matches!(refusal, Error::Locked { is_unreachable: true, .. }), "{refusal}");
     assert_eq!(share(&path, Options::new().read_only(true)).stats().unwrap().pending, 1);
 }
@@ -165,14 +182,19 @@ fn a_client_neither_makes_nor_takes_another_store_in_its_folders_place() {
         assert_eq!(path.exists(), is_replaced);
         if let Some(other) = other {
             assert_eq!(other.stats().unwrap().keys, 0);
-            assert!(share(&path, Options::new()).as_store().is_none(), "it has lost its socket");
+            share(&path, Options::new()).push("it has kept its socket").unwrap();
         }
     }
 }
 
 #[test]
-fn a_store_cannot_be_a_client() {
+fn a_store_stays_open_until_its_last_clone_has_gone() {
     let (_guard, path) = scratch();
-    let refusal = Options::new().shared(true).open(&path).unwrap_err();
-    assert!(refusal.to_string().contains("backend::open") && !path.exists());
+    let store = Store::open(&path).unwrap();
+    let clone = store.clone();
+    store.close().unwrap();
+    assert!(clone.push(String::from("a")).unwrap());
+    assert!(matches!(Store::open(&path), Err(Error::Locked { .. })));
+    clone.close().unwrap();
+    assert!(Store::open(&path).unwrap().contains("a").unwrap());
 }

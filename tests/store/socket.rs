@@ -1,26 +1,20 @@
 //! The writer's socket, as other programs may treat it.
 
 use std::fs::{self, Permissions};
-use std::io::{self, Read, Write};
+use std::io::Write;
 use std::net::Shutdown;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
 use seenlog::internals::sample_messages;
-use seenlog::{Options, Push, Store, backend};
+use seenlog::{Completion, Options, OutputFile, Push, Store};
 
+use crate::intercept::{YES, intercept, receive};
 use crate::{push_all, ready, scratch, share, urls, wait_until};
-
-fn receive(stream: &mut UnixStream) -> io::Result<Vec<u8>> {
-    let mut message = vec![0; 8];
-    stream.read_exact(&mut message)?;
-    message.resize(8 + u64::from_le_bytes(message[..].try_into().unwrap()) as usize, 0);
-    stream.read_exact(&mut message[8..]).map(|()| message)
-}
 
 fn greeted(path: &Path) -> UnixStream {
     let mut stream = UnixStream::connect(path.join("SOCKET")).unwrap();
@@ -34,7 +28,7 @@ fn it_is_found_under_a_path_of_any_length_and_gone_once_the_store_is_closed() {
     let (_guard, path) = scratch();
     let path = path.join("deep".repeat(50)).join("deeper".repeat(40));
     let writer = Store::open(&path).unwrap();
-    push_all(&*share(&path, Options::new()), &["a"]);
+    push_all(&share(&path, Options::new()), &["a"]);
     assert!(writer.contains("a").unwrap() && path.join("SOCKET").exists());
     writer.close().unwrap();
     assert!(!path.join("SOCKET").exists());
@@ -122,29 +116,6 @@ fn values_that_a_dead_client_left_in_the_socket_are_not_set() {
     assert_eq!((writer.value("v").unwrap(), writer.stats().unwrap().done), (None, 0));
 }
 
-/// Stands between a writer and its clients, and passes each reply to `edit`, which may drop it.
-fn intercept(path: &Path, edit: impl Fn(&mut Vec<u8>) -> bool + Send + Sync + 'static) {
-    let (socket, hidden) = (path.join("SOCKET"), path.with_extension("socket"));
-    fs::rename(&socket, &hidden).unwrap();
-    let (listener, edit) = (UnixListener::bind(socket).unwrap(), Arc::new(edit));
-    thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let (Ok(mut writer), edit) = (UnixStream::connect(&hidden), edit.clone()) else {
-                return;
-            };
-            let (mut from, mut to) = (client.try_clone().unwrap(), writer.try_clone().unwrap());
-            thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both)));
-            thread::spawn(move || {
-                while let Ok(mut reply) = receive(&mut writer)
-                    && edit(&mut reply)
-                    && client.write_all(&reply).is_ok()
-                {}
-                client.shutdown(Shutdown::Both)
-            });
-        }
-    });
-}
-
 #[test]
 fn a_lost_reply_repeats_work_and_swallows_no_url() {
     let (_guard, path) = scratch();
@@ -164,19 +135,59 @@ fn a_lost_reply_repeats_work_and_swallows_no_url() {
 
     let digests = client.digests(&[b"a", b"b", b"a"]);
     with_a_loss(&|| assert_eq!(client.insert_digests(&digests).unwrap(), [true, true, false]));
-    with_a_loss(&|| push_all(&*client, &["page"]));
+    with_a_loss(&|| push_all(&client, &["page"]));
     assert_eq!(writer.stats().unwrap().pending, 1);
     with_a_loss(&|| {
         let leases = client.lease_within(1, std::time::Duration::MAX).unwrap().unwrap();
         assert_eq!(leases[0].url(), b"page");
     });
-    let leases = std::sync::Mutex::new(ready(&*client, 1));
+    let leases = std::sync::Mutex::new(ready(&client, 1));
     with_a_loss(&|| {
-        let leases = std::mem::take(&mut *leases.lock().unwrap());
-        client.complete_many(leases, &[Push::new("link")]).unwrap();
+        let lease = leases.lock().unwrap().remove(0);
+        client.complete(lease, &[Push::new("link")]).unwrap();
     });
     let stats = writer.stats().unwrap();
     assert_eq!((stats.done, stats.pending, stats.leased), (1, 1, 0));
+}
+
+#[test]
+fn lines_are_taken_back_if_their_lease_is_lost_while_they_are_written() {
+    let (_guard, path) = scratch();
+    let (writer, is_armed) = (Arc::new(Store::open(&path).unwrap()), AtomicBool::new(true));
+    writer.push("a").unwrap();
+    let meddler = writer.clone();
+    intercept(&path, move |reply| {
+        if *reply == YES && is_armed.swap(false, SeqCst) {
+            meddler.drop_matching(|_| true).unwrap();
+            meddler.push(Push::new("a").force(true)).unwrap();
+        }
+        true
+    });
+    let (client, out) = (share(&path, Options::new()), path.with_extension("out"));
+    let output = OutputFile::open(&client, &out).unwrap();
+    for (line, is_in_time) in [("late\n", false), ("in time\n", true)] {
+        let lease = ready(&client, 1).remove(0);
+        let saved = output.complete(&client, lease, Completion::new(), line.as_bytes());
+        assert_eq!(saved.unwrap(), is_in_time);
+    }
+    assert_eq!(fs::read_to_string(out).unwrap(), "in time\n");
+}
+
+#[test]
+fn lines_stay_if_only_the_reply_to_their_completion_is_lost() {
+    let (_guard, path) = scratch();
+    let (writer, yeses) = (Store::open(&path).unwrap(), AtomicUsize::new(0));
+    writer.push("a").unwrap();
+    // The first is for the look at the lease.
+    intercept(&path, move |reply| *reply != YES || yeses.fetch_add(1, SeqCst) != 1);
+    let (client, out) = (share(&path, Options::new()), path.with_extension("out"));
+    let output = OutputFile::open(&client, &out).unwrap();
+    let lease = ready(&client, 1).remove(0);
+    assert!(output.complete(&client, lease, Completion::new(), b"a\n").unwrap());
+    assert_eq!(
+        (fs::read_to_string(out).unwrap().as_str(), writer.stats().unwrap().done),
+        ("a\n", 1)
+    );
 }
 
 #[test]
@@ -187,13 +198,31 @@ fn each_side_refuses_another_version_of_the_protocol() {
         (UnixStream::connect(path.join("SOCKET")).unwrap(), sample_messages().remove(0));
     greeting[16] = 99;
     stream.write_all(&greeting).unwrap();
-    assert_eq!(receive(&mut stream).unwrap()[8..], *b"seenlogW\x01\0\0\0");
+    assert_eq!(receive(&mut stream).unwrap()[8..], *b"seenlogW\x02\0\0\0");
     assert!(receive(&mut stream).is_err());
 
     intercept(&path, |reply| {
         reply[16] = 99;
         true
     });
-    let refusal = backend::open(&path, &Options::new().shared(true)).err().unwrap().to_string();
+    let refusal = Options::new().shared(true).open(&path).err().unwrap().to_string();
     assert!(refusal.contains("version 99") && refusal.contains("the same release"), "{refusal}");
+}
+
+#[test]
+fn a_batch_of_marks_that_names_a_lease_does_not_strand_it() {
+    let (_guard, path) = scratch();
+    let writer = Store::open(&path).unwrap();
+    push_all(&writer, &urls(0..3));
+    let (mut client, messages) = (greeted(&path), sample_messages());
+    client.write_all(&messages[2]).unwrap();
+    receive(&mut client).unwrap();
+
+    // A failure of one lease, whose batch starts at this byte, and gets marks with no digests.
+    let (head, batch) = messages[6].split_at(8 + 4 + 8 + 8);
+    let forged = [&head[8..], &[1], &[0; 4 + 8], &batch[1..]].concat();
+    client.write_all(&[&(forged.len() as u64).to_le_bytes()[..], &forged].concat()).unwrap();
+    assert!(receive(&mut client).unwrap().escape_ascii().to_string().contains("do not match"));
+    drop(client);
+    wait_until(|| writer.stats().unwrap().pending == 3);
 }

@@ -1,13 +1,13 @@
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from asyncio import Future
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from os import PathLike
-from typing import Literal, TypeAlias, TypedDict, final, type_check_only
+from typing import Generic, Literal, TypeAlias, TypedDict, TypeVar, final, type_check_only
 
 from typing_extensions import disjoint_base
 
 __all__ = [
     "AdaptiveRevisit",
-    "Call",
     "Entry",
     "IntBitmap",
     "Lease",
@@ -16,9 +16,11 @@ __all__ = [
     "Push",
     "Store",
     "__version__",
+    "is_fleet",
     "run_command",
 ]
 
+_T = TypeVar("_T")
 _Key: TypeAlias = str | bytes | bytearray
 _Seconds: TypeAlias = float | timedelta
 _Rule: TypeAlias = (
@@ -29,6 +31,7 @@ _Rule: TypeAlias = (
 __version__: str
 
 def run_command(arguments: Sequence[str]) -> int: ...
+def is_fleet(location: str | PathLike[str]) -> bool: ...
 
 @type_check_only
 class Stats(TypedDict):
@@ -44,6 +47,9 @@ class Stats(TypedDict):
     held: int
     revisits: int
     next_revisit: float | None
+    duplicates: int
+    retries: int
+    rests: int
     capacity: int | None
     error_rate: float | None
     key_scheme: str
@@ -51,6 +57,10 @@ class Stats(TypedDict):
     expire_after: float | None
     order: Literal["fifo", "lifo"]
     group_by: Literal["host", "domain"]
+    snapshots: int
+    journal_bytes: int
+    bitmap_bytes: int
+    dropped_bytes: int
 
 @type_check_only
 class Host(TypedDict):
@@ -59,8 +69,9 @@ class Host(TypedDict):
     leased: int
     done: int
     failed: int
-    state: Literal["ready", "full", "resting", "paused", "at-quota"]
+    state: Literal["ready", "full", "resting", "paused", "at-quota", "down"]
     until: float | None
+    outage: float | None
     delay: float | None
     per_host: int | None
     quota: int | None
@@ -75,6 +86,7 @@ class Store:
         mode: Literal["exact", "bitmap"] | None = None,
         capacity: int | None = None,
         error_rate: float | None = None,
+        overfill: bool = False,
         normalize: bool = False,
         sort_query: bool = False,
         keep_routes: bool = False,
@@ -94,21 +106,28 @@ class Store:
         per_host: int | None = None,
         host_delay: _Seconds | None = None,
         rest_after_failures: int | None = None,
+        max_outage: _Seconds = 600,
         max_attempts: int = 3,
         backoff: _Seconds = 1,
         lease_timeout: _Seconds = 600,
         least_busy_first: bool = False,
+    ) -> Store: ...
+    @staticmethod
+    def _open_async(
+        path: str | PathLike[str], options: Mapping[str, object], wake: Callable[..., object]
     ) -> Store: ...
     @property
     def location(self) -> str: ...
     def add(self, url: _Key) -> bool: ...
     def add_many(self, urls: Iterable[_Key]) -> list[bool]: ...
     def __contains__(self, url: _Key, /) -> bool: ...
+    def _contains(self, url: _Key) -> bool: ...
     def contains_many(self, urls: Iterable[_Key]) -> list[bool]: ...
     def forget(self, url: _Key) -> bool: ...
     def forget_many(self, urls: Iterable[_Key]) -> list[bool]: ...
     def __len__(self) -> int: ...
     def stats(self) -> Stats: ...
+    def prometheus(self) -> str: ...
     def push(
         self,
         url: _Key,
@@ -122,9 +141,10 @@ class Store:
         after: _Seconds | None = None,
     ) -> bool: ...
     def push_many(self, urls: Iterable[_Key | Push]) -> list[bool]: ...
+    def leases(self, *, follow: bool = False) -> Iterator[Lease]: ...
     def lease(self, *, wait: _Seconds | None = None) -> Lease | None: ...
     def lease_many(self, count: int, *, wait: _Seconds | None = None) -> list[Lease]: ...
-    def _lease_once(self, count: int, wait: float) -> list[Lease] | None: ...
+    def _lease_once(self, count: int, wait: float, follow: bool = False) -> list[Lease] | None: ...
     def is_drained(self) -> bool: ...
     def complete(
         self,
@@ -135,8 +155,16 @@ class Store:
         payload: bytes | None = None,
         values: Mapping[str, bytes] | None = None,
     ) -> list[bool]: ...
+    def _replace(
+        self,
+        lease: Lease,
+        links: Iterable[_Key | Push] | None = None,
+        *,
+        values: Mapping[str, bytes] | None = None,
+    ) -> list[bool]: ...
     def fail(self, lease: Lease, reason: str = "") -> bool: ...
     def park(self, lease: Lease, reason: str = "") -> bool: ...
+    def unreachable(self, lease: Lease, reason: str = "") -> bool: ...
     def defer(self, lease: Lease, delay: _Seconds) -> bool: ...
     def throttle(self, lease: Lease, delay: _Seconds) -> bool: ...
     def release(self, lease: Lease) -> None: ...
@@ -144,7 +172,9 @@ class Store:
     def pending(self) -> Iterator[Entry]: ...
     def failed(self) -> Iterator[Entry]: ...
     def revisits(self) -> Iterator[Entry]: ...
+    def _read_some(self, entries: Iterator[Entry]) -> list[Entry]: ...
     def retry_failed(self, glob: _Key | None = None) -> int: ...
+    def _retry_for(self, reason: str) -> int: ...
     def host(self, name: _Key) -> Host: ...
     def set_host(
         self,
@@ -173,26 +203,10 @@ class Store:
     def __enter__(self) -> Store: ...
     def __exit__(self, *_exception: object) -> None: ...
 
-@final
-class Call:
-    @staticmethod
-    def add(url: _Key) -> Call: ...
-    @staticmethod
-    def contains(url: _Key) -> Call: ...
-    @staticmethod
-    def forget(url: _Key) -> Call: ...
-    @staticmethod
-    def push(push: Push) -> Call: ...
-    @staticmethod
-    def complete(
-        lease: Lease,
-        links: Iterable[_Key | Push] | None,
-        revisit: _Seconds | AdaptiveRevisit | None,
-        payload: bytes | None,
-        values: Mapping[str, bytes] | None,
-    ) -> Call: ...
-    @staticmethod
-    def run_all(store: Store, calls: Sequence[Call]) -> list[list[bool] | Exception]: ...
+@type_check_only
+class Pending(Generic[_T]):
+    def poll(self, future: Future[None]) -> tuple[_T] | None: ...
+    def cancel(self) -> None: ...
 
 @final
 class Push:
@@ -218,6 +232,8 @@ class Entry:
     @property
     def id(self) -> int: ...
     @property
+    def visit_id(self) -> str: ...
+    @property
     def url(self) -> str: ...
     @property
     def url_bytes(self) -> bytes: ...
@@ -240,7 +256,10 @@ class Entry:
 
 @final
 class Lease(Entry):
-    def _move_here(self) -> Lease: ...
+    def __enter__(self) -> Lease: ...
+    def __exit__(self, *exception: object) -> None: ...
+    async def __aenter__(self) -> Lease: ...
+    async def __aexit__(self, *exception: object) -> None: ...
 
 @final
 class IntBitmap:
@@ -271,6 +290,8 @@ class Md5Bitmap:
 @final
 class OutputFile:
     def __new__(cls, store: Store, path: str | PathLike[str]) -> OutputFile: ...
+    @staticmethod
+    def _open(store: Store, path: str | PathLike[str]) -> OutputFile: ...
     def complete(
         self,
         lease: Lease,

@@ -44,6 +44,10 @@ class TooLargeError(InvalidError):
     """An input is past a stated limit. None of the call's keys was recorded."""
 
 
+class OverfullError(Error):
+    """A bitmap store would call far more new keys seen than was asked for. See `overfill`."""
+
+
 class UnsupportedError(Error):
     """The store does not offer this: it is read-only, of another kind, or of a newer format."""
 

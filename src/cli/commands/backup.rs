@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::cli::store_args::{self, Keys, ReadArgs};
 use crate::cli::term::{Outcome, Progress};
-use crate::tools::backup_with;
+use crate::folder::tools::backup_with;
 
 const AFTER_HELP: &str = "\
 It works beside a live writer, and checks every byte that it copies. The copy is itself a store:
@@ -29,7 +29,7 @@ pub fn run(Args { store, dest }: Args) -> Outcome {
     store_args::refuse_fleet(&store.location, "backup")?;
     store_args::refuse_fleet(&dest, "backup")?;
     let progress = Progress::spinner("copying");
-    backup_with(&store.location, &dest, &store.options(Keys::Any))?;
+    backup_with(&store.location, &dest, &store.options(Keys::Any).0)?;
     progress.finish(format_args!("copied {} to {}", store.location.display(), dest.display()));
     Ok(())
 }

@@ -1,10 +1,10 @@
 //! `seenlog check`.
 
 use crate::cli::input_args::InputArgs;
-use crate::cli::records::{self, Headers};
+use crate::cli::lists::Feed;
+use crate::cli::records::{self, Printer};
 use crate::cli::store_args::{self, Keys, ReadArgs};
 use crate::cli::term::{Failure, Outcome, Output, Tally, signals};
-use crate::lists::Feed;
 
 const AFTER_HELP: &str = "\
 It works beside a live writer, and answers from the store as it was at the start.
@@ -27,11 +27,16 @@ pub struct Args {
     /// Print the lines that are not seen instead
     #[arg(long)]
     new: bool,
+
+    /// Go on with a bitmap store that is overfull, and so calls ever more new lines seen
+    #[arg(long)]
+    overfill: bool,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(mut args: Args) -> Outcome {
+    args.store.overfill = args.overfill;
     let input = args.input.check(&args.store.location)?.with_records();
-    let mut output = Output::stdout()?;
+    let mut printer = Printer::new(Output::stdout()?);
     // Each line printed would be read and printed again, until the disk is full.
     if let Some(source) = input.sources.iter().find(|source| source.is_stdout()) {
         return Err(Failure::Usage(format!(
@@ -40,15 +45,14 @@ pub fn run(args: Args) -> Outcome {
     }
     let store = args.store.open(Keys::FromLines)?;
     signals::catch()?;
-    output.end_half_line()?;
-    let mut headers = Headers::new(&output);
     let mut tally = Tally::new(&input, ["seen", "new"]);
-    let outcome = tally.read(Feed::hashed(input, args.store.memory, &*store)?, |batch, tally| {
+    let outcome = tally.read(Feed::hashed(input, args.store.memory, &store)?, |batch, tally| {
         let seen = store.contains_digests(batch.digests())?;
-        headers.print(batch, &mut output)?;
         let records = batch.records().zip(&seen).filter(|&(_, &seen)| seen != args.new);
-        records::print(batch, records.map(|(record, _)| record), &mut output)?;
-        output.flush()?;
+        let mut records = records.map(|(record, _)| record).peekable();
+        printer.begin(batch, records.peek().copied())?;
+        records::print(batch, records, &mut printer.output)?;
+        printer.output.flush()?;
         tally.add(batch, &seen);
         Ok(())
     });

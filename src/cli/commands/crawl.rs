@@ -7,20 +7,22 @@ use std::time::{Duration, Instant};
 use clap::value_parser;
 use url::Url;
 
-use crate::backend::Backend;
+use crate::cli::crawl_memory::Memory;
 use crate::cli::input_args::{InputArgs, ShapeArgs};
-use crate::cli::running::{self, CompanyArgs, JobName, Terminal};
+use crate::cli::lists::{Field, Input};
+use crate::cli::running::{self, JobName, OutageArgs, SharingArgs, Terminal};
 use crate::cli::store_args::{self, CreateArgs};
 use crate::cli::term::units::{self, show_count};
 use crate::cli::term::{Failure, Outcome, message, signals};
-use crate::cli::waiting;
-use crate::crawl::{self, Archive, Client, ClientSettings, Crawler, Header, Reach, Settings};
-use crate::lists::{Feed, Field, Input};
-use crate::worker::{Counts, Job, Sink, Timeout, Worker};
-use crate::{Error, Options, Push};
+use crate::crawl::{self, Archive, Client, ClientSettings, CrawlSettings, Crawler, Header, Reach};
+use crate::worker::{Counts, Sink, Worker};
+use crate::{Error, Options, Store};
 
 const JOB_NAME: JobName = ["request", "requests"];
 const USER_AGENT: &str = concat!("seenlog/", env!("CARGO_PKG_VERSION"));
+
+const WARC_BYTES: u64 = 1_000_000_000;
+const PAGE_BYTES: u64 = 64 << 20;
 
 const SAVING: &str = "What is saved";
 const BOUNDS: &str = "How far it goes";
@@ -32,7 +34,8 @@ It obeys robots.txt, asks a host for one page a second, and stays on the seeds' 
 or Ctrl-C, run the same line again: each page is in --warc and --output exactly once. With neither,
 a line of JSON for each page goes to standard output.
 
-It ends with exit 0, or 1 if pages are parked as failed. A 404 is an answer, and no failure.
+The store remembers what is saved and how, so a resume needs only the store and any secret headers.
+It ends with exit 0, or 1 if pages are parked as failed or a host is down. A 404 is no failure.
 
 Examples:
   seenlog crawl crawl.seen https://example.com/ --warc pages --requisites
@@ -47,7 +50,7 @@ pub struct Args {
     store: CreateArgs,
 
     #[command(flatten)]
-    company: CompanyArgs,
+    sharing: SharingArgs,
 
     /// Where to start. A crawl that is resumed needs none
     #[arg(value_name = "URL", help_heading = None)]
@@ -61,6 +64,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME", requires = "seeds")]
     field: Option<Field>,
 
+    /// Each line of --seeds is one URL, even if the list looks like a table
+    #[arg(long, requires = "seeds", conflicts_with = "field")]
+    lines: bool,
+
     /// Report a line of --seeds that is no URL, and go on
     #[arg(long, requires = "seeds")]
     skip_invalid: bool,
@@ -73,10 +80,10 @@ pub struct Args {
     #[arg(long, value_name = "DIR", help_heading = SAVING)]
     warc: Option<PathBuf>,
 
-    /// Begin another WARC file once one is this large
-    #[arg(long, value_name = "SIZE", default_value = "1GB", help_heading = SAVING)]
+    /// Begin another WARC file once one is this large [default: 1GB]
+    #[arg(long, value_name = "SIZE", help_heading = SAVING)]
     #[arg(value_parser = units::parse_size, requires = "warc")]
-    warc_size: u64,
+    warc_size: Option<u64>,
 
     /// Append a line of JSON for each page to this file
     #[arg(long, value_name = "FILE", help_heading = SAVING)]
@@ -89,6 +96,10 @@ pub struct Args {
     /// Fetch each page again after this long: sooner if it keeps changing, later if it does not
     #[arg(long, value_name = "TIME", help_heading = SAVING, value_parser = parse_revisit)]
     revisit: Option<Duration>,
+
+    /// Go by this line alone, and not by what earlier runs saved or how they asked for it
+    #[arg(long, help_heading = SAVING)]
+    forget_settings: bool,
 
     /// Which links to follow: seeds (their hosts), any, a host, '*.example.com', or the start of a
     /// URL. Repeatable, and remembered [default: seeds]
@@ -103,15 +114,14 @@ pub struct Args {
     #[arg(long, value_name = "N", help_heading = BOUNDS)]
     max_depth: Option<u32>,
 
-    /// Park a page that is larger, as sent or after decompression
-    #[arg(long, value_name = "SIZE", default_value = "64MiB", help_heading = BOUNDS)]
-    #[arg(value_parser = units::parse_size)]
-    max_size: u64,
+    /// Park a page that is larger, as sent or after decompression [default: 64MiB]
+    #[arg(long, value_name = "SIZE", help_heading = BOUNDS, value_parser = units::parse_size)]
+    max_size: Option<u64>,
 
     /// The time that a whole response may take
     #[arg(long, value_name = "TIME", default_value = "60s", help_heading = BOUNDS)]
     #[arg(value_parser = running::parse_timeout)]
-    timeout: Timeout,
+    timeout: Duration,
 
     /// Do not read the sitemaps that robots.txt names
     #[arg(long, help_heading = BOUNDS)]
@@ -134,10 +144,8 @@ pub struct Args {
     #[arg(long, value_name = "TIME", help_heading = PACE, value_parser = units::parse_duration)]
     delay: Option<Duration>,
 
-    /// Rest a host for longer and longer once N of its attempts have failed in a row, and probe it
-    /// with one page at a time [default: never]
-    #[arg(long, value_name = "N", help_heading = PACE, value_parser = value_parser!(u32).range(1..))]
-    rest_after_failures: Option<u32>,
+    #[command(flatten)]
+    outage: OutageArgs,
 
     /// How often a page is tried before it is parked as failed
     #[arg(long, value_name = "N", default_value_t = 3, help_heading = PACE)]
@@ -150,13 +158,15 @@ pub struct Args {
     backoff: Duration,
 
     /// Who is asking, best with a way to reach you. robots.txt is read for its first word
-    #[arg(long, value_name = "TEXT", default_value = USER_AGENT, help_heading = REQUESTS)]
-    #[arg(value_parser = parse_user_agent)]
-    user_agent: String,
+    /// [default: seenlog/VERSION]
+    #[arg(long, value_name = "TEXT", help_heading = REQUESTS, value_parser = parse_user_agent)]
+    user_agent: Option<String>,
 
-    /// Send 'Name: value' to the seeds' own hosts. Repeatable
-    #[arg(long, value_name = "HEADER", help_heading = REQUESTS, value_parser = crawl::parse_header)]
-    header: Vec<Header>,
+    /// Send 'Name: value' to the seed's site. With several sites, say which:
+    /// `https://example.com=Name: value`. Repeatable
+    // It is parsed later, as clap's errors would quote it.
+    #[arg(long, value_name = "HEADER", help_heading = REQUESTS)]
+    header: Vec<String>,
 
     /// Trust the authority in this PEM file, beside those of the system. Repeatable
     #[arg(long, value_name = "FILE", help_heading = REQUESTS)]
@@ -210,43 +220,57 @@ impl Args {
         if self.seeds.is_empty() {
             return Ok(Vec::new());
         }
-        let shape = ShapeArgs { field: self.field.clone(), urls: true };
-        let input = InputArgs {
-            files: self.seeds.clone(),
-            shape,
-            raw: false,
-            skip_invalid: self.skip_invalid,
-        };
+        let (files, skip_invalid) = (self.seeds.clone(), self.skip_invalid);
+        let shape = ShapeArgs { field: self.field.clone(), urls: true, lines: self.lines };
+        let input = InputArgs { files, shape, raw: false, skip_invalid };
         let input = input.check(self.store.location())?;
         Ok(if self.follow { input.follow_pipes() } else { vec![input] })
     }
 
-    fn client(&self) -> Outcome<Client> {
-        let settings = ClientSettings {
+    fn check_headers(&self) -> Outcome<Vec<Header>> {
+        let refuse = |cause| Failure::Usage(format!("cannot use a --header: {cause}"));
+        self.header.iter().map(|text| Header::parse(text).map_err(refuse)).collect()
+    }
+
+    /// What this line says of the settings that a store remembers.
+    fn memory(&self, headers: &[Header]) -> Memory {
+        let harmless = self.header.iter().zip(headers).filter(|(_, header)| !header.is_secret());
+        Memory {
+            warc: self.warc.clone(),
+            warc_size: self.warc_size,
+            output: self.output.clone(),
+            requisites: self.requisites,
+            revisit: self.revisit,
+            max_size: self.max_size,
+            no_sitemaps: self.no_sitemaps,
             user_agent: self.user_agent.clone(),
-            headers: self.header.clone(),
-            timeout: self.timeout.limit,
+            resolve: self.resolve.clone(),
+            headers: harmless.map(|(text, _)| text.clone()).collect(),
+            ..Memory::default()
+        }
+    }
+
+    fn client(&self, memory: &Memory) -> Outcome<Client> {
+        let settings = ClientSettings {
+            user_agent: user_agent(memory).into(),
+            timeout: self.timeout,
             authorities: self.ca_cert.clone(),
-            fixed_names: self.resolve.clone(),
+            fixed_names: memory.resolve.clone(),
             connections: self.jobs as usize,
         };
         Client::new(settings).map_err(Failure::Failed)
     }
 
     /// An old store keeps its own settings, and a new one normalises.
-    fn open_store(&self) -> Outcome<Box<dyn Backend>> {
+    fn open_store(&self) -> Outcome<Store> {
         let options = self.store.options().max_attempts(self.attempts).backoff(self.backoff);
         // The client keeps the time.
-        let mut options = options.lease_timeout(Duration::MAX).shared(self.company.shared);
+        let mut options = options.lease_timeout(Duration::MAX).shared(self.sharing.shared);
         options = store_args::set(options, Options::per_host, self.per_host);
         options = store_args::set(options, Options::host_delay, self.delay);
-        options = store_args::set(options, Options::rest_after_failures, self.rest_after_failures);
+        options = self.outage.apply(options);
         let has_seeds = !(self.urls.is_empty() && self.seeds.is_empty());
-        match self.store.open_frontier(options.clone().create(false)) {
-            Err(Failure::Store(Error::NotFound { .. })) if has_seeds => {
-                let rules = self.store.normalization().unwrap_or_default();
-                self.store.open_frontier(options.normalize(rules))
-            }
+        match self.store.open_frontier(options.create(has_seeds)) {
             Err(Failure::Store(error @ Error::NotFound { .. })) => {
                 Err(Failure::Failed(format!("{error}: to begin a crawl, name a URL or --seeds")))
             }
@@ -254,66 +278,86 @@ impl Args {
         }
     }
 
-    fn settings(&self, scope: Vec<Reach>) -> Settings {
-        Settings {
+    fn settings(&self, memory: &Memory, scope: Vec<Reach>) -> CrawlSettings {
+        CrawlSettings {
             scope,
-            product: self.user_agent.split(['/', ' ']).next().unwrap_or_default().into(),
+            product: user_agent(memory).split(['/', ' ']).next().unwrap_or_default().into(),
             delay: self.delay,
-            max_size: self.max_size,
-            revisit: self.revisit,
-            wants_requisites: self.requisites,
-            wants_sitemaps: !self.no_sitemaps,
-            wants_records: self.warc.is_some(),
+            attempts: self.attempts,
+            max_size: memory.max_size.unwrap_or(PAGE_BYTES),
+            revisit: memory.revisit,
+            wants_requisites: memory.requisites,
+            wants_sitemaps: !memory.no_sitemaps,
+            wants_records: memory.warc.is_some(),
             allows_private: self.allow_private,
         }
     }
+}
 
-    fn open_sinks(&self, store: &dyn Backend) -> Outcome<Vec<Box<dyn Sink>>> {
-        let mut sinks = Vec::new();
-        if self.output.is_some() || self.warc.is_none() {
-            sinks.push(running::open_lines(store, self.output.as_deref())?);
-        }
-        if let Some(folder) = &self.warc {
-            sinks.push(Box::new(Archive::open(store, folder, self.warc_size)?));
-        }
-        Ok(sinks)
+fn user_agent(memory: &Memory) -> &str {
+    memory.user_agent.as_deref().unwrap_or(USER_AGENT)
+}
+
+fn open_sinks(store: &Store, memory: &Memory) -> Outcome<Vec<Box<dyn Sink>>> {
+    let mut sinks: Vec<Box<dyn Sink>> = Vec::new();
+    // It is opened first, because it frees the store's values of files that are finished.
+    if let Some(folder) = &memory.warc {
+        sinks.push(Box::new(Archive::open(store, folder, memory.warc_size.unwrap_or(WARC_BYTES))?));
     }
+    if memory.output.is_some() || memory.warc.is_none() {
+        sinks.insert(0, running::open_lines(store, memory.output.as_deref())?);
+    }
+    Ok(sinks)
 }
 
 pub fn run(args: Args) -> Outcome {
-    let (urls, seeds, client) = (args.check_urls()?, args.check_seeds()?, args.client()?);
-    args.company.run(|| args.open_store(), |store| crawl(store, &args, client, &urls, seeds))
+    // Without quotes, the value of a header would be shown as a URL that is wrong.
+    let headers = args.check_headers()?;
+    let (urls, seeds) = (args.check_urls()?, args.check_seeds()?);
+    // A certificate that cannot be read is refused before a store is made.
+    args.client(&Memory::default())?;
+    args.sharing.run(|| args.open_store(), |store| crawl(store, &args, headers, &urls, seeds))
 }
 
 fn crawl(
-    store: &dyn Backend,
+    store: &Store,
     args: &Args,
-    client: Client,
+    headers: Vec<Header>,
     urls: &[Url],
     seeds: Vec<Input>,
 ) -> Outcome {
-    let started = Instant::now();
-    let sinks = args.open_sinks(store)?;
+    let (started, location) = (Instant::now(), args.store.location());
+    let mut memory = args.memory(&headers);
+    if !args.forget_settings {
+        memory = memory.filled_in(store, location)?;
+    }
+    let secrets = memory.bind(store, headers, urls, !seeds.is_empty())?;
+    let sinks = open_sinks(store, &memory)?;
+    memory.save(store, location)?;
     let scope = crawl::prepare_store(store, &args.scope, args.max_depth)?;
-    let job = Crawler::new(store, client, args.settings(scope));
-    job.meet_seeds(&Vec::from_iter(urls.iter().map(|url| url.as_str().as_bytes())))?;
-    store.push_many(&Vec::from_iter(urls.iter().map(|url| Push::new(url.as_str()))))?;
+    let job = Crawler::new(store, args.client(&memory)?, secrets, args.settings(&memory, scope));
+    job.push_seeds(urls)?;
 
     let limit = args.max_pages;
     let jobs = running::fit_to_file_limit(args.jobs, JOB_NAME);
-    let seeds = seeds.into_iter().map(|input| Feed::lines(input, args.store.memory()));
+    let seeds = running::read_seeds(seeds, args.store.memory())?;
     let terminal = Terminal::new(args.attempts, JOB_NAME);
     let worker =
         Worker { store, job: &job, supervisor: &terminal, jobs, follow: args.follow, limit };
-    let counts = running::outcome_of(worker.run(seeds.collect::<Result<_, _>>()?, sinks))?;
+    let counts = running::outcome_of(worker.run(seeds, sinks))?;
     drop(terminal);
-    summarize(store, args, counts, started.elapsed())?;
+    summarize(store, args, &memory, counts, started.elapsed())?;
     signals::check()?;
-    waiting::report_leftovers(store)?;
-    running::check_failed(store, args.store.location())
+    running::check_leftovers(store, args.store.location())
 }
 
-fn summarize(store: &dyn Backend, args: &Args, counts: Counts, time: Duration) -> Outcome {
+fn summarize(
+    store: &Store,
+    args: &Args,
+    memory: &Memory,
+    counts: Counts,
+    time: Duration,
+) -> Outcome {
     let stats = store.stats()?;
     let pending = show_count(stats.pending);
     let next_step = if signals::count() > 0 {
@@ -321,14 +365,17 @@ fn summarize(store: &dyn Backend, args: &Args, counts: Counts, time: Duration) -
     } else if stats.pending > 0 && args.max_pages.is_some_and(|most| stats.done >= most) {
         format!("{pending} pending: raise --max-pages to go on")
     } else if stats.pending > 0 {
-        format!("{pending} held back")
+        format!("{pending} pending and held back")
     } else if stats.revisits > 0 {
         format!("{} to revisit", show_count(stats.revisits))
-    } else if counts.done == 0 && stats.failed == 0 {
+    } else if stats.failed > 0 {
+        format!("{} parked", show_count(stats.failed))
+    } else if counts.done == 0 {
         "nothing was left to fetch: to crawl afresh, name a new store".into()
     } else {
-        let places = args.warc.iter().chain(&args.output).map(|path| path.display().to_string());
-        match Vec::from_iter(places).join(" and ") {
+        let places =
+            memory.warc.iter().chain(&memory.output).map(|path| path.display().to_string());
+        match places.collect::<Vec<_>>().join(" and ") {
             places if places.is_empty() => {
                 "nothing is left: --warc would have kept the pages".into()
             }

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 
-use crate::backend::Backend;
+use crate::Store;
 use crate::cli::listing;
 use crate::cli::store_args::{self, Keys, WriteArgs};
 use crate::cli::term::{Outcome, Output, Progress, message, units};
+use crate::model::{Filter, Sweep};
 
 const AFTER_HELP: &str = "\
 This is the way out of a crawler trap. The URLs stay seen, so links to them are not followed again.
@@ -36,22 +37,22 @@ pub fn run(args: Args) -> Outcome {
     let store = args.store.open_to(!args.dry_run, Keys::Any)?;
     let glob = args.glob.as_encoded_bytes();
     if args.dry_run {
-        let outcome = print_matching(&*store, glob);
+        let outcome = print_matching(&store, glob);
         return store_args::close(store, outcome);
     }
     let progress = Progress::spinner("dropping");
-    let outcome = store.drop_glob(glob);
+    let outcome = store.sweep(Sweep::Drop, Filter::Glob(glob.to_vec().into()));
     let count = store_args::close(store, outcome)?;
     drop(progress);
     Output::print(&format!("dropped {}", units::show_count_of(count, "entry", "entries")))
 }
 
-fn print_matching(store: &dyn Backend, glob: &[u8]) -> Outcome {
+fn print_matching(store: &Store, glob: &[u8]) -> Outcome {
     let (mut output, mut count) = (Output::stdout()?, 0);
     for entry in store.pending()?.chain(store.failed()?).chain(store.revisits()?) {
         let entry = entry?;
         if entry.matches(glob) {
-            listing::print_url(&entry, &mut output)?;
+            output.line(&listing::url_line(&entry))?;
             count += 1;
         }
     }

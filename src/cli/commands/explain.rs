@@ -2,13 +2,13 @@
 
 use std::ffi::OsString;
 
-use crate::backend::{Backend, Listing};
+use crate::cli::lists;
 use crate::cli::store_args::{self, Keys, ReadArgs};
 use crate::cli::term::message::escape;
 use crate::cli::term::units::{show_duration, show_rate, show_time};
 use crate::cli::term::{Failure, Outcome, Output};
 use crate::cli::waiting;
-use crate::{Digest, Entry, Mode, Normalization, Result, Stats, lists};
+use crate::{Digest, Entries, Entry, Mode, Normalization, Result, Stats, Store};
 
 const AFTER_HELP: &str = "\
 It works beside a live writer, and changes nothing.
@@ -31,7 +31,9 @@ pub struct Args {
     raw: bool,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(mut args: Args) -> Outcome {
+    // The verdict says how far a bitmap store can be trusted.
+    args.store.overfill = true;
     let given = args.url.as_encoded_bytes();
     let line = if args.raw { given } else { lists::trim(given) };
     if line.is_empty() && !args.raw {
@@ -40,11 +42,11 @@ pub fn run(args: Args) -> Outcome {
         ));
     }
     let store = args.store.open_live(Keys::FromLines)?;
-    let rows = explain(&*store, line);
+    let rows = explain(&store, line);
     Output::table(&store_args::close(store, rows)?)
 }
 
-fn explain(store: &dyn Backend, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
+fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
     let stats = store.stats()?;
     let key = store.key(line);
     let digest = Digest::of(&key);
@@ -93,7 +95,7 @@ fn explain(store: &dyn Backend, line: &[u8]) -> Result<Vec<(&'static str, String
 }
 
 /// A URL that is not queued has no depth, so a limit on depth can only be pointed out.
-fn refusal(store: &dyn Backend, url: &[u8], is_seen: bool) -> Result<Option<String>> {
+fn refusal(store: &Store, url: &[u8], is_seen: bool) -> Result<Option<String>> {
     if let Some(rule) = store.refusing_rule(url, 0)? {
         return Ok(Some(format!("refused by {}", waiting::name_refusal(&rule))));
     }
@@ -113,6 +115,6 @@ fn verdict(is_seen: bool, stats: &Stats) -> String {
     }
 }
 
-fn find(mut entries: Listing, digest: Digest) -> Result<Option<Entry>> {
+fn find(mut entries: Entries, digest: Digest) -> Result<Option<Entry>> {
     entries.find(|entry| entry.as_ref().map_or(true, |entry| entry.digest() == digest)).transpose()
 }

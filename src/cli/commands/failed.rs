@@ -2,6 +2,7 @@
 
 use crate::cli::listing::ListArgs;
 use crate::cli::term::Outcome;
+use crate::model::hide_url_passwords;
 
 const AFTER_HELP: &str = "\
 `seenlog retry` requeues them, and `seenlog drop` gives them up. It works beside a live writer,
@@ -20,5 +21,5 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    args.list.print(|store| store.failed())
+    args.list.print(|store| store.failed(), hide_url_passwords)
 }

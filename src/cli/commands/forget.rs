@@ -1,9 +1,9 @@
 //! `seenlog forget`.
 
 use crate::cli::input_args::InputArgs;
+use crate::cli::lists::Feed;
 use crate::cli::store_args::{self, Keys, WriteArgs};
 use crate::cli::term::{Outcome, Tally, signals};
-use crate::lists::Feed;
 
 const AFTER_HELP: &str = "\
 Queued entries stay as they are. A bitmap store cannot forget.
@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Outcome {
     // A store that cannot forget says so now, and not when the first line arrives.
     store.forget_digests(&[])?;
     let mut tally = Tally::new(&input, ["forgotten", "not seen"]);
-    let feed = Feed::hashed(input, args.store.read.memory, &*store)?;
+    let feed = Feed::hashed(input, args.store.read.memory, &store)?;
     let outcome = tally.read(feed, |batch, tally| {
         tally.add(batch, &store.forget_digests(batch.digests())?);
         Ok(())

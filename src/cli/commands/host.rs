@@ -3,18 +3,18 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use crate::backend::Backend;
 use crate::cli::host_view;
-use crate::cli::store_args::{self, Keys, WriteArgs, set};
+use crate::cli::store_args::{self, CreateArgs, Keys, set};
 use crate::cli::term::message::escape;
 use crate::cli::term::units::{self, show_count};
 use crate::cli::term::{Failure, Outcome, Output};
 use crate::model::ALL_HOSTS;
-use crate::{Host, HostChange, HostState, Result};
+use crate::{Host, HostChange, HostState, Result, Store};
 
 const AFTER_HELP: &str = "\
 Without a flag that changes something, it only reads. A host's own setting wins over the flag of a
-run, and that over the default. Settings, pauses and rests are kept in the store.
+run, and that over the default. Settings, pauses and rests are kept in the store. A setting
+or a pause creates the store if there is none, as `seenlog push` would.
 
 Examples:
   seenlog host crawl.seen example.com
@@ -27,7 +27,7 @@ Examples:
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
     #[command(flatten)]
-    store: WriteArgs,
+    store: CreateArgs,
 
     /// A host, or one of its URLs. '*' stands for the defaults of all, and for the whole crawl
     name: OsString,
@@ -82,8 +82,11 @@ impl Args {
 pub fn run(args: Args) -> Outcome {
     let (name, change) = (args.name.as_encoded_bytes().trim_ascii(), args.change());
     let is_change = change != HostChange::new();
-    let store = args.store.open_to(is_change, Keys::Any)?;
-    let outcome = refuse_expanded_star(&args, &*store).and_then(|()| {
+    let store = match is_change && !args.resume && !args.reset {
+        true => args.store.open_to_prepare()?,
+        false => args.store.write.open_to(is_change, Keys::Any)?,
+    };
+    let outcome = refuse_expanded_star(&args, &store).and_then(|()| {
         let host = if is_change { store.set_host(name, change) } else { store.host(name) }?;
         Ok((host, store.host(ALL_HOSTS.as_bytes())?))
     });
@@ -98,13 +101,13 @@ pub fn run(args: Args) -> Outcome {
 }
 
 /// In a folder that holds only the store, a shell turns a bare `*` into the store's name.
-fn refuse_expanded_star(args: &Args, store: &dyn Backend) -> Outcome {
+fn refuse_expanded_star(args: &Args, store: &Store) -> Outcome {
     let is_known = || -> Result<bool> {
         let Host { pending, leased, done, failed, .. } =
             store.host(args.name.as_encoded_bytes())?;
         Ok(pending + leased + done + failed > 0)
     };
-    if args.store.read.location == args.name && !is_known()? {
+    if args.store.location() == args.name && !is_known()? {
         let text = "NAME is the store's own name: for all hosts, write '*' in quotes, and for a \
                     host of that name, give one of its URLs";
         return Err(Failure::Usage(text.into()));

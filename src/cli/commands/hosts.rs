@@ -8,7 +8,7 @@ use crate::cli::host_view;
 use crate::cli::store_args::{self, Keys, ReadArgs};
 use crate::cli::term::message::escape;
 use crate::cli::term::{Outcome, Output};
-use crate::key::glob_matches;
+use crate::model::key::glob_matches;
 
 /// A longer name pushes its own row aside, and not the whole table.
 const WIDEST_NAME: usize = 40;

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use crate::cli::store_args::{self, Keys, WriteArgs};
 use crate::cli::term::{Failure, Outcome, Progress, units};
-use crate::tools::open_to_merge;
-use crate::{Error, backend};
+use crate::store::open_to_merge;
+use crate::{Error, is_fleet};
 
 const AFTER_HELP: &str = "\
 STORE gains all or nothing; the others are only read, and may have live writers. Pending and failed
@@ -42,24 +42,18 @@ pub fn run(Args { store, others, capacity }: Args) -> Outcome {
     options.0.config.capacity = capacity;
     let stores = units::show_count_of(others.len() as u64, "store", "stores");
     let progress = Progress::spinner(format!("merging {stores}"));
-    if backend::is_fleet(location) {
-        backend::merge_into_fleet(location, &others, &options).map_err(explain)?;
-        progress.finish(format_args!("merged {stores}"));
-        return Ok(());
-    }
-    if capacity.is_some() {
+    if capacity.is_some() && !is_fleet(location) {
         let cause =
             "--capacity is for a new fleet: a new store takes the settings of the first OTHER";
         return Err(Failure::Usage(cause.to_owned()));
     }
-    others.iter().try_for_each(|other| store_args::refuse_fleet(other, "its keys for a merge"))?;
     let opened = store.when_unlocked(|| open_to_merge(location, &others, &options));
     let store = opened.map_err(|failure| match failure {
         Failure::Store(error) => explain(error),
         failure => failure,
     })?;
     let added = store.merge_from(&others).map_err(explain);
-    let added = store_args::close(Box::new(store), added)?;
+    let added = store_args::close(store, added)?;
     let contents = units::describe_contents(added.keys, added.pending, added.failed);
     progress.finish(format_args!("added {contents} from {stores}"));
     Ok(())

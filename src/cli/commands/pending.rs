@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 
-use crate::Result;
-use crate::backend::Listing;
 use crate::cli::listing::ListArgs;
 use crate::cli::term::Outcome;
+use crate::{Entries, Result};
 
 /// A queue within both limits is sorted in memory.
 const MAX_SORTED_ENTRIES: usize = 100_000;
@@ -35,13 +34,13 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     match args.revisits {
-        true => args.list.print(|store| store.revisits()),
-        false => args.list.print(|store| sorted_if_short(store.pending()?)),
+        true => args.list.print(|store| store.revisits(), |line| line.into()),
+        false => args.list.print(|store| sorted_if_short(store.pending()?), |line| line.into()),
     }
 }
 
 /// A store lists a host at a time, and the order of hosts differs from one store to the next.
-fn sorted_if_short(mut entries: Listing<'_>) -> Result<Listing<'_>> {
+fn sorted_if_short(mut entries: Entries) -> Result<Entries> {
     let (mut held, mut held_bytes) = (Vec::new(), 0);
     while held.len() <= MAX_SORTED_ENTRIES && held_bytes <= MAX_SORTED_BYTES {
         match entries.next() {
@@ -52,9 +51,9 @@ fn sorted_if_short(mut entries: Listing<'_>) -> Result<Listing<'_>> {
             Some(Err(error)) => return Err(error),
             None => {
                 held.sort_by_cached_key(|entry| (Reverse(entry.priority()), entry.id()));
-                return Ok(Box::new(held.into_iter().map(Ok)));
+                return Ok(Entries::new(held.into_iter().map(Ok)));
             }
         }
     }
-    Ok(Box::new(held.into_iter().map(Ok).chain(entries)))
+    Ok(Entries::new(held.into_iter().map(Ok).chain(entries)))
 }

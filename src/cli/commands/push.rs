@@ -2,21 +2,23 @@
 
 use std::time::Duration;
 
-use crate::backend::Backend;
 use crate::cli::input_args::InputArgs;
+use crate::cli::lists::Feed;
 use crate::cli::store_args::{self, CreateArgs};
 use crate::cli::term::{Outcome, Tally, message, signals, units};
 use crate::cli::waiting;
-use crate::lists::Feed;
-use crate::{Push, Result};
+use crate::{Push, Result, Store};
 
 const AFTER_HELP: &str = "\
 A line is marked as seen and enqueued in one step, so no crash leaves it seen but not queued.
+A table or JSON gives its column of URLs, a sitemap gives its pages, and comments are left out.
 
 Examples:
   seenlog push crawl.seen seeds.txt
-  seenlog push crawl.seen --urls sitemap.xml.gz domains.txt
-  seenlog push crawl.seen --field url sites.csv
+  seenlog push crawl.seen sitemap.xml.gz sites.csv
+  seenlog push crawl.seen --urls domains.txt
+  seenlog push crawl.seen --field target redirects.csv
+  seenlog push jobs.seen --lines jobs.jsonl
   seenlog push crawl.seen --priority 10 urgent.txt
   seenlog push crawl.seen --after 12h tonight.txt
   echo https://example.com/news | seenlog push crawl.seen --force";
@@ -45,7 +47,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let input = args.input.check(args.store.location())?.with_advice();
+    let input = args.input.check_seeds(args.store.location())?;
     signals::catch()?;
     let store = args.store.open_frontier(args.store.options().shared(true))?;
     let has_rules = !store.rules()?.is_empty();
@@ -54,11 +56,15 @@ pub fn run(args: Args) -> Outcome {
     let outcome = tally.read(Feed::lines(input, args.store.memory())?, |batch, tally| {
         let push =
             |line| Push::new(line).priority(args.priority).force(args.force).after(args.after);
-        let enqueued = store.push_many(&Vec::from_iter(batch.lines().map(push)))?;
+        let enqueued = store.push_many(&batch.lines().map(push).collect::<Vec<_>>())?;
         tally.add(batch, &enqueued);
         if has_rules {
             let left_out = batch.lines().zip(enqueued).filter(|(_, is_in)| !is_in);
-            refusals.add(&*store, &Vec::from_iter(left_out.map(|(line, _)| line)), args.force)?;
+            refusals.add(
+                &store,
+                &left_out.map(|(line, _)| line).collect::<Vec<_>>(),
+                args.force,
+            )?;
         }
         Ok(())
     });
@@ -75,7 +81,7 @@ struct Refusals {
 impl Refusals {
     /// Tells them from repeats by their not being seen. The store's own counts would take in what
     /// other processes of a fleet push.
-    fn add(&mut self, store: &dyn Backend, left_out: &[&[u8]], is_forced: bool) -> Result<()> {
+    fn add(&mut self, store: &Store, left_out: &[&[u8]], is_forced: bool) -> Result<()> {
         let seen = store.contains_digests(&store.digests(left_out))?;
         for (line, _) in left_out.iter().zip(seen).filter(|(_, is_seen)| is_forced || !is_seen) {
             self.count += 1;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::cli::store_args::{self, Keys, ReadArgs};
 use crate::cli::term::units::describe_contents;
 use crate::cli::term::{Failure, Outcome, Output, Progress, message, worse};
-use crate::tools::{repair_strays_with, repair_with};
+use crate::folder::tools::{repair_strays_with, repair_with};
 use crate::{RepairReport, Strays};
 
 const AFTER_HELP: &str = "\
@@ -52,8 +52,8 @@ pub fn run(Args { store, into, store_id }: Args) -> Outcome {
     let progress = Progress::spinner("repairing");
     let (path, options) = (&store.location, store.options(Keys::Any));
     let report = match store_id {
-        Some(store_id) => repair_strays_with(path, store_id, &into, &options)?,
-        None => repair_with(path, &into, &options)?,
+        Some(store_id) => repair_strays_with(path, store_id, &into, &options.0)?,
+        None => repair_with(path, &into, &options.0)?,
     };
     drop(progress);
 
@@ -91,5 +91,5 @@ fn describe(report: &RepairReport, into: &Path) -> String {
     }
     let contents = describe_contents(report.keys, report.pending, report.failed);
     lines.push(format!("saved {contents} into {}", into.display()));
-    Vec::from_iter(lines.iter().map(|line| message::escape(line.as_bytes()))).join("\n")
+    lines.iter().map(|line| message::escape(line.as_bytes())).collect::<Vec<_>>().join("\n")
 }

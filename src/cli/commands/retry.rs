@@ -27,7 +27,7 @@ pub fn run(args: Args) -> Outcome {
     let store = args.store.open(Keys::Any)?;
     let progress = Progress::spinner("requeueing");
     let outcome = match &args.glob {
-        Some(glob) => store.retry_matching(&mut |entry| entry.matches(glob.as_encoded_bytes())),
+        Some(glob) => store.retry_matching(|entry| entry.matches(glob.as_encoded_bytes())),
         None => store.retry_failed(),
     };
     let count = store_args::close(store, outcome)?;

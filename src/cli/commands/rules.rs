@@ -2,16 +2,16 @@
 
 use serde_json::{Value, json};
 
-use crate::Rule;
-use crate::backend::Backend;
-use crate::cli::store_args::{self, Keys, WriteArgs};
+use crate::cli::store_args::{self, CreateArgs, Keys};
 use crate::cli::term::message::escape;
 use crate::cli::term::units::{self, show_count};
 use crate::cli::term::{Failure, Outcome, Output};
+use crate::{Rule, Store};
 
 const AFTER_HELP: &str = "\
 A URL that a rule refuses is not enqueued and not marked seen, so it can come in once the rule is
 gone. Entries that are already pending stay so, and are not fetched while a rule refuses them.
+Adding a rule creates the store if there is none, as `seenlog push` would.
 
 A glob is for the whole URL: * is any text, slashes included, ? is one character, and \\ makes the
 next one literal.
@@ -27,7 +27,7 @@ Examples:
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
     #[command(flatten)]
-    store: WriteArgs,
+    store: CreateArgs,
 
     /// Refuse the URLs that match, whatever is allowed. Repeatable
     #[arg(long, value_name = "GLOB")]
@@ -83,8 +83,11 @@ fn parse_limit(text: &str) -> Result<u32, String> {
 pub fn run(args: Args) -> Outcome {
     let add = args.additions();
     let is_change = !add.is_empty() || !args.remove.is_empty();
-    let store = args.store.open_to(is_change, Keys::Any)?;
-    let changed = if is_change { change(&*store, &add, &args.remove) } else { Ok(()) };
+    let store = match is_change && args.remove.is_empty() {
+        true => args.store.open_to_prepare()?,
+        false => args.store.write.open_to(is_change, Keys::Any)?,
+    };
+    let changed = if is_change { change(&store, &add, &args.remove) } else { Ok(()) };
     let rules = changed.and_then(|()| Ok(store.rules()?));
     let rules = store_args::close(store, rules)?;
     for glob in args.block.iter().chain(&args.allow).filter(|glob| !can_match_a_url(glob)) {
@@ -100,7 +103,7 @@ pub fn run(args: Args) -> Outcome {
     Output::print(&lines.join("\n"))
 }
 
-fn change(store: &dyn Backend, add: &[Rule], remove: &[String]) -> Outcome {
+fn change(store: &Store, add: &[Rule], remove: &[String]) -> Outcome {
     let (standing, mut removals) = (store.rules()?, Vec::new());
     for name in remove {
         let named = standing.iter().map(|(rule, _)| rule).filter(|rule| name_of(rule) == name);

@@ -1,8 +1,7 @@
 //! `seenlog stats`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::cli::metrics;
 use crate::cli::store_args::{self, Keys, ReadArgs};
 use crate::cli::term::units::{
     show_count, show_duration, show_exact_time, show_rate, show_size, show_time,
@@ -11,8 +10,7 @@ use crate::cli::term::{Outcome, Output};
 use crate::{Mode, Stats};
 
 const AFTER_HELP: &str = "\
-It works beside a live writer, and changes nothing. A store of format 1 kept no count of the pages
-done, so after its upgrade that count starts at zero.
+It works beside a live writer, and changes nothing.
 
 Examples:
   seenlog stats crawl.seen
@@ -42,44 +40,30 @@ pub fn run(args: Args) -> Outcome {
     if args.json {
         Output::print(&to_json(&stats).to_string())
     } else if args.prometheus {
-        Output::print(&metrics::render(&stats))
+        Output::print(&stats.prometheus())
     } else {
         Output::table(&rows(&stats))
     }
 }
 
-fn to_json(stats: &Stats) -> serde_json::Value {
-    json!({
-        "mode": stats.mode.to_string(),
-        "keys": stats.keys,
-        "disk_bytes": stats.disk_bytes,
-        "false_positive_rate": stats.false_positive_rate,
-        "pending": stats.pending,
-        "leased": stats.leased,
-        "failed": stats.failed,
-        "done": stats.done,
-        "hosts": stats.hosts,
-        "held": stats.held,
-        "revisits": stats.revisits,
-        "next_revisit": stats.next_revisit.map(show_exact_time),
-        "group_by": stats.group_by.to_string(),
-        "capacity": stats.capacity,
-        "error_rate": stats.error_rate,
-        "key_scheme": stats.key_scheme,
-        "normalize": stats.normalization.as_ref().map(|rules| json!({
-            "sort_query": rules.sorts_query(),
-            "keep_routes": rules.keeps_routes(),
-            "strip_sessions": rules.strips_sessions(),
-            "strip_tracking": rules.strips_tracking(),
-            "strip_params": rules.stripped_params(),
-        })),
-        "expire_after_seconds": stats.expire_after.map(|time| time.as_secs_f64()),
-        "order": stats.order.to_string(),
-        "snapshots": stats.snapshots,
-        "journal_bytes": stats.journal_bytes,
-        "bitmap_bytes": stats.bitmap_bytes,
-        "dropped_bytes": stats.dropped_bytes,
-    })
+/// Every field of `Stats`. A few are spelled as in the flags, and as other programs can read them.
+fn to_json(stats: &Stats) -> Value {
+    let mut json = json!(stats);
+    json["mode"] = json!(stats.mode.to_string());
+    json["order"] = json!(stats.order.to_string());
+    json["group_by"] = json!(stats.group_by.to_string());
+    json["next_revisit"] = json!(stats.next_revisit.map(show_exact_time));
+    json["expire_after"] = json!(stats.expire_after.map(|time| time.as_secs_f64()));
+    rename(&mut json, "expire_after", "expire_after_seconds");
+    rename(&mut json["normalization"], "stripped_params", "strip_params");
+    rename(&mut json, "normalization", "normalize");
+    json
+}
+
+fn rename(object: &mut Value, old: &str, new: &str) {
+    if let Some(value) = object.as_object_mut().and_then(|fields| fields.remove(old)) {
+        object[new] = value;
+    }
 }
 
 fn rows(stats: &Stats) -> Vec<(&'static str, String)> {
@@ -108,6 +92,11 @@ fn rows(stats: &Stats) -> Vec<(&'static str, String)> {
         rows.push(("group by", stats.group_by.to_string()));
         rows.push(("order", stats.order.to_string()));
     }
+    // They are the counts of a live writer's run.
+    let counters =
+        [("duplicates", stats.duplicates), ("retries", stats.retries), ("rests", stats.rests)];
+    let counters = counters.into_iter().filter(|&(_, count)| count > 0);
+    rows.extend(counters.map(|(name, count)| (name, format!("{} in this run", show_count(count)))));
     // A fleet has no files of its own.
     if stats.disk_bytes > 0 {
         rows.push(("disk", describe_disk(stats)));

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use console::Term;
 
-use crate::backend;
 use crate::cli::dashboard::{self, Observer};
 use crate::cli::store_args::{self, Keys, ReadArgs};
 use crate::cli::term::{Failure, Outcome, Output, signals, units};
-use crate::platform::process::POLL_INTERVAL;
+use crate::disk::platform::process::POLL_INTERVAL;
+use crate::location;
 
 const AFTER_HELP: &str = "\
 It only reads, and works on any store: beside a writer, without one, and on a fleet. Ctrl-C ends it.
@@ -41,7 +41,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     signals::catch()?;
-    let mut observer = Observer::new(backend::display(&args.store.location));
+    let mut observer = Observer::new(location::display(&args.store.location));
     look(&args, &mut observer)?;
     let term = Term::buffered_stdout();
     if !term.is_term() {
@@ -62,8 +62,8 @@ pub fn run(args: Args) -> Outcome {
 /// The store is opened each time, since its writer may come and go.
 fn look(args: &Args, observer: &mut Observer) -> Outcome {
     let store = args.store.open_live(Keys::Any)?;
-    let has_writer = store.as_store().is_none_or(|store| store.engine.has_live_writer);
-    let looked = observer.look(&*store, has_writer);
+    let has_writer = store.folder().is_none_or(|folder| folder.has_live_writer);
+    let looked = observer.look(&store, has_writer);
     store_args::close(store, looked)
 }
 
@@ -99,7 +99,7 @@ impl Screen {
         if self.shown == (size, lines.clone()) {
             return Ok(());
         }
-        let erased = Vec::from_iter(lines.iter().map(|line| format!("{ERASE_LINE}{line}")));
+        let erased: Vec<_> = lines.iter().map(|line| format!("{ERASE_LINE}{line}")).collect();
         self.shown = (size, lines);
         self.write(&format!("{TO_THE_TOP}{}", erased.join("\r\n")))
     }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use serde_json::json;
 
-use crate::backend::Backend;
+use crate::Store;
 use crate::cli::store_args::{self, Keys, WriteArgs};
 use crate::cli::term::message::escape;
 use crate::cli::term::units::show_hex;
@@ -49,11 +49,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let store = args.store.open_to(args.set.is_some() || args.remove, Keys::Any)?;
-    let outcome = act(&*store, &args);
+    let outcome = act(&store, &args);
     store_args::close(store, outcome)
 }
 
-fn act(store: &dyn Backend, args: &Args) -> Outcome {
+fn act(store: &Store, args: &Args) -> Outcome {
     let Some(name) = &args.name else { return list(&store.values()?, args.json) };
     if let Some(text) = &args.set {
         return Ok(store.set_value(name, text.as_encoded_bytes())?);
@@ -72,15 +72,15 @@ fn act(store: &dyn Backend, args: &Args) -> Outcome {
 
 fn list(values: &[(String, Vec<u8>)], as_json: bool) -> Outcome {
     if as_json {
-        let lines = Vec::from_iter(values.iter().map(|(name, bytes)| to_json(name, bytes)));
+        let lines: Vec<_> = values.iter().map(|(name, bytes)| to_json(name, bytes)).collect();
         return Output::print(&lines.join("\n"));
     }
-    let names = Vec::from_iter(values.iter().map(|(name, _)| escape(name.as_bytes())));
+    let names: Vec<_> = values.iter().map(|(name, _)| escape(name.as_bytes())).collect();
     let shown = values.iter().map(|(_, bytes)| match bytes.split_at_checked(SHOWN_BYTES) {
         Some((start, [_, ..])) => format!("{}... ({} bytes)", escape(start), bytes.len()),
         _ => escape(bytes),
     });
-    Output::table(&Vec::from_iter(names.iter().map(String::as_str).zip(shown)))
+    Output::table(&names.iter().map(String::as_str).zip(shown).collect::<Vec<_>>())
 }
 
 fn to_json(name: &str, bytes: &[u8]) -> String {

@@ -4,7 +4,7 @@ use crate::VerifyReport;
 use crate::cli::store_args::{self, Keys, ReadArgs};
 use crate::cli::term::units::{describe_contents, show_count_of, show_size};
 use crate::cli::term::{Failure, Outcome, Output, Progress, message};
-use crate::tools::verify_with;
+use crate::folder::tools::verify_with;
 
 const AFTER_HELP: &str = "\
 It works beside a live writer, and changes nothing. It names each damaged or missing file, and
@@ -26,7 +26,7 @@ pub fn run(args: Args) -> Outcome {
     let location = &args.store.location;
     store_args::refuse_fleet(location, "verify")?;
     let progress = Progress::spinner("verifying");
-    let report = verify_with(location, &args.store.options(Keys::Any))?;
+    let report = verify_with(location, &args.store.options(Keys::Any).0)?;
     drop(progress);
     if report.is_sound() {
         return Output::print(&describe(&report));

@@ -6,15 +6,14 @@ use std::time::Duration;
 
 use clap::value_parser;
 
-use crate::Options;
-use crate::backend::Backend;
 use crate::cli::input_args::{InputArgs, ShapeArgs};
-use crate::cli::running::{self, CompanyArgs, JobName, Terminal};
+use crate::cli::jobs::{self, Pool, Program, Statuses};
+use crate::cli::lists::Input;
+use crate::cli::running::{self, JobName, OutageArgs, SharingArgs, Terminal};
 use crate::cli::store_args::{CreateArgs, set};
 use crate::cli::term::{Failure, Outcome, signals, units};
-use crate::cli::waiting;
-use crate::lists::{Feed, Input};
-use crate::worker::{self, Job, Pool, Program, Statuses, Timeout, Worker};
+use crate::worker::{Job, Worker};
+use crate::{Options, Store};
 
 const JOB_NAME: JobName = ["command", "commands"];
 
@@ -49,7 +48,7 @@ pub struct Args {
     store: CreateArgs,
 
     #[command(flatten)]
-    company: CompanyArgs,
+    sharing: SharingArgs,
 
     /// How many commands run at once. The limit on open files is raised to suit; if it cannot be,
     /// fewer run
@@ -66,10 +65,8 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
     delay: Option<Duration>,
 
-    /// Rest a host for longer and longer once N of its attempts have failed in a row, and probe it
-    /// with one page at a time [default: never]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
-    rest_after_failures: Option<u32>,
+    #[command(flatten)]
+    outage: OutageArgs,
 
     /// How often an entry is tried before it is parked as failed
     #[arg(long, value_name = "N", default_value_t = 3)]
@@ -82,7 +79,7 @@ pub struct Args {
 
     /// Stop a command after this long, and count a failed attempt [default: no limit]
     #[arg(long, value_name = "TIME", value_parser = running::parse_timeout)]
-    timeout: Option<Timeout>,
+    timeout: Option<Duration>,
 
     /// Push these lines as they arrive (- is standard input), and create the store if need be.
     /// Repeatable
@@ -138,23 +135,25 @@ impl Args {
         let input =
             InputArgs { files: self.seeds.clone(), shape: self.shape.clone(), raw, skip_invalid };
         if self.seeds.is_empty() {
-            if self.shape.urls || self.shape.field.is_some() {
-                let text = "--field and --urls say how to read --seeds, and there are none";
+            if self.shape.urls || self.shape.lines || self.shape.field.is_some() {
+                let text =
+                    "--field, --urls and --lines say how to read --seeds, and there are none";
                 return Err(Failure::Usage(text.into()));
             }
             return Ok(Vec::new());
         }
-        let input = input.check(self.store.location())?.with_advice();
+        let input = input.check_seeds(self.store.location())?;
         Ok(if self.follow { input.follow_pipes() } else { vec![input] })
     }
 
     fn options(&self) -> Options {
         let options = set(self.store.options(), Options::per_host, self.per_host);
         let options = set(options, Options::host_delay, self.delay);
-        set(options, Options::rest_after_failures, self.rest_after_failures)
+        self.outage
+            .apply(options)
             // A mistyped path must not pass for a finished crawl.
             .create(!self.seeds.is_empty())
-            .shared(self.company.shared)
+            .shared(self.sharing.shared)
             .max_attempts(self.attempts)
             .backoff(self.backoff)
             // The job keeps the time, so that a command is gone before its entry is leased again.
@@ -167,15 +166,14 @@ pub fn run(args: Args) -> Outcome {
         return Err(Failure::Usage("--rest-status and --park-status must differ".into()));
     }
     let seeds = args.check_seeds()?;
-    args.company
+    args.sharing
         .run(|| args.store.open_frontier(args.options()), |store| crawl(store, &args, seeds))
 }
 
-fn crawl(store: &dyn Backend, args: &Args, seeds: Vec<Input>) -> Outcome {
-    let Args { follow, raw, skip_invalid, ref command, .. } = *args;
-    let (jobs, timeout) = (running::fit_to_file_limit(args.jobs, JOB_NAME), args.timeout.as_ref());
-    let seeds = seeds.into_iter().map(|input| Feed::lines(input, args.store.memory()));
-    let seeds = seeds.collect::<Result<_, _>>()?;
+fn crawl(store: &Store, args: &Args, seeds: Vec<Input>) -> Outcome {
+    let Args { follow, raw, skip_invalid, timeout, ref command, .. } = *args;
+    let jobs = running::fit_to_file_limit(args.jobs, JOB_NAME);
+    let seeds = running::read_seeds(seeds, args.store.memory())?;
     let terminal = Terminal::new(args.attempts, JOB_NAME);
     let run = |job: &dyn Job, sinks| {
         Worker { store, job, supervisor: &terminal, jobs, follow, limit: None }.run(seeds, sinks)
@@ -186,13 +184,12 @@ fn crawl(store: &dyn Backend, args: &Args, seeds: Vec<Input>) -> Outcome {
         pool.close(&terminal);
         counts
     } else {
-        worker::check_temporary_folder();
+        jobs::check_temporary_folder();
         let statuses =
             Statuses { rest: args.rest_status, rest_for: args.rest_for, park: args.park_status };
-        run(&Program { command, timeout, raw, skip_invalid, statuses }, Vec::new())
+        run(&Program { store, command, timeout, raw, skip_invalid, statuses }, Vec::new())
     };
     let counts = running::outcome_of(counts)?;
     terminal.progress.conclude(signals::check(), running::describe(counts))?;
-    waiting::report_leftovers(store)?;
-    running::check_failed(store, args.store.location())
+    running::check_leftovers(store, args.store.location())
 }

@@ -134,7 +134,7 @@ impl Table {
                 let side = if column % last == 0 { Alignment::Left } else { Alignment::Right };
                 pad_str(&truncate_str(cell, width, "…"), width, side, None).into_owned()
             });
-            Vec::from_iter(cells).join(GAP).trim_end().to_owned()
+            cells.collect::<Vec<_>>().join(GAP).trim_end().to_owned()
         };
         let heading = style(line(&self.heading)).bold().to_string();
         [heading].into_iter().chain(self.rows.iter().map(line)).collect()

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashMap;
 
-use crate::backend::Backend;
-use crate::{Entry, Host, HostState, Result, Stats};
+use crate::{Entry, Host, HostState, Result, Stats, Store};
 
 /// Rates are means over about this long.
 const RATE_WINDOW: Duration = Duration::from_secs(10);
@@ -59,7 +58,7 @@ impl Observer {
         &self.view
     }
 
-    pub fn look(&mut self, store: &dyn Backend, has_writer: bool) -> Result<()> {
+    pub fn look(&mut self, store: &Store, has_writer: bool) -> Result<()> {
         let is_first = self.samples.is_empty();
         (self.view.stats, self.view.has_writer) = (store.stats()?, has_writer);
         self.measure_rates();
@@ -120,6 +119,6 @@ impl Observer {
 fn is_stopped(host: &Host) -> bool {
     match host.state {
         HostState::Resting => host.until > Some(SystemTime::now() + Duration::from_secs(2)),
-        state => matches!(state, HostState::Paused | HostState::AtQuota),
+        state => matches!(state, HostState::Paused | HostState::AtQuota | HostState::Down),
     }
 }

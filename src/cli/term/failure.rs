@@ -1,10 +1,10 @@
 //! The ways in which a command ends early, and their exit codes.
 
-use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+use std::io::ErrorKind::{Interrupted, QuotaExceeded, StorageFull};
 
-use super::message;
+use super::{message, signals};
 use crate::Error;
-use crate::lists::ListError;
+use crate::cli::lists::ListError;
 use crate::worker::WorkError;
 
 const FAILED: u8 = 1;
@@ -60,6 +60,10 @@ impl Failure {
     /// Prints the message, if there is one, and returns the exit code.
     pub fn report(self) -> u8 {
         let (code, text) = match self {
+            // The signal ended a wait for another process.
+            Self::Store(error) if error.io_kind() == Some(Interrupted) && signals::count() > 0 => {
+                return signals::check().map_or_else(Self::report, |()| FAILED);
+            }
             Self::Store(error @ Error::Locked { .. }) => (LOCKED, error.to_string()),
             Self::Store(error @ Error::Damaged { .. }) => (DAMAGED, error.to_string()),
             Self::Store(error @ Error::Invalid { .. }) => (USAGE, error.to_string()),
@@ -82,7 +86,8 @@ fn advise_on_mismatch(setting: &str) -> String {
     match setting {
         "key scheme" => "its keys are not lines, so this command cannot look them up".into(),
         "normalize" => {
-            "leave out --normalize and the flags that imply it, or name a new store".into()
+            "leave out --no-normalize, --normalize and the flags that imply it, or name a new store"
+                .into()
         }
         _ => format!("leave out --{}, or name a new store", setting.replace(' ', "-")),
     }

@@ -6,7 +6,8 @@ use std::io::{self, Write as _};
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
 
-use crate::backend;
+use crate::location;
+use crate::model::{LEASES_LOG, hide_url_passwords};
 
 /// The bar on the screen, which other output has to get around.
 pub(super) static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
@@ -39,8 +40,10 @@ pub fn print_usage(error: &clap::Error) {
     }
 }
 
-/// A key as it is safe to show: control characters and bytes that are not UTF-8 are escaped.
+/// A key as it is safe to show: control characters and bytes that are not UTF-8 are escaped, and
+/// the password of a URL is hidden.
 pub fn escape(bytes: &[u8]) -> String {
+    let bytes = hide_url_passwords(bytes);
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         for character in chunk.valid().chars() {
@@ -66,11 +69,7 @@ fn reorders_text(character: char) -> bool {
 
 /// Drops the credentials of any fleet address, for one that was given in the wrong place.
 fn hide_passwords(text: &str) -> String {
-    let hide = |word: &str| {
-        let (opening, address) = word.split_at(word.find(char::is_alphabetic).unwrap_or(0));
-        format!("{opening}{}", backend::display(address))
-    };
-    text.split(' ').map(hide).collect::<Vec<_>>().join(" ")
+    text.split(' ').map(location::display).collect::<Vec<_>>().join(" ")
 }
 
 /// Sends the library's warnings and errors to standard error.
@@ -85,7 +84,11 @@ pub struct Warnings;
 
 impl log::Log for Warnings {
     fn enabled(&self, metadata: &log::Metadata) -> bool {
-        metadata.level() <= log::Level::Warn && metadata.target().starts_with("seenlog")
+        // `work` and `crawl` tell of their leases in their own words.
+        let target = metadata.target();
+        metadata.level() <= log::Level::Warn
+            && target.starts_with("seenlog")
+            && target != LEASES_LOG
     }
 
     fn log(&self, record: &log::Record) {
@@ -118,6 +121,14 @@ mod tests {
             |level| describe(&log::Record::builder().level(level).args(format_args!("x")).build());
         assert_eq!(at(log::Level::Error), "seenlog: error: x");
         assert_eq!(at(log::Level::Warn), "seenlog: warning: x");
+    }
+
+    #[test]
+    fn the_password_of_each_url_is_hidden() {
+        assert_eq!(
+            escape(b"'https://bob:p@ss@a:1/x:y@z' to ftp://:b@c, http://me@d:2"),
+            "'https://bob:***@a:1/x:y@z' to ftp://:***@c, http://me@d:2"
+        );
     }
 
     #[test]

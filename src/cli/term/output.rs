@@ -2,13 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 use same_file::Handle;
 
 use super::failure::{Failure, Outcome};
 use super::{message, signals};
+use crate::cli::lists::Mending;
+use crate::disk::platform::{pipe, process};
 use crate::error::advise_on;
-use crate::platform::process;
 
 const BUFFER_BYTES: usize = 128 << 10;
 
@@ -29,7 +31,11 @@ pub struct Output {
     kind: Kind,
     buffer: Vec<u8>,
     buffered_lines: u64,
-    delivered_lines: u64,
+    whole_lines: u64,
+    written_bytes: u64,
+    /// How much of what is printed next is in the file already.
+    present_bytes: usize,
+    tells_what_is_unread: bool,
     is_synced: bool,
 }
 
@@ -43,8 +49,17 @@ impl Output {
             Ok(metadata) if process::is_device(&metadata) => Kind::Device,
             _ => Kind::Pipe,
         };
-        let buffer = Vec::new();
-        Ok(Self { stdout, kind, buffer, buffered_lines: 0, delivered_lines: 0, is_synced: true })
+        Ok(Self {
+            tells_what_is_unread: pipe::tells_what_is_unread(file),
+            stdout,
+            kind,
+            buffer: Vec::new(),
+            buffered_lines: 0,
+            whole_lines: 0,
+            written_bytes: 0,
+            present_bytes: 0,
+            is_synced: true,
+        })
     }
 
     /// Prints a report of a few lines, and flushes.
@@ -87,15 +102,17 @@ impl Output {
 
     /// Writes the buffered lines. After a failure or a caught signal, the unwritten ones are dropped.
     pub fn flush(&mut self) -> Outcome {
-        let mut written = 0;
+        let mut written = self.present_bytes.min(self.buffer.len());
+        self.present_bytes -= written;
         let outcome = match self.kind {
             Kind::Terminal => message::suspend(|| self.write_buffer(&mut written)),
             _ => self.write_buffer(&mut written),
         };
-        self.delivered_lines += match outcome {
+        self.whole_lines += match outcome {
             Ok(()) => self.buffered_lines,
             Err(_) => memchr::memchr_iter(b'\n', &self.buffer[..written]).count() as u64,
         };
+        self.written_bytes += written as u64;
         self.is_synced &= written == 0;
         self.buffer.clear();
         self.buffered_lines = 0;
@@ -103,14 +120,31 @@ impl Output {
     }
 
     /// How many lines were written whole.
-    pub fn delivered_lines(&self) -> u64 {
-        self.delivered_lines
+    pub fn whole_lines(&self) -> u64 {
+        self.whole_lines
+    }
+
+    pub fn written_bytes(&self) -> u64 {
+        self.written_bytes
+    }
+
+    /// How many of the written bytes have reached their reader, as far as the system tells.
+    pub fn read_bytes(&self) -> u64 {
+        match self.tells_what_is_unread {
+            true => self.written_bytes.saturating_sub(pipe::unread_bytes(self.file())),
+            false => u64::MAX,
+        }
+    }
+
+    /// Waits for the reader of a pipe to close it, and tells whether it did in time.
+    pub fn is_closed_within(&self, timeout: Duration) -> bool {
+        pipe::is_closed_within(self.file(), timeout)
     }
 
     /// Makes what was written durable, if it went to a regular file.
     pub fn sync(&mut self) -> Outcome {
         if self.kind == Kind::File && !self.is_synced {
-            crate::platform::sync::sync_file(self.file())
+            crate::disk::platform::sync::sync_file(self.file())
                 .map_err(|error| failure("sync", error))?;
             self.is_synced = true;
         }
@@ -119,26 +153,52 @@ impl Output {
 
     /// Ends the half line that a killed run left in a file, so that no line is glued onto it.
     pub fn end_half_line(&mut self) -> Outcome {
-        if self.kind == Kind::File && self.follows_half_line().map_err(|e| failure("inspect", e))? {
-            self.file().write_all(b"\n").map_err(|error| failure("write to", error))?;
+        match self.tail(1)?[..] {
+            [] | [b'\n'] => Ok(()),
+            _ => self.write_unbuffered(b"\n"),
+        }
+    }
+
+    /// The same for a table, in which a quote that is left open would swallow the next rows.
+    /// `next` must be printed next.
+    pub fn end_half_row(&mut self, separator: u8, next: &[u8], is_header: bool) -> Outcome {
+        let tail = self.tail(Mending::TAIL_BYTES)?;
+        if tail.is_empty() {
+            return Ok(());
+        }
+        match Mending::of(&tail, separator, next, is_header) {
+            Mending::Complete(bytes) => self.present_bytes = bytes,
+            Mending::Close(bytes) => self.write_unbuffered(bytes)?,
         }
         Ok(())
     }
 
-    /// Whether it goes to a file that has something in it already.
-    pub fn continues_file(&self) -> bool {
-        self.kind == Kind::File && self.file().metadata().is_ok_and(|metadata| metadata.len() > 0)
+    /// The size of the file that it goes to, or 0 if it goes to none.
+    pub fn file_bytes(&self) -> u64 {
+        let metadata = self.file().metadata().ok().filter(|_| self.kind == Kind::File);
+        metadata.map_or(0, |metadata| metadata.len())
     }
 
     fn file(&self) -> &File {
         self.stdout.as_file()
     }
 
-    fn follows_half_line(&self) -> io::Result<bool> {
-        let Some(last) = self.file().metadata()?.len().checked_sub(1) else { return Ok(false) };
-        // If the file cannot be read, a blank line does less harm than a glued one.
-        Ok(process::writes_at_end(self.file())?
-            && process::read_back(self.file(), last).ok() != Some(b'\n'))
+    /// At most so many of the last bytes of a file that is appended to.
+    fn tail(&self, most_bytes: u64) -> Outcome<Vec<u8>> {
+        let size = self.file_bytes();
+        if size == 0 || !process::writes_at_end(self.file()).map_err(|e| failure("inspect", e))? {
+            return Ok(Vec::new());
+        }
+        let mut tail = vec![0; size.min(most_bytes) as usize];
+        match process::read_back(self.file(), &mut tail, size.saturating_sub(most_bytes)) {
+            Ok(()) => Ok(tail),
+            // It counts as half a line, since a blank line does less harm than a glued one.
+            Err(_) => Ok(vec![0]),
+        }
+    }
+
+    fn write_unbuffered(&self, bytes: &[u8]) -> Outcome {
+        self.file().write_all(bytes).map_err(|error| failure("write to", error))
     }
 
     fn write_buffer(&self, written: &mut usize) -> Outcome {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::failure::{Failure, Outcome};
-use crate::platform::process;
+use crate::disk::platform::process;
 
 /// The number of a signal that was not counted yet, or 0. The handlers write it.
 static UNCOUNTED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
@@ -20,6 +20,7 @@ pub fn catch() -> Outcome {
         signal_hook::flag::register_usize(signal, Arc::clone(&UNCOUNTED), signal as usize)
             .map_err(cannot_handle)?;
     }
+    crate::share::interrupt_stalls_when(|| count() > 0);
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use super::failure::Outcome;
 use super::progress::Progress;
 use super::{signals, units};
-use crate::lists::{Batch, Feed, Input};
+use crate::cli::lists::{Batch, Feed, Input};
 
 pub struct Tally {
     progress: Progress,
@@ -37,14 +37,16 @@ impl Tally {
         signals::check()
     }
 
-    /// Counts lines of a batch: `true` for the first kind, `false` for the second.
-    pub fn add(&mut self, batch: &Batch, kinds: &[bool]) {
+    /// Counts lines of a batch: `true` for the first kind, `false` for the second. Returns how many
+    /// are of the first.
+    pub fn add(&mut self, batch: &Batch, kinds: &[bool]) -> usize {
         let first = kinds.iter().filter(|&&is_first| is_first).count();
         self.counts[0] += first as u64;
         self.counts[1] += (kinds.len() - first) as u64;
         self.input_bytes = batch.input_bytes();
         self.progress.set_message(self.describe_counts());
         self.progress.set_bytes_read(self.input_bytes);
+        first
     }
 
     /// Ends with the summary line, unless an error is about to take its place.

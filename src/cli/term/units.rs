@@ -2,44 +2,26 @@
 
 use std::time::{Duration, SystemTime};
 
-const PREFIXES: [&str; 6] = ["", "k", "m", "g", "t", "p"];
-
 /// A number of bytes: `512MiB`, `100M`, `1.5GB`, `1e9`.
 pub fn parse_size(text: &str) -> Result<u64, String> {
-    let text = text.trim();
-    let bytes = parse_scaled(text.strip_suffix(['b', 'B']).unwrap_or(text));
-    bytes
-        .map(|(whole, _)| whole)
-        .ok_or_else(|| "expected a size such as 512MiB, 100M or 1e9".into())
+    let text = text.trim().to_ascii_lowercase();
+    // The crate would take `5i` for 5 and `1e` for an exabyte, and may overflow past 20 digits.
+    let unit = text.trim_end_matches('b').trim_start_matches(|c: char| !c.is_alphabetic());
+    let is_sound = !matches!(unit, "i" | "e") && text.matches(char::is_numeric).count() <= 20;
+    let is_fraction = matches!(text.as_bytes(), [b'.', b'0'..=b'9', ..]);
+    let text = if is_fraction { format!("0{text}") } else { text };
+    let bytes = is_sound.then(|| parse_size::parse_size(text).ok()).flatten();
+    bytes.ok_or_else(|| "expected a size such as 512MiB, 100M or 1e9".into())
 }
 
 /// A whole number: `1000`, `100M`, `2.5k`, `1e9`.
 pub fn parse_count(text: &str) -> Result<u64, String> {
     let text = text.trim();
     // A lone B is refused: it may mean a billion.
-    let text = if text.ends_with("iB") { &text[..text.len() - 1] } else { text };
-    match parse_scaled(text) {
-        Some((count, true)) => Ok(count),
-        _ => Err("expected a whole number such as 5000, 100M or 1e9".into()),
-    }
-}
-
-/// The whole part of a number with a decimal or binary prefix, and whether that is all of it.
-fn parse_scaled(text: &str) -> Option<(u64, bool)> {
-    let text = text.replace('_', "").to_ascii_lowercase();
-    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
-    let (prefix, base) = match unit.strip_suffix('i') {
-        Some(prefix) if !prefix.is_empty() => (prefix, 1024_u64),
-        _ => (unit, 1000),
-    };
-    let scale = base.pow(PREFIXES.iter().position(|known| *known == prefix)? as u32);
-    let number = number.trim_end();
-    if let Ok(whole) = number.parse::<u64>() {
-        return Some((whole.checked_mul(scale)?, true));
-    }
-    let value = number.parse::<f64>().ok()? * scale as f64;
-    let is_whole = (value - value.round()).abs() <= value * 4.0 * f64::EPSILON;
-    (0.0..u64::MAX as f64).contains(&value).then_some((value.round() as u64, is_whole))
+    let is_count = (text.ends_with("iB") || !text.ends_with(['b', 'B']))
+        && !text.parse::<f64>().is_ok_and(|number| number.fract() != 0.0);
+    let count = parse_size(text).ok().filter(|_| is_count);
+    count.ok_or_else(|| "expected a whole number such as 5000, 100M or 1e9".into())
 }
 
 /// A probability: `0.01`, `1e-3`, `0.5%`.
@@ -135,11 +117,15 @@ mod tests {
             ("1.5GB", 1_500_000_000),
             ("1e9", 1_000_000_000),
             ("4096B", 4096),
+            (".5G", 500_000_000),
         ];
         for (text, bytes) in sizes {
             assert_eq!(parse_size(text), Ok(bytes), "{text}");
         }
         for text in ["", "MiB", "-1", "1,5G", "nan", "inf", "1e30", "99999999P", "5i", "5é"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+        for text in [".", "1e", "184467440737095516159"] {
             assert!(parse_size(text).is_err(), "{text}");
         }
     }

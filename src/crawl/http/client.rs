@@ -6,42 +6,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
+use ureq::http::{HeaderMap, Request, Uri};
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 use ureq::unversioned::transport::{Connector, DefaultConnector};
 use ureq::{Agent, Error, ProxyProtocol};
 use url::Url;
 
 use super::names::Names;
-use super::response::{Response, Trouble, read_past};
+use super::response::{FetchError, Response, read_past};
 use super::wire::{self, Checked, Tap};
 
 /// A connection that is being made cannot be interrupted, so it gets no longer than this.
 const LONGEST_CONNECT: Duration = Duration::from_secs(15);
 
-pub type Header = (HeaderName, HeaderValue);
-
-/// `Name: value`.
-pub fn parse_header(text: &str) -> Result<Header, String> {
-    let (name, value) = text.split_once(':').ok_or("expected a header such as 'Name: value'")?;
-    let name: HeaderName = name
-        .trim()
-        .parse()
-        .map_err(|_| "that is no name for a header: write it as 'Name: value'")?;
-    let value =
-        value.trim().parse().map_err(|_| "a header cannot hold a control character: remove it")?;
-    match name.as_str() {
-        "user-agent" => Err("use --user-agent, so that robots.txt is read for that name".into()),
-        "content-length" | "transfer-encoding" => {
-            Err("a GET has no body: leave this header out".into())
-        }
-        _ => Ok((name, value)),
-    }
-}
-
 pub struct ClientSettings {
     pub user_agent: String,
-    pub headers: Vec<Header>,
     pub timeout: Duration,
     /// PEM files of authorities to trust beside the system's.
     pub authorities: Vec<PathBuf>,
@@ -52,16 +31,15 @@ pub struct ClientSettings {
 pub struct Client {
     agent: Agent,
     names: Names,
-    headers: Vec<Header>,
     timeout: Duration,
 }
 
 impl Client {
     pub fn new(settings: ClientSettings) -> Result<Self, String> {
-        let ClientSettings { user_agent, headers, timeout, connections, .. } = settings;
+        let ClientSettings { user_agent, timeout, connections, .. } = settings;
         let system = rustls_native_certs::load_native_certs().certs;
-        let mut roots =
-            Vec::from_iter(system.iter().map(|der| Certificate::from_der(der).to_owned()));
+        let mut roots: Vec<_> =
+            system.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
         for path in &settings.authorities {
             roots.extend(read_certificates(path)?);
         }
@@ -90,33 +68,22 @@ impl Client {
             );
         }
         let agent = Agent::with_parts(config, DefaultConnector::new().chain(Tap), Checked);
-        Ok(Self { agent, names: Names::new(settings.fixed_names), headers, timeout })
+        Ok(Self { agent, names: Names::new(settings.fixed_names), timeout })
     }
 
     /// Where a URL's host is. Empty if only the proxy can tell.
-    pub fn resolve(&self, url: &Url) -> Result<Vec<IpAddr>, Trouble> {
+    pub fn resolve(&self, url: &Url) -> Result<Vec<IpAddr>, FetchError> {
         let host = url.host().expect("a web URL has a host");
         match self.names.resolve(host.clone()) {
             Err(_) if self.is_proxied(&uri_of(url)?) => Ok(Vec::new()),
             found => {
-                found.map_err(|error| Trouble::Passing(format!("cannot find {host}: {error}: check the name, or give its address with --resolve")))
+                found.map_err(|error| FetchError::Unreachable(format!("cannot find {host}: {error}: check the name, or give its address with --resolve")))
             }
         }
     }
 
     fn is_proxied(&self, uri: &Uri) -> bool {
         self.agent.config().proxy().is_some_and(|proxy| !proxy.is_no_proxy(uri))
-    }
-
-    /// The user's headers: all for a site that they trust, and otherwise those that hold no secret.
-    pub fn headers(&self, is_trusted: bool) -> HeaderMap {
-        let is_harmless =
-            |name: &str| matches!(name, "accept" | "accept-encoding" | "accept-language" | "from");
-        self.headers
-            .iter()
-            .filter(|(name, _)| is_trusted || is_harmless(name.as_str()))
-            .cloned()
-            .collect()
     }
 
     /// Asks one of `addresses`, or the proxy. The body is read to its first byte past `limit`.
@@ -126,7 +93,7 @@ impl Client {
         addresses: &[IpAddr],
         headers: HeaderMap,
         limit: u64,
-    ) -> Result<Response, Trouble> {
+    ) -> Result<Response, FetchError> {
         let port = url.port_or_known_default().expect("a web URL has a port");
         let addresses = addresses.iter().map(|&address| SocketAddr::new(address, port));
         let mut request = Request::new(());
@@ -136,7 +103,7 @@ impl Client {
         let (outcome, heads) = wire::watch(addresses, || self.agent.run(request));
         let (head, body) = outcome.map_err(|error| self.describe(error))?.into_parts();
         let heads =
-            heads.ok_or_else(|| Trouble::Passing("the response has no proper head".into()))?;
+            heads.ok_or_else(|| FetchError::Passing("the response has no proper head".into()))?;
         let body =
             read_past(body.into_reader(), limit).map_err(|error| self.describe(error.into()))?;
         Ok(Response { status: head.status.as_u16(), headers: head.headers, heads, body, time })
@@ -147,8 +114,32 @@ impl Client {
         self.agent.clone().shutdown();
     }
 
-    fn describe(&self, error: Error) -> Trouble {
-        Trouble::Passing(match error {
+    fn describe(&self, error: Error) -> FetchError {
+        use io::ErrorKind::{
+            AddrNotAvailable, ConnectionRefused, HostUnreachable, NetworkDown, NetworkUnreachable,
+        };
+        let is_unreachable = match &error {
+            Error::Io(error) => {
+                matches!(
+                    error.kind(),
+                    AddrNotAvailable
+                        | ConnectionRefused
+                        | HostUnreachable
+                        | NetworkDown
+                        | NetworkUnreachable
+                ) || error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>())
+            }
+            error => matches!(
+                error,
+                Error::Timeout(ureq::Timeout::Connect | ureq::Timeout::Resolve)
+                    | Error::HostNotFound
+                    | Error::ConnectionFailed
+                    | Error::ConnectProxyFailed(_)
+                    | Error::Rustls(_)
+            ),
+        };
+        let kind = if is_unreachable { FetchError::Unreachable } else { FetchError::Passing };
+        kind(match error {
             Error::Timeout(ureq::Timeout::Connect) => {
                 "the server did not take the connection in time".into()
             }
@@ -169,9 +160,9 @@ impl Client {
     }
 }
 
-fn uri_of(url: &Url) -> Result<Uri, Trouble> {
+fn uri_of(url: &Url) -> Result<Uri, FetchError> {
     url.as_str().parse().map_err(|error| {
-        Trouble::Lasting(format!("HTTP cannot ask for this URL ({error}): drop it"))
+        FetchError::Lasting(format!("HTTP cannot ask for this URL ({error}): drop it"))
     })
 }
 
@@ -179,10 +170,12 @@ fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>, String> {
     let pem = std::fs::read(path).map_err(|error| {
         format!("cannot read {}: {error}: give --ca-cert a PEM file", path.display())
     })?;
-    let certificates = Vec::from_iter(ureq::tls::parse_pem(&pem).filter_map(|item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    }));
+    let certificates: Vec<_> = ureq::tls::parse_pem(&pem)
+        .filter_map(|item| match item {
+            Ok(PemItem::Certificate(certificate)) => Some(certificate),
+            _ => None,
+        })
+        .collect();
     if certificates.is_empty() {
         return Err(format!("{} holds no certificate: give --ca-cert a PEM file", path.display()));
     }

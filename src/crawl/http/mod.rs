@@ -5,5 +5,5 @@ mod names;
 mod response;
 mod wire;
 
-pub use client::{Client, ClientSettings, Header, parse_header};
-pub use response::{Response, Trouble, read_past};
+pub use client::{Client, ClientSettings};
+pub use response::{FetchError, Response, read_past};

@@ -1,11 +1,10 @@
 //! From a host's name to its addresses.
 
-use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use quick_cache::sync::Cache;
 use url::Host;
 
 /// The system does not say how long an answer holds.
@@ -15,12 +14,12 @@ const CACHED_NAMES: usize = 10_000;
 pub struct Names {
     /// What the user says, in place of the system.
     fixed: Vec<(String, IpAddr)>,
-    cache: Mutex<HashMap<String, (Instant, Vec<IpAddr>)>>,
+    cache: Cache<String, (Instant, Vec<IpAddr>)>,
 }
 
 impl Names {
     pub fn new(fixed: Vec<(String, IpAddr)>) -> Self {
-        Self { fixed, cache: Mutex::default() }
+        Self { fixed, cache: Cache::new(CACHED_NAMES) }
     }
 
     pub fn resolve(&self, host: Host<&str>) -> io::Result<Vec<IpAddr>> {
@@ -30,21 +29,17 @@ impl Names {
             Host::Domain(name) => name,
         };
         let fixed = self.fixed.iter().filter(|(fixed, _)| fixed == name.trim_end_matches('.'));
-        let fixed = Vec::from_iter(fixed.map(|(_, address)| *address));
+        let fixed: Vec<_> = fixed.map(|(_, address)| *address).collect();
         if !fixed.is_empty() {
             return Ok(fixed);
         }
-        if let Some((time, addresses)) = self.cache.lock().get(name)
+        if let Some((time, addresses)) = self.cache.get(name)
             && time.elapsed() < LIFETIME
         {
-            return Ok(addresses.clone());
+            return Ok(addresses);
         }
-        let addresses = Vec::from_iter((name, 0).to_socket_addrs()?.map(|found| found.ip()));
-        let mut cache = self.cache.lock();
-        if cache.len() >= CACHED_NAMES {
-            cache.clear();
-        }
-        cache.insert(name.to_owned(), (Instant::now(), addresses.clone()));
+        let addresses: Vec<_> = (name, 0).to_socket_addrs()?.map(|found| found.ip()).collect();
+        self.cache.insert(name.to_owned(), (Instant::now(), addresses.clone()));
         Ok(addresses)
     }
 }

@@ -5,27 +5,31 @@ use std::io::{self, Read};
 use std::time::{Duration, SystemTime};
 
 use flate2::read::{GzDecoder, ZlibDecoder};
-use indicatif::BinaryBytes;
 use ureq::http::HeaderMap;
 
 use super::wire::Heads;
 
-pub enum Trouble {
+pub enum FetchError {
     /// Another attempt may go better.
     Passing(String),
-    /// None can, with these settings.
+    /// The host was not found, or took no connection.
+    Unreachable(String),
+    /// No attempt can do better with these settings.
     Lasting(String),
     Store(crate::Error),
 }
 
-impl Trouble {
+impl FetchError {
     pub fn too_large(limit: u64, when: &str) -> Self {
-        let limit = BinaryBytes(limit);
+        let limit = match limit as f64 / f64::from(1 << 20) {
+            ..1.0 => format!("{limit} bytes"),
+            mebibytes => format!("{mebibytes:.2} MiB"),
+        };
         Self::Lasting(format!("it is over {limit}{when}: raise --max-size to fetch it"))
     }
 }
 
-impl From<crate::Error> for Trouble {
+impl From<crate::Error> for FetchError {
     fn from(error: crate::Error) -> Self {
         Self::Store(error)
     }
@@ -57,6 +61,10 @@ impl Response {
         Some(String::from_utf8_lossy(location.as_bytes()))
     }
 
+    pub fn is_failure(&self) -> bool {
+        matches!(self.status, 408 | 500..600)
+    }
+
     pub fn asks_for_rest(&self) -> bool {
         matches!(self.status, 429 | 503)
     }
@@ -73,7 +81,7 @@ impl Response {
     }
 
     /// The body, decompressed. Only a little more than `limit` bytes are ever made.
-    pub fn content(&self, limit: u64) -> Result<Cow<'_, [u8]>, Trouble> {
+    pub fn content(&self, limit: u64) -> Result<Cow<'_, [u8]>, FetchError> {
         let body = &self.body[..];
         let encoding = self.header("content-encoding").unwrap_or_default();
         let decoded = match &*encoding.trim().to_ascii_lowercase() {
@@ -84,12 +92,12 @@ impl Response {
                 let cause = format!(
                     "it is compressed as {encoding}, which seenlog cannot read: ask for gzip in --header 'Accept-Encoding: gzip'"
                 );
-                return Err(Trouble::Lasting(cause));
+                return Err(FetchError::Lasting(cause));
             }
             // Browsers pass over what they do not know, such as the name of a character set.
             _ => return Ok(body.into()),
         };
-        let broken = |error| Trouble::Passing(format!("its compression is broken: {error}"));
+        let broken = |error| FetchError::Passing(format!("its compression is broken: {error}"));
         decoded.map(Cow::Owned).map_err(broken)
     }
 }

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::found::{Found, Kind, MOST_REFERENCES};
 use super::{css, html, sitemap};
-use crate::crawl::http::{Response, Trouble, read_past};
+use crate::crawl::http::{FetchError, Response, read_past};
 
 #[derive(Clone, Copy)]
 pub struct Reading<'a> {
@@ -23,7 +23,7 @@ pub fn find(
     response: &Response,
     content: &[u8],
     reading: Reading,
-) -> Result<Found, Trouble> {
+) -> Result<Found, FetchError> {
     let mut found = Found::new(url.clone(), reading.wants_requisites);
     let charset = response.header("content-type").and_then(html::charset_in);
     let is_markup = || content.trim_ascii_start().starts_with(b"<");
@@ -40,7 +40,7 @@ pub fn find(
         found.add(target, Kind::Page);
     }
     if found.is_overfull() {
-        return Err(Trouble::Lasting(format!(
+        return Err(FetchError::Lasting(format!(
             "it has more than {MOST_REFERENCES} different links: pass those that you want with --seeds"
         )));
     }
@@ -52,16 +52,16 @@ pub fn find(
     Ok(found)
 }
 
-fn read_sitemap(content: &[u8], limit: u64, found: &mut Found) -> Result<(), Trouble> {
+fn read_sitemap(content: &[u8], limit: u64, found: &mut Found) -> Result<(), FetchError> {
     let unpacked;
     let mut text = content;
     if content.starts_with(b"\x1f\x8b") {
-        let broken = |error| Trouble::Passing(format!("its compression is broken: {error}"));
+        let broken = |error| FetchError::Passing(format!("its compression is broken: {error}"));
         unpacked = read_past(MultiGzDecoder::new(content), limit).map_err(broken)?;
         text = &unpacked;
     }
     if text.len() as u64 > limit {
-        return Err(Trouble::too_large(limit, " after decompression"));
+        return Err(FetchError::too_large(limit, " after decompression"));
     }
     sitemap::read(&UTF_8.decode(text).0, found);
     Ok(())

@@ -76,7 +76,7 @@ impl Found {
     /// The web URLs, in the order of the document.
     pub fn resolve(self) -> impl Iterator<Item = (Url, Kind)> {
         let Self { base, encoding, references, .. } = self;
-        let mut references = Vec::from_iter(references);
+        let mut references: Vec<_> = references.into_iter().collect();
         references.sort_unstable_by_key(|(_, (place, _))| *place);
         references.into_iter().filter_map(move |(reference, (_, kind))| {
             let encode: &dyn Fn(&str) -> Cow<[u8]> = &|query| encoding.encode(query).0;

@@ -17,7 +17,7 @@ const REQUISITE_RELATIONS: [&str; 6] =
 /// `charset` is what the response's header names.
 pub fn read(page: &[u8], charset: Option<&'static Encoding>, product: &str, found: &mut Found) {
     let guess = || if str::from_utf8(page).is_ok() { UTF_8 } else { WINDOWS_1252 };
-    // A byte-order mark wins over all three.
+    // A byte-order fact wins over all three.
     let (text, encoding, _) = charset.or_else(|| prescan(page)).unwrap_or_else(guess).decode(page);
     found.encoding = encoding;
     let (mut has_base, mut may_follow) = (false, true);

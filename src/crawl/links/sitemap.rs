@@ -33,7 +33,9 @@ pub fn read(text: &str, found: &mut Found) {
             }
             (Ok(Event::End(_)), _) => {
                 depth = depth.saturating_sub(1);
-                location.take().inspect(|url| found.add(url, kind));
+                if let Some(url) = location.take() {
+                    found.add(&url, kind);
+                }
             }
             (Ok(Event::Text(text)), Some(url)) => url.push_str(&text),
             (Ok(Event::CData(text)), Some(url)) => url.push_str(&text),

@@ -14,7 +14,7 @@ fn links(wants_requisites: bool, read: impl FnOnce(&mut Found)) -> String {
     let show = |(url, kind): (Url, Kind)| {
         url.as_str().replace(SITE, "") + if kind == Kind::Sitemap { "(sitemap)" } else { "" }
     };
-    Vec::from_iter(found.resolve().map(show)).join(" ")
+    found.resolve().map(show).collect::<Vec<_>>().join(" ")
 }
 
 fn pages(page: impl AsRef<[u8]>) -> String {
@@ -56,7 +56,7 @@ fn a_path_is_sent_as_utf8_and_a_query_in_the_character_set_of_the_page() {
         pages_in(Some(SHIFT_JIS), b"<meta charset=koi8-r><a href='\x83\x5c'>"),
         "/dir/%E3%82%BD"
     );
-    let utf16 = Vec::from_iter("\u{feff}<a href=é>".encode_utf16().flat_map(u16::to_le_bytes));
+    let utf16: Vec<_> = "\u{feff}<a href=é>".encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(pages_in(Some(SHIFT_JIS), utf16), "/dir/%C3%A9");
 }
 

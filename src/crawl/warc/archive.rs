@@ -3,18 +3,21 @@
 //! The store has a value that says in which folder such a file is, and another with its length. A
 //! file that is full, or whose run has ended, is forgotten: the user may then move it away.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::slice;
 use std::time::SystemTime;
 
 use uuid::Uuid;
 
 use super::records;
-use crate::backend::Backend;
 use crate::disk::{Disk, RealDisk};
-use crate::output::{Bookmark, Tail};
+use crate::model::WriteBatch;
+use crate::store::output::{self, Bookmark, PageList, Record, Tail};
 use crate::worker::{Page, Sink, WorkError};
-use crate::{Error, Result};
+use crate::{Error, Lease, Result, Store};
 
 /// The name of a growing file follows it.
 const VALUE_PREFIX: &str = "warc:";
@@ -29,7 +32,7 @@ pub struct Archive {
 
 impl Archive {
     /// Creates the folder, and cuts off what a crash left unrecorded in it.
-    pub fn open(store: &dyn Backend, folder: &Path, file_bytes: u64) -> Result<Self> {
+    pub fn open(store: &Store, folder: &Path, file_bytes: u64) -> Result<Self> {
         let made = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
         let whole = made.map_err(|error| Error::io("create the folder", folder, error))?;
         if let Some(parent) = whole.parent() {
@@ -39,79 +42,201 @@ impl Archive {
         }
         let folder_name = whole.as_os_str().as_encoded_bytes().to_vec();
         let mut archive = Self { folder: folder.into(), folder_name, file_bytes, growing: None };
-        let mut abandoned = archive.open_abandoned(store)?;
-        archive.growing = abandoned.pop();
-        abandoned.into_iter().try_for_each(|tail| finish_file(store, tail))?;
+        for tail in archive.open_abandoned(store)? {
+            if archive.growing.is_none() && (1..file_bytes).contains(&tail.length()) {
+                archive.growing = Some(tail);
+            } else {
+                archive.finish(store, tail)?;
+            }
+        }
         Ok(archive)
     }
 
-    /// The files that crashes left in this folder, each cut back to its recorded length.
-    fn open_abandoned(&self, store: &dyn Backend) -> Result<Vec<Tail>> {
-        let mut tails = Vec::new();
-        for (value, folder_name) in store.values()? {
-            let name =
-                value.strip_prefix(VALUE_PREFIX).and_then(|name| Path::new(name).file_name());
-            let Some(path) = name.map(|name| self.folder.join(name)) else { continue };
-            // On a fleet, a file that is missing may be on another machine.
-            if store.as_store().is_some() && folder_name == self.folder_name {
-                Tail::require_if_used(store, &path)?;
+    /// The files that crashes left in this folder, each cut back to its recorded length. The values
+    /// of files that need nothing more are removed.
+    fn open_abandoned(&self, store: &Store) -> Result<Vec<Tail>> {
+        let values: BTreeMap<_, _> = store.values()?.into_iter().collect();
+        let names = values.keys().filter_map(|value| {
+            let own = value.strip_prefix(output::VALUE_PREFIX).filter(|name| is_own_name(name));
+            Path::new(own.or(value.strip_prefix(VALUE_PREFIX))?).file_name()
+        });
+        let (mut paths, mut finished) = (self.empty_files()?, Vec::new());
+        for path in names.map(|name| self.folder.join(name)).collect::<BTreeSet<_>>() {
+            let record = values.get(&output::value_name(&path)?);
+            let record = record.and_then(|value| Record::decode(value));
+            if record.is_some_and(|record| record.is_closed) {
+                finished.push(path);
+            } else if path.exists() {
+                paths.insert(path);
+            } else if self.may_be_gone(store, &path, record, values.get(&value_for(&path)))? {
+                finished.push(path);
             }
-            tails.extend(Tail::open_abandoned(store, &path)?);
         }
-        Ok(tails)
+        forget(store, &finished)?;
+        paths.iter().filter_map(|path| take_over(store, path).transpose()).collect()
     }
 
-    fn begin_file(&self, store: &dyn Backend) -> Result<Tail> {
+    /// Those of a process that was killed before it could tell the store of them.
+    fn empty_files(&self) -> Result<BTreeSet<PathBuf>> {
+        let names = RealDisk.list(&self.folder).or_else(|error| match error.kind() {
+            ErrorKind::NotFound => Ok(Vec::new()),
+            _ => Err(Error::io("list", &self.folder, error)),
+        })?;
+        let own = names.into_iter().filter(|name| name.to_str().is_some_and(is_own_name));
+        let is_empty = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() == 0);
+        // One with a page list is known to some store, and may be waiting to be filled again.
+        let is_unknown = |path: &PathBuf| !PageList::path_for(path).exists();
+        Ok(own.map(|name| self.folder.join(name)).filter(is_empty).filter(is_unknown).collect())
+    }
+
+    /// Whether the store can forget a file that is not in this folder. Fails if pages are lost.
+    fn may_be_gone(
+        &self,
+        store: &Store,
+        path: &Path,
+        record: Option<Record>,
+        folder_name: Option<&Vec<u8>>,
+    ) -> Result<bool> {
+        // Without both values, it was not begun or was all but forgotten.
+        let Some((record, folder_name)) = record.zip(folder_name) else { return Ok(true) };
+        let is_here = *folder_name == self.folder_name;
+        let list = PageList::open(&RealDisk, path, record.end)?;
+        let last_append = list.as_ref().and_then(|(_, append)| append.as_ref());
+        let size = last_append.map_or(record.end.length, |append| append.end);
+        // On a fleet, a file that has left no page list here may be on another machine.
+        let was_here = list.is_some() || (is_here && !store.spans_machines());
+        if size >= self.file_bytes {
+            return Ok(is_here || was_here);
+        }
+        if record.end.length == 0 {
+            return Ok(was_here);
+        }
+        // Its process may have finished it meanwhile.
+        if was_here && Record::read(store, path)? == Some(record) {
+            return Err(output::missing(store, path));
+        }
+        Ok(false)
+    }
+
+    fn begin_file(&self, store: &Store) -> Result<Tail> {
         // Until a new file is locked, another process may take it for an abandoned one.
         self.create_file(store).or_else(|_| self.create_file(store))
     }
 
-    fn create_file(&self, store: &dyn Backend) -> Result<Tail> {
+    fn create_file(&self, store: &Store) -> Result<Tail> {
         let time = records::date(SystemTime::now()).replace(|c: char| !c.is_ascii_digit(), "");
         let name = format!("seenlog-{time}-{:08x}.warc.gz", Uuid::new_v4().as_fields().0);
-        let path = self.folder.join(name);
-        store.set_value(&value_for(&path), &self.folder_name)?;
-        store.sync()?;
-        Tail::open(store, &path)
+        let tail = Tail::open(store, &self.folder.join(name))?;
+        store.set_value(&value_for(tail.path()), &self.folder_name)?;
+        store.sync().map(|()| tail)
     }
+
+    fn finish(&self, store: &Store, mut tail: Tail) -> Result<()> {
+        let path = tail.path().to_owned();
+        if tail.length() < self.file_bytes {
+            tail.check(store)?;
+        }
+        forget(store, slice::from_ref(&path))?;
+        if tail.length() == 0 {
+            // It would be no valid gzip file.
+            fs::remove_file(&path).map_err(|error| Error::io("remove", &path, error))?;
+        }
+        Ok(())
+    }
+}
+
+fn is_own_name(name: &str) -> bool {
+    let middle = name.strip_prefix("seenlog-").and_then(|rest| rest.strip_suffix(".warc.gz"));
+    middle.and_then(|middle| middle.split_once('-')).is_some_and(|(time, random)| {
+        time.bytes().chain(random.bytes()).all(|byte| byte.is_ascii_hexdigit())
+    })
 }
 
 fn value_for(file: &Path) -> String {
     format!("{VALUE_PREFIX}{}", file.file_name().unwrap_or_default().display())
 }
 
-fn finish_file(store: &dyn Backend, tail: Tail) -> Result<()> {
-    if tail.length() == 0 {
-        // It would be no valid gzip file.
-        fs::remove_file(tail.path()).map_err(|error| Error::io("remove", tail.path(), error))?;
+/// `None` if the file is still being written, or has been finished meanwhile.
+fn take_over(store: &Store, path: &Path) -> Result<Option<Tail>> {
+    let file = match RealDisk.open_output(path, false) {
+        Ok(file) => file,
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::NotFound) => {
+            return Ok(None);
+        }
+        Err(error) => return Err(Error::io("open", path, error)),
+    };
+    let is_open = Record::read(store, path)?.is_some_and(|record| !record.is_closed);
+    if path.metadata().is_ok_and(|file| is_open || file.len() == 0) {
+        return Tail::resume(store, file, path).map(Some);
     }
-    store.remove_value(&value_for(tail.path()))?;
-    tail.forget(store)?;
+    forget(store, &[path.into()]).map(|()| None)
+}
+
+/// Removes all the values of these files in one step, and their page lists.
+fn forget(store: &Store, paths: &[PathBuf]) -> Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let mut names = Vec::new();
+    for path in paths {
+        PageList::remove(&RealDisk, path)?;
+        names.extend([value_for(path), output::value_name(path)?]);
+    }
+    let mut batch = WriteBatch::default();
+    names.iter().for_each(|name| batch.set_value((name, None)));
+    store.write(Vec::new(), &batch)?;
     store.sync()
 }
 
 impl Sink for Archive {
-    fn save(&mut self, store: &dyn Backend, pages: &[Page]) -> Result<Option<Bookmark>, WorkError> {
+    fn save(
+        &mut self,
+        store: &Store,
+        leases: &[Lease],
+        pages: &[Page],
+    ) -> Result<Option<Bookmark>, WorkError> {
         if pages.iter().all(|page| page.records.is_empty()) {
             return Ok(None);
         }
-        if let Some(full) = self.growing.take_if(|tail| tail.length() >= self.file_bytes) {
-            finish_file(store, full)?;
-        }
-        let tail = self.growing.take().map_or_else(|| self.begin_file(store), Ok)?;
-        let tail = self.growing.insert(tail);
+        let mut tail = self.growing.take().map_or_else(|| self.begin_file(store), Ok)?;
         let mut bytes = Vec::new();
         if tail.length() == 0 {
             bytes = records::info(&tail.path().file_name().unwrap_or_default().to_string_lossy());
         }
         pages.iter().for_each(|page| bytes.extend_from_slice(&page.records));
-        Ok(tail.append(&bytes)?)
+        let saved = leases.iter().zip(pages).filter(|(_, page)| !page.records.is_empty());
+        match tail.append(store, &bytes, saved.map(|(lease, _)| &**lease), self.file_bytes) {
+            Ok(bookmark) => {
+                // Another machine may have swept this value up while it was the only one.
+                let name = value_for(self.growing.insert(tail).path());
+                Ok(bookmark.map(|bookmark| bookmark.with(name, self.folder_name.clone())))
+            }
+            Err(error) => {
+                // The run ends here. If the file cannot be finished now, the next run does it.
+                let _ = tail.rewind(store).and_then(|()| self.finish(store, tail));
+                Err(error.into())
+            }
+        }
     }
 
-    fn close(&mut self, store: &dyn Backend) -> Result<(), WorkError> {
-        self.growing.take().map_or(Ok(()), |tail| finish_file(store, tail))?;
+    fn confirm(&mut self, store: &Store) -> Result<(), WorkError> {
+        self.growing.iter_mut().for_each(Tail::confirm);
+        let full = self.growing.take_if(|tail| tail.length() >= self.file_bytes);
+        Ok(full.map_or(Ok(()), |tail| self.finish(store, tail))?)
+    }
+
+    fn take_back(&mut self, store: &Store) -> Result<(), WorkError> {
+        Ok(self.growing.iter_mut().try_for_each(|tail| tail.rewind(store))?)
+    }
+
+    fn rescue(&mut self, store: &Store) {
+        self.growing.iter_mut().for_each(|tail| tail.rescue(store));
+    }
+
+    fn close(&mut self, store: &Store) -> Result<(), WorkError> {
+        self.growing.take().map_or(Ok(()), |tail| self.finish(store, tail))?;
         // Others that wrote here may have been killed meanwhile, and may never be started again.
         let mut abandoned = self.open_abandoned(store)?.into_iter();
-        Ok(abandoned.try_for_each(|tail| finish_file(store, tail))?)
+        Ok(abandoned.try_for_each(|tail| self.finish(store, tail))?)
     }
 }

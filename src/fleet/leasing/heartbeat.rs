@@ -1,11 +1,13 @@
 //! The thread that keeps a live handle's leases alive, and fails those that are overdue.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::MutexGuard;
 
 use super::Lessee;
+use super::holdings::Holding;
 use crate::Result;
 use crate::fleet::net::Patience;
 use crate::model::Setback;
@@ -29,32 +31,46 @@ impl Lessee {
     fn beat_until_closed(&self) {
         let interval = self.term() / BEATS_A_TERM;
         let mut next_beat = Instant::now() + interval;
-        let mut holdings = self.holdings.lock();
-        while !holdings.closed {
-            let due =
-                holdings.iter().filter_map(|held| held.overdue_at).fold(next_beat, Instant::min);
+        let (mut holdings, mut overdue) = (self.holdings.lock(), VecDeque::new());
+        while !holdings.closed || !overdue.is_empty() {
+            let due = holdings
+                .by_id
+                .values()
+                .filter_map(|held| held.overdue_at)
+                .fold(next_beat, Instant::min);
             let now = Instant::now();
-            if now < due {
+            if now < due && overdue.is_empty() {
                 self.heartbeat.wait_until(&mut holdings, due);
                 continue;
             }
-            let overdue = holdings.remove_where(|held| held.overdue_at.is_some_and(|at| at <= now));
+            overdue
+                .extend(holdings.remove_where(|held| held.overdue_at.is_some_and(|at| at <= now)));
             let mut live = Vec::new();
             if now >= next_beat {
-                live.extend(holdings.iter().copied());
+                // One that ran out while it waited to be failed would pass for a crash.
+                live.extend(holdings.by_id.values().chain(&overdue).cloned());
                 next_beat = now + interval;
             }
             MutexGuard::unlocked(&mut holdings, || {
                 // A shard that is away must not hold up the leases of the others. The caller's next
                 // request meets the same outage, and reports it.
-                let renewed = self.extend(&live, Patience::OneTry);
-                let endings = overdue.iter().map(|&held| self.ending(held, Setback::TIMED_OUT));
-                if let Err(error) =
-                    renewed.and(self.settle(&Vec::from_iter(endings), Patience::OneTry))
-                {
+                if let Err(error) = self.extend(&live, Patience::OneTry) {
                     log::debug!("cannot renew leases: {error}");
                 }
+                self.fail_until(&mut overdue, next_beat);
             });
+        }
+    }
+
+    /// Each takes two round trips, so those that would hold up the next beat wait until after it.
+    fn fail_until(&self, overdue: &mut VecDeque<Holding>, next_beat: Instant) {
+        while let Some(held) = overdue.pop_front() {
+            if let Err(error) = self.set_back(held, Setback::TIMED_OUT, Patience::OneTry) {
+                log::debug!("cannot fail an overdue lease: {error}");
+            }
+            if Instant::now() >= next_beat {
+                break;
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use crate::Digest;
+use crate::Entry;
 use crate::fleet::row::Place;
 use crate::model::{LeaseId, is_suspect};
 
@@ -12,12 +12,11 @@ use crate::model::{LeaseId, is_suspect};
 pub(super) type Ticket = [u8; 16];
 
 /// One lease that is out.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Holding {
     pub place: Place,
     pub ticket: Ticket,
-    pub digest: Digest,
-    pub attempts: u32,
+    pub entry: Entry,
     pub crashes: u32,
     /// When the work has taken too long, unless it is renewed first.
     pub overdue_at: Option<Instant>,
@@ -25,32 +24,16 @@ pub(super) struct Holding {
 
 #[derive(Default)]
 pub(super) struct Holdings {
-    by_id: HashMap<LeaseId, Holding>,
+    pub by_id: HashMap<LeaseId, Holding>,
     pub closed: bool,
 }
 
 impl Holdings {
-    pub fn add(&mut self, id: LeaseId, holding: Holding) {
-        self.by_id.insert(id, holding);
-    }
-
-    pub fn get_mut(&mut self, id: LeaseId) -> Option<&mut Holding> {
-        self.by_id.get_mut(&id)
-    }
-
-    pub fn remove(&mut self, id: LeaseId) -> Option<Holding> {
-        self.by_id.remove(&id)
-    }
-
     pub fn remove_where(&mut self, picks: impl Fn(&Holding) -> bool) -> Vec<Holding> {
         self.by_id.extract_if(|_, holding| picks(holding)).map(|(_, holding)| holding).collect()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Holding> {
-        self.by_id.values()
-    }
-
     pub fn has_suspect(&self) -> bool {
-        self.iter().any(|holding| is_suspect(holding.crashes))
+        self.by_id.values().any(|holding| is_suspect(holding.crashes))
     }
 }

@@ -10,6 +10,7 @@ mod heartbeat;
 mod holdings;
 mod outcome;
 mod search;
+mod setbacks;
 
 use std::sync::Arc;
 use std::thread;
@@ -21,10 +22,14 @@ use parking_lot::{Condvar, Mutex};
 use self::holdings::{Holding, Holdings};
 use self::outcome::Outcome;
 use self::search::Cursor;
+use self::setbacks::HealthChange;
 use super::net::Patience;
 use super::shards::{Answer, Call, Job, Shards};
 use super::{scripts, settings, values};
-use crate::model::{LeaseId, Lender, Setback, ValueChange, is_excused, is_suspect};
+use crate::model::{
+    Blame, Counters, LeaseId, Lender, ValueChange, is_excused, is_on_last_chance, is_suspect,
+    log_park,
+};
 use crate::{Lease, Result};
 
 const SHORTEST_TERM: Duration = Duration::from_secs(1);
@@ -38,8 +43,10 @@ pub(super) struct Lessee {
     /// Held throughout a search, so that two threads cannot each take a suspect.
     cursor: Mutex<Cursor>,
     holdings: Mutex<Holdings>,
+    blame: Mutex<Blame>,
+    pub counters: Counters,
     /// Notified when this handle may have made an entry ready.
-    changes: Event,
+    pub changes: Event,
     /// Signalled when the heartbeat must look at the holdings afresh.
     heartbeat: Condvar,
 }
@@ -52,6 +59,8 @@ impl Lessee {
             shards,
             id,
             holdings: Mutex::default(),
+            blame: Mutex::default(),
+            counters: Counters::default(),
             changes: Event::new(),
             heartbeat: Condvar::new(),
         }
@@ -71,11 +80,20 @@ impl Lessee {
     /// Leases in a shard that is being moved are left to run out.
     fn hand_back(&self, held: &[Holding], by_crash: bool) -> Result<()> {
         let has_suspect = held.iter().any(|held| is_suspect(held.crashes));
-        let ending = |&held: &Holding| match by_crash {
-            true => (held, Outcome::Lost { is_excused: is_excused(held.crashes, has_suspect) }),
-            false => (held, Outcome::RETURNED),
+        let ending = |held: &Holding| match by_crash {
+            true => {
+                (held.clone(), Outcome::Lost { is_excused: is_excused(held.crashes, has_suspect) })
+            }
+            false => (held.clone(), Outcome::RETURNED),
         };
-        self.settle(&Vec::from_iter(held.iter().map(ending)), Patience::SkipMoves).map(drop)
+        let settled =
+            self.settle(&held.iter().map(ending).collect::<Vec<_>>(), Patience::SkipMoves)?;
+        for (held, was_ours) in held.iter().zip(settled) {
+            if was_ours && by_crash && is_on_last_chance(held.crashes) {
+                log_park(&held.entry, super::row::PARKED_FOR_CRASHES);
+            }
+        }
+        Ok(())
     }
 
     fn term(&self) -> Duration {
@@ -91,15 +109,19 @@ impl Lessee {
         self.changes.notify(usize::MAX);
     }
 
-    /// Stops renewing a lease. `None` if it has timed out, or is another handle's.
-    fn release(&self, mut lease: Lease) -> Option<Holding> {
-        let holding = self.holdings.lock().remove(lease.lease_id())?;
-        lease.disarm();
-        Some(holding)
+    pub fn renew(&self, lease: &Lease) -> Result<bool> {
+        let held = self.holdings.lock().by_id.get_mut(&lease.lease_id()).map(|holding| {
+            holding.overdue_at = self.overdue_at();
+            holding.clone()
+        });
+        Ok(self.extend(held.as_slice(), Patience::Full)? == [true])
     }
 
-    fn ending(&self, held: Holding, setback: Setback) -> (Holding, Outcome) {
-        (held, Outcome::of_setback(&self.shards.leasing, held.attempts, setback))
+    /// Stops renewing a lease. `None` if it has timed out, or is another handle's.
+    fn release(&self, lease: &mut Lease) -> Option<Holding> {
+        let holding = self.holdings.lock().by_id.remove(&lease.lease_id())?;
+        lease.disarm();
+        Some(holding)
     }
 
     /// Ends leases on their servers, and tells which were still ours. If that fails, they run out.
@@ -108,23 +130,33 @@ impl Lessee {
             return Ok(Vec::new());
         }
         let policy = self.shards.policy();
-        self.settle_under(Job { script: &scripts::SETTLE, policy: &policy, patience }, endings, &[])
+        self.settle_under(
+            Job { script: &scripts::SETTLE, policy: &policy, patience },
+            endings,
+            &[],
+            None,
+        )
     }
 
-    /// Each call makes the `changes` too, so there must be one shard if there are any.
+    /// Each call makes the `changes` too, so there must be one shard if there are any. A change
+    /// of `health` is for one lease alone.
     fn settle_under(
         &self,
         job: Job<'_>,
         endings: &[(Holding, Outcome)],
         changes: &[ValueChange<'_>],
+        health: Option<HealthChange>,
     ) -> Result<Vec<bool>> {
-        let rests = job.policy.rests_ms(&self.shards.leasing);
         let start = |call: &mut Call<'_>| {
             values::add_changes(call, changes);
-            call.arg((rests.len(), &rests));
+            call.arg((health.is_some(), &health.unwrap_or_default()));
         };
         let add = |call: &mut Call<'_>, (held, outcome): &(Holding, Outcome)| {
-            call.arg((&held.place.bytes[..], &held.ticket[..], &held.digest.to_bytes()[..]));
+            call.arg((
+                &held.place.bytes[..],
+                &held.ticket[..],
+                &held.entry.digest().to_bytes()[..],
+            ));
             outcome.add_to(call);
         };
         let answers = self.shards.ask_each(job, endings, |(held, _)| held.place.shard, start, add);
@@ -143,7 +175,7 @@ impl Lessee {
                 &held.ticket[..],
                 is_excused(held.crashes, has_suspect),
             ));
-            let digest = held.digest.to_bytes();
+            let digest = held.entry.digest().to_bytes();
             call.arg(if is_suspect(held.crashes) { &digest[..] } else { &[] });
         };
         let answers = self.shards.ask_each(job, held, |held| held.place.shard, start, add)?;
@@ -156,7 +188,7 @@ impl Lender for Lessee {
         if self.shards.servers.refuse_if_forked().is_err() {
             return;
         }
-        let held = self.holdings.lock().remove(id);
+        let held = self.holdings.lock().by_id.remove(&id);
         if let Err(error) = self.hand_back(held.as_slice(), by_crash) {
             log::debug!("a dropped lease is left to run out: {error}");
         }

@@ -1,14 +1,16 @@
-//! What becomes of an entry, and of its host, when its lease ends.
+//! What becomes of an entry when its lease ends.
 
 use std::time::Duration;
 
 use crate::fleet::row::{self, List};
 use crate::fleet::scripts::span_ms;
 use crate::fleet::shards::Call;
-use crate::model::{ERROR_LIMIT_BYTES, Entry, Fate, Fields, Leasing, Sequel, Setback, clip};
+use crate::model::{Done, ERROR_LIMIT_BYTES, Entry, Requeue, Setback, clip};
 
 pub(super) enum Outcome {
     Done,
+    /// Retired as if it were done, and not counted.
+    Replaced,
     /// Done, and due again after this long, with this body.
     Revisit(Duration, Vec<u8>),
     /// Pending again after `wait`, or else parked. `error` is for the host's record.
@@ -17,10 +19,10 @@ pub(super) enum Outcome {
         note: String,
         error: String,
     },
-    /// Pending again, while its host rests for this long.
-    Throttled(Duration),
-    /// A rule refuses it, so it was never handed out.
-    Blocked,
+    /// Pending again, just as it was.
+    Untried,
+    /// A rule refuses it, with this hold, so it was never handed out.
+    Blocked(u64),
     /// Its worker crashed.
     Lost {
         is_excused: bool,
@@ -31,25 +33,21 @@ impl Outcome {
     pub const RETURNED: Self =
         Self::SetBack { wait: Some(Duration::ZERO), note: String::new(), error: String::new() };
 
-    pub fn of_setback(leasing: &Leasing, attempts: u32, setback: Setback) -> Self {
-        let error = match setback {
-            Setback::Throttle(rest) => return Self::Throttled(rest),
-            // Only a failed attempt counts towards a rest.
-            Setback::Fail(reason) => format!("f{}", clip(reason, ERROR_LIMIT_BYTES)),
-            Setback::Park(reason) => format!("p{}", clip(reason, ERROR_LIMIT_BYTES)),
-            Setback::Defer(_) => String::new(),
-        };
-        let Fate { attempts, reason, wait } = leasing.fate(attempts, setback);
+    pub fn of_setback(setback: Setback<&str>, Requeue { attempts, reason, wait }: Requeue) -> Self {
+        if let Setback::Untried { .. } = setback {
+            return Self::Untried;
+        }
         let note = reason.map(|reason| row::note(attempts, reason)).unwrap_or_default();
+        let error = clip(reason.unwrap_or_default(), ERROR_LIMIT_BYTES).to_owned();
         Self::SetBack { wait, note, error }
     }
 
-    pub fn of_completion(entry: &Entry, Sequel { revisit, payload }: Sequel<'_>) -> Self {
-        let (Some(revisit), old) = (revisit, entry.fields()) else { return Self::Done };
-        let (interval_ms, payload) =
-            (revisit.interval_ms(old.interval_ms), payload.unwrap_or(old.payload));
-        let body = row::body(&Fields { interval_ms, payload, ..old }, List::Revisits);
-        Self::Revisit(Duration::from_millis(interval_ms), body)
+    pub fn of_completion(entry: &Entry, done: &Done) -> Self {
+        let Some(next) = done.revisit_of(entry.fields()) else {
+            return if done.is_replaced { Self::Replaced } else { Self::Done };
+        };
+        // Its tag follows from the turn that the server gives it.
+        Self::Revisit(Duration::from_millis(next.interval_ms), row::body(&next, List::Revisits))
     }
 
     /// A completion, as it is kept while its page is finishing.
@@ -71,13 +69,14 @@ impl Outcome {
     pub fn add_to(&self, call: &mut Call<'_>) {
         match self {
             Self::Done => call.arg(("done", 0, "", "")),
+            Self::Replaced => call.arg(("replaced", 0, "", "")),
             Self::Revisit(after, body) => call.arg(("revisit", span_ms(*after), body, "")),
             Self::SetBack { wait, note, error } => {
                 let outcome = if wait.is_some() { "pending" } else { "failed" };
                 call.arg((outcome, span_ms(wait.unwrap_or_default()), note, error));
             }
-            Self::Throttled(rest) => call.arg(("throttled", span_ms(*rest), "", "")),
-            Self::Blocked => call.arg(("blocked", 0, "", "")),
+            Self::Untried => call.arg(("untried", 0, "", "")),
+            Self::Blocked(hold) => call.arg(("blocked", 0, hold, "")),
             Self::Lost { is_excused: true } => call.arg(("excused", 0, "", "")),
             Self::Lost { is_excused: false } => call.arg(("lost", 0, "", "")),
         }

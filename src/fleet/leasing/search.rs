@@ -10,10 +10,10 @@ use super::outcome::Outcome;
 use crate::clock::{Clock, SystemClock};
 use crate::fleet::net::{Patience, Request};
 use crate::fleet::policy::Policy;
-use crate::fleet::row::{RawRow, Row};
+use crate::fleet::row::{PARKED_FOR_CRASHES, RawRow, Row};
 use crate::fleet::transit::ABANDONED_AFTER;
 use crate::fleet::{listing, scripts};
-use crate::model::{Keying, LeaseId, Offer, is_suspect};
+use crate::model::{Keying, LeaseId, Offer, is_suspect, log_park};
 use crate::{Lease, Result};
 
 /// Nothing tells a worker of another's pushes, so it asks: often at first, and then at this pace.
@@ -25,8 +25,11 @@ const GRACE: Duration = Duration::from_secs(5);
 /// Numbers leases and tickets. It is shared, so no handle takes another's lease for its own.
 static SERIAL: AtomicU64 = AtomicU64::new(0);
 
-/// What `lease.lua` returns: a newer policy's version or 0, the fields of a [`Report`], and rows.
-type RawReport = (u64, (bool, u64, bool, i64, i64), Vec<RawRow>);
+/// What `lease.lua` returns: a newer policy's version or 0, the shard's state, the rows that it
+/// leased, and those that it parked.
+type RawReport = (u64, RawState, Vec<RawRow>, Vec<RawRow>);
+/// The fields of a [`Report`], the age of the oldest parcel, and whether a hold may have ended.
+type RawState = (bool, u64, bool, i64, i64, bool);
 
 /// What a shard says of itself.
 struct Report {
@@ -69,9 +72,10 @@ enum Found {
 }
 
 impl Lessee {
-    pub(super) fn lease(self: &Arc<Self>, max: usize) -> Result<Offer<Lease>> {
+    pub fn lease(self: &Arc<Self>, max: usize) -> Result<Offer<Lease>> {
         let (mut cursor, mut last_pass) = (self.cursor.lock(), None);
         if !cursor.heart_is_beating {
+            self.revive_hosts()?;
             self.start_heartbeat()?;
             cursor.heart_is_beating = true;
         }
@@ -106,8 +110,9 @@ impl Lessee {
         let mut surveyed_at = Instant::now();
         if count > 1 && (leases.is_empty() || leases.len() < max) {
             surveyed_at = Instant::now();
-            survey = self.ask(&Vec::from_iter(0..count), 0, &Ticket::default())?.1;
-            for shard in (first..count).chain(0..first) {
+            survey = self.ask(&(0..count).collect::<Vec<_>>(), 0, &Ticket::default())?.1;
+            // Asked again, the first might give a second page of a host whose delay has just ended.
+            for shard in (first..count).chain(0..first).skip(usize::from(!leases.is_empty())) {
                 if survey[shard].has_more && leases.len() < max {
                     survey[shard] = self.take(shard, max, &mut leases)?;
                     cursor.shard = (shard + 1) % count;
@@ -135,7 +140,7 @@ impl Lessee {
             let rows = self.shards.decode(shard, std::mem::take(&mut report.rows))?;
             let (granted, rows) = (rows.len(), self.without_finished(rows, ticket)?);
             let (refused, rows): (Vec<_>, Vec<_>) =
-                rows.into_iter().partition(|row| self.is_refused(&policy, row));
+                rows.into_iter().partition(|row| self.hold_on(&policy, row).is_some());
             let has_kept_all = rows.len() == granted;
 
             let has_suspect = rows.iter().any(|row| is_suspect(row.crashes));
@@ -146,7 +151,7 @@ impl Lessee {
             }
             if has_suspect {
                 // The leases that were out already learn that a crash now is not theirs.
-                let held = Vec::from_iter(self.holdings.lock().iter().copied());
+                let held: Vec<_> = self.holdings.lock().by_id.values().cloned().collect();
                 self.extend(&held, Patience::OneTry)?;
             }
             self.block(&policy, &refused, ticket)?;
@@ -165,16 +170,31 @@ impl Lessee {
     ) -> Result<(Arc<Policy>, Vec<Report>)> {
         let mut policy = self.shards.policy();
         loop {
-            let requests = Vec::from_iter(
-                shards.iter().map(|&shard| self.request(&policy, shard, wanted, ticket)),
-            );
+            let requests: Vec<_> =
+                shards.iter().map(|&shard| self.request(&policy, shard, wanted, ticket)).collect();
             let replies =
                 self.shards.servers.exchange_with::<RawReport>(Patience::SkipMoves, &requests)?;
+            for (&shard, reply) in shards.iter().zip(&replies) {
+                let parked = reply.as_ref().map(|reply| reply.value.3.clone()).unwrap_or_default();
+                for row in self.shards.decode(shard, parked)? {
+                    log_park(&row.entry, PARKED_FOR_CRASHES);
+                }
+            }
             if let Some(newer @ 1..) = replies.iter().flatten().map(|reply| reply.value.0).max() {
                 policy = self.shards.read_policy(newer)?.0;
                 continue;
             }
-            let report = |shard, (_, (is_live, changes, has_more, wait_micros, transit_ms), rows): RawReport| {
+            let behind = shards.iter().zip(&replies).filter_map(|(&shard, reply)| {
+                let (.., must_unblock) = reply.as_ref()?.value.1;
+                must_unblock.then_some(shard)
+            });
+            let behind: Vec<_> = behind.collect();
+            if !behind.is_empty() {
+                let requests = self.shards.unblocking(&policy, &behind, &[]);
+                self.shards.servers.exchange_with::<bool>(Patience::SkipMoves, &requests)?;
+            }
+            let report = |shard, (_, state, rows, _): RawReport| {
+                let (is_live, changes, has_more, wait_micros, transit_ms, _) = state;
                 if transit_ms >= ABANDONED_AFTER.as_millis() as i64 {
                     self.shards.forward_abandoned(shard);
                 }
@@ -206,18 +226,17 @@ impl Lessee {
     /// Otherwise a trap would take two round trips for each of its pages.
     fn block(&self, policy: &Policy, refused: &[Row], ticket: Ticket) -> Result<()> {
         let Some(last) = refused.last() else { return Ok(()) };
-        let endings =
-            Vec::from_iter(refused.iter().map(|row| (self.holding(row, ticket), Outcome::Blocked)));
-        self.settle_under(scripts::SETTLE.under(policy), &endings, &[])?;
+        let ending =
+            |row| Some((self.holding(row, ticket), Outcome::Blocked(self.hold_on(policy, row)?)));
+        let endings: Vec<_> = refused.iter().filter_map(ending).collect();
+        self.settle_under(scripts::SETTLE.under(policy), &endings, &[], None)?;
         let next = listing::read_page(&self.shards, last.place.shard, "ready", &last.place.bytes)?;
-        let next = next.iter().filter(|row| self.is_refused(policy, row)).map(|row| (row.place, 0));
-        self.shards.amend(policy, "block", &Vec::from_iter(next)).map(drop)
+        let next = next.iter().filter_map(|row| Some((row.place, self.hold_on(policy, row)?)));
+        self.shards.amend(policy, "block", &next.collect::<Vec<_>>()).map(drop)
     }
 
-    fn is_refused(&self, policy: &Policy, Row { entry, .. }: &Row) -> bool {
-        let keying = Keying(self.shards.settings.normalization.as_ref());
-        !policy.rules.is_empty()
-            && policy.rules.refusal(keying, entry.url(), entry.depth()).is_some()
+    fn hold_on(&self, policy: &Policy, row: &Row) -> Option<u64> {
+        policy.hold_on(Keying(self.shards.settings.normalization.as_ref()), &row.entry)
     }
 
     pub(super) fn holding(
@@ -225,13 +244,12 @@ impl Lessee {
         &Row { place, ref entry, crashes, .. }: &Row,
         ticket: Ticket,
     ) -> Holding {
-        let (digest, attempts) = (entry.digest(), entry.attempts());
-        Holding { place, ticket, digest, attempts, crashes, overdue_at: self.overdue_at() }
+        Holding { place, ticket, entry: entry.clone(), crashes, overdue_at: self.overdue_at() }
     }
 
     fn hold(self: &Arc<Self>, row: Row, ticket: Ticket) -> Lease {
         let id = LeaseId(SERIAL.fetch_add(1, Relaxed));
-        self.holdings.lock().add(id, self.holding(&row, ticket));
+        self.holdings.lock().by_id.insert(id, self.holding(&row, ticket));
         Lease::new(
             row.entry,
             self.shards.settings.id.into(),

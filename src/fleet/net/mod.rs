@@ -5,13 +5,16 @@
 //! that may have run twice.
 
 mod attempt;
-mod link;
+mod connection;
+mod failover;
+mod health;
 mod pool;
 mod request;
+mod request_error;
 mod router;
 mod routes;
+mod sentinels;
 mod stream;
-mod trouble;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -19,14 +22,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use redis::FromRedisValue;
+use redis::{FromRedisValue, Value};
 
 use self::attempt::Progress;
 pub(super) use self::request::{Reply, Request};
+pub(super) use self::request_error::LOST_ITS_DATA;
+use self::request_error::{IS_A_CLUSTER, RequestError, WHEN_AWAY, WHEN_DAMAGED, WHEN_FULL};
 use self::router::Router;
 pub(super) use self::routes::{SLOTS, slot_of};
-pub(super) use self::trouble::{IS_A_CLUSTER, LOST_ITS_DATA};
-use self::trouble::{Trouble, WHEN_AWAY, WHEN_DAMAGED, WHEN_FULL};
 use super::address::{Address, Node};
 use crate::{Error, Result};
 
@@ -68,11 +71,11 @@ pub(super) struct Servers {
 
 impl Servers {
     /// Connects to nothing yet.
-    pub fn new(address: Address) -> Self {
+    pub fn new(address: Address, is_writer: bool) -> Self {
         let address = Arc::new(address);
         Self {
-            retry_for: address.retry_for.unwrap_or(RETRY_AT_OPEN),
-            router: Router::new(Arc::clone(&address)),
+            retry_for: address.query.retry_for.unwrap_or(RETRY_AT_OPEN),
+            router: Router::new(Arc::clone(&address), is_writer),
             address,
             gave_up: Mutex::default(),
             last_missed: Mutex::default(),
@@ -80,11 +83,28 @@ impl Servers {
         }
     }
 
+    /// Reaches every primary, so that a wrong address or an unfit server is found before any change.
+    pub fn greet(&self) -> Result<()> {
+        let ping = |slot| Request::new(slot, &redis::cmd("PING"));
+        self.ask::<()>(ping(0))?;
+        if !self.address.cluster && self.is_cluster_node() {
+            return Err(self.error(IS_A_CLUSTER));
+        }
+        let all: Vec<_> = self.primaries().into_iter().map(|(_, slot)| ping(slot)).collect();
+        self.exchange::<()>(&all).map(drop)
+    }
+
+    /// Every user may send `HELLO`, unlike `INFO`.
+    fn is_cluster_node(&self) -> bool {
+        let hello = self.ask::<HashMap<String, Value>>(Request::new(0, redis::cmd("HELLO").arg(2)));
+        hello.is_ok_and(|hello| hello.get("mode") == Some(&Value::BulkString("cluster".into())))
+    }
+
     /// The address has proved right, so from now on an outage is worth waiting out.
     pub fn mark_open(&mut self) {
         let has_sentinels = self.address.service.is_some();
         let usual = if has_sentinels { RETRY_UNDER_SENTINEL } else { RETRY_ONCE_OPEN };
-        self.retry_for = self.address.retry_for.unwrap_or(usual);
+        self.retry_for = self.address.query.retry_for.unwrap_or(usual);
     }
 
     /// Each primary known so far, with one of its slots.
@@ -158,7 +178,7 @@ impl Servers {
     fn retrying(
         &self,
         patience: Patience,
-        mut attempt: impl FnMut() -> Result<(), Trouble>,
+        mut attempt: impl FnMut() -> Result<(), RequestError>,
     ) -> Result<()> {
         let (started, mut has_warned) = (Instant::now(), false);
         // The wait for a reply that never came is not part of the retries.
@@ -173,10 +193,10 @@ impl Servers {
             );
             let (cause, limit) = match attempt() {
                 Ok(()) => return Ok(()),
-                Err(Trouble::Lasting(cause)) => return Err(self.error(cause)),
+                Err(RequestError::Lasting(cause)) => return Err(self.error(cause)),
                 Err(_) if patience == Patience::OneTry => return Ok(()),
-                Err(Trouble::Moving(_)) if patience == Patience::SkipMoves => return Ok(()),
-                Err(Trouble::Moving(cause)) => {
+                Err(RequestError::Moving(_)) if patience == Patience::SkipMoves => return Ok(()),
+                Err(RequestError::Moving(cause)) => {
                     let cause = format!(
                         "{cause}; if the move was abandoned, run `redis-cli --cluster fix`"
                     );
@@ -191,8 +211,8 @@ impl Servers {
                     failing_since = None;
                     (cause, None)
                 }
-                Err(Trouble::Passing(cause)) => (cause, Some((self.retry_for, WHEN_AWAY))),
-                Err(Trouble::Full(cause)) => {
+                Err(RequestError::Passing(cause)) => (cause, Some((self.retry_for, WHEN_AWAY))),
+                Err(RequestError::Full(cause)) => {
                     (cause, Some((self.retry_for.min(RETRY_WHEN_FULL), WHEN_FULL)))
                 }
             };

@@ -5,26 +5,26 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::link::Link;
+use super::connection::Connection;
+use super::request_error::RequestError;
 use super::stream::Dialer;
-use super::trouble::Trouble;
 use crate::fleet::address::{Address, Node};
 
 pub(super) struct Pool {
     pub address: Arc<Address>,
     dialer: Dialer,
-    idle: Mutex<HashMap<Node, Vec<Link>>>,
+    idle: Mutex<HashMap<Node, Vec<Connection>>>,
     /// By host and port, since the address and the Cluster may know a node by different names.
     silent: Mutex<HashSet<String>>,
 }
 
 impl Pool {
     pub fn new(address: Arc<Address>) -> Self {
-        let dialer = Dialer::new(&address);
+        let dialer = Dialer::new(Arc::clone(&address));
         Self { address, dialer, idle: Mutex::default(), silent: Mutex::default() }
     }
 
-    pub fn link_to(&self, node: &Node) -> Result<Link, Trouble> {
+    pub fn link_to(&self, node: &Node) -> Result<Connection, RequestError> {
         let idle = self.idle.lock().get_mut(node).and_then(Vec::pop);
         if let Some(mut link) = idle {
             if link.is_alive() {
@@ -32,14 +32,14 @@ impl Pool {
             }
             self.disconnect(node);
         }
-        Link::to_server(&self.dialer, &self.address, node)
+        Connection::to_server(&self.dialer, node)
     }
 
-    pub fn link_to_sentinel(&self, node: &Node) -> Result<Link, Trouble> {
-        Link::to_sentinel(&self.dialer, &self.address, node)
+    pub fn link_to_sentinel(&self, node: &Node) -> Result<Connection, RequestError> {
+        Connection::to_sentinel(&self.dialer, node)
     }
 
-    pub fn keep(&self, link: Link) {
+    pub fn keep(&self, link: Connection) {
         self.note_answer(&link.node);
         self.idle.lock().entry(link.node.clone()).or_default().push(link);
     }

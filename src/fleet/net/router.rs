@@ -1,24 +1,66 @@
 //! Finds out who owns a slot: from the Cluster, from a Sentinel, or from the address alone.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::RwLock;
-use redis::Value;
 
-use super::link::GREETING_TIMEOUT;
+use super::connection::{Connection, GREETING_TIMEOUT};
+use super::failover;
+use super::health::Health;
 use super::pool::Pool;
+use super::request_error::{RequestError, WHEN_GARBLED};
 use super::routes::Routes;
-use super::trouble::{Trouble, WHEN_GARBLED};
+use super::sentinels::Sentinels;
 use crate::fleet::address::{Address, Node};
+
+/// So that a handle which was idle through a failover sends nothing to the old primary.
+const SENTINELS_TRUSTED_FOR: Duration = Duration::from_secs(1);
 
 pub(super) struct Router {
     pub pool: Pool,
+    health: Health,
+    sentinels: Option<Sentinels>,
+    is_writer: bool,
     routes: RwLock<Routes>,
 }
 
 impl Router {
-    pub fn new(address: Arc<Address>) -> Self {
-        Self { pool: Pool::new(address), routes: RwLock::default() }
+    pub fn new(address: Arc<Address>, is_writer: bool) -> Self {
+        let health = Health::new(is_writer, address.query.is_volatile);
+        let sentinels = address.service.as_ref().map(|name| Sentinels::new(name, &address.nodes));
+        Self { pool: Pool::new(address), health, sentinels, is_writer, routes: RwLock::default() }
+    }
+
+    /// A link to a server that is fit to take this handle's requests.
+    pub fn link_to(&self, node: &Node, timeout: Duration) -> Result<Connection, RequestError> {
+        let mut link = self.pool.link_to(node)?;
+        link.set_timeout(timeout);
+        self.health.check(&mut link)?;
+        Ok(link)
+    }
+
+    /// Under Sentinel, moves on to the primary that they name by now.
+    pub fn follow_sentinels(&self) {
+        let Some(sentinels) = &self.sentinels else { return };
+        let Some(mut view) = sentinels.last_view() else { return };
+        if view.asked_at.elapsed() >= SENTINELS_TRUSTED_FOR {
+            view = sentinels.look(&self.pool).unwrap_or(view);
+        }
+        *self.routes.write() = Routes::single(view.primary);
+    }
+
+    /// Whether a reply needs [`Self::confirm`]. A Cluster itself stops a primary that it replaces.
+    pub fn confirms(&self) -> bool {
+        self.is_writer && self.sentinels.is_some()
+    }
+
+    /// Waits until the replies that came down `link` can be relied on.
+    pub fn confirm(&self, link: &mut Connection, is_hasty: bool) -> Result<(), RequestError> {
+        let Some(sentinels) = self.sentinels.as_ref().filter(|_| self.confirms()) else {
+            return Ok(());
+        };
+        failover::confirm(sentinels, &self.pool, link, is_hasty)
     }
 
     pub fn primaries(&self) -> Vec<(Node, u16)> {
@@ -31,34 +73,38 @@ impl Router {
         known.find(|known| (&known.host, known.port) == (&node.host, node.port)).unwrap_or(node)
     }
 
-    pub fn owner_of(&self, slot: u16) -> Result<Node, Trouble> {
+    pub fn owner_of(&self, slot: u16) -> Result<Node, RequestError> {
         if let Some(owner) = self.routes.read().owner(slot) {
             return Ok(owner.clone());
         }
         self.learn_routes()?;
         let owner = self.routes.read().owner(slot).cloned();
-        owner.ok_or_else(|| Trouble::Passing(format!("no node of the Cluster serves slot {slot}")))
+        owner.ok_or_else(|| {
+            RequestError::Passing(format!("no node of the Cluster serves slot {slot}"))
+        })
     }
 
     /// Goes by the first node that answers. The silent are asked last, as each may cost a time-out.
-    pub fn learn_routes(&self) -> Result<(), Trouble> {
-        let address = &self.pool.address;
-        let mut nodes = address.nodes.clone();
-        if address.cluster {
-            let primaries = Vec::from_iter(self.primaries().into_iter().map(|(node, _)| node));
-            nodes.retain(|seed| !primaries.contains(seed));
-            nodes.splice(..0, primaries);
+    pub fn learn_routes(&self) -> Result<(), RequestError> {
+        if let Some(sentinels) = &self.sentinels {
+            let primary = sentinels.insist(&self.pool)?.primary;
+            *self.routes.write() = Routes::single(primary);
+            return Ok(());
         }
+        let address = &self.pool.address;
+        if !address.cluster {
+            *self.routes.write() = Routes::single(address.nodes[0].clone());
+            return Ok(());
+        }
+        let mut nodes: Vec<_> = self.primaries().into_iter().map(|(node, _)| node).collect();
+        let mut seeds = address.nodes.clone();
+        seeds.retain(|seed| !nodes.contains(seed));
+        nodes.extend(seeds);
         nodes.sort_by_cached_key(|node| self.pool.is_silent(node));
 
         let mut troubles = Vec::new();
         for node in nodes {
-            let routes = match &address.service {
-                Some(service) => self.ask_sentinel(&node, service),
-                None if address.cluster => self.ask_cluster(&node),
-                None => Ok(Routes::single(node.clone())),
-            };
-            match routes {
+            match self.ask_cluster(&node) {
                 Ok(routes) => {
                     *self.routes.write() = routes;
                     return Ok(());
@@ -69,34 +115,19 @@ impl Router {
                 }
             }
         }
-        troubles.into_iter().max_by_key(Trouble::gravity).map_or(Ok(()), Err)
+        troubles.into_iter().max_by_key(RequestError::gravity).map_or(Ok(()), Err)
     }
 
-    fn ask_cluster(&self, node: &Node) -> Result<Routes, Trouble> {
+    fn ask_cluster(&self, node: &Node) -> Result<Routes, RequestError> {
         let mut link = self.pool.link_to(node)?;
         link.set_timeout(GREETING_TIMEOUT);
         let reply = link.ask(redis::cmd("CLUSTER").arg("SLOTS"))?;
         self.pool.keep(link);
         let unreadable = || {
-            Trouble::Lasting(format!("{node} sent a slot map that makes no sense; {WHEN_GARBLED}"))
+            RequestError::Lasting(format!(
+                "{node} sent a slot map that makes no sense; {WHEN_GARBLED}"
+            ))
         };
         Routes::parse(&reply, node).ok_or_else(unreadable)
-    }
-
-    fn ask_sentinel(&self, node: &Node, service: &str) -> Result<Routes, Trouble> {
-        let mut link = self.pool.link_to_sentinel(node)?;
-        let reply = link.ask(redis::cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(service))?;
-        self.pool.note_answer(node);
-        if reply == Value::Nil {
-            return Err(Trouble::Lasting(format!(
-                "the Sentinel {node} watches no service named {service:?}: name one that \
-                 `SENTINEL MASTERS` lists"
-            )));
-        }
-        let unreadable = |_| {
-            Trouble::Lasting(format!("{node} named a primary that makes no sense; {WHEN_GARBLED}"))
-        };
-        let (host, port) = redis::from_redis_value(reply).map_err(unreadable)?;
-        Ok(Routes::single(Node { host, port, announced_name: None }))
     }
 }

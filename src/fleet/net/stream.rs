@@ -10,7 +10,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-use super::trouble::Trouble;
+use super::request_error::RequestError;
 use crate::fleet::address::{Address, Node};
 
 pub(super) trait Stream: Read + Write + Send {
@@ -35,32 +35,27 @@ impl Stream for StreamOwned<ClientConnection, TcpStream> {
 }
 
 pub(super) struct Dialer {
-    uses_tls: bool,
-    tls_name: Option<String>,
-    tls_config: OnceLock<Result<Arc<ClientConfig>, Trouble>>,
+    pub address: Arc<Address>,
+    tls_config: OnceLock<Result<Arc<ClientConfig>, RequestError>>,
 }
 
 impl Dialer {
-    pub fn new(address: &Address) -> Self {
-        Self {
-            uses_tls: address.tls,
-            tls_name: address.tls_name.clone(),
-            tls_config: OnceLock::new(),
-        }
+    pub fn new(address: Arc<Address>) -> Self {
+        Self { address, tls_config: OnceLock::new() }
     }
 
     /// A certificate must bear the name that the user gave, or else either of the node's own.
-    pub fn dial(&self, node: &Node, timeout: Duration) -> Result<Box<dyn Stream>, Trouble> {
-        if !self.uses_tls {
+    pub fn dial(&self, node: &Node, timeout: Duration) -> Result<Box<dyn Stream>, RequestError> {
+        if !self.address.tls {
             return Ok(Box::new(
-                connect(node, timeout).map_err(|error| Trouble::of_io(node, error))?,
+                connect(node, timeout).map_err(|error| RequestError::of_io(node, error))?,
             ));
         }
-        match (&self.tls_name, &node.announced_name) {
+        match (&self.address.query.tls_name, &node.announced_name) {
             (Some(name), _) => self.dial_tls(node, name, timeout),
             (None, None) => self.dial_tls(node, &node.host, timeout),
             (None, Some(name)) => match self.dial_tls(node, name, timeout) {
-                Err(Trouble::Lasting(_)) => self.dial_tls(node, &node.host, timeout),
+                Err(RequestError::Lasting(_)) => self.dial_tls(node, &node.host, timeout),
                 outcome => outcome,
             },
         }
@@ -71,11 +66,11 @@ impl Dialer {
         node: &Node,
         name: &str,
         timeout: Duration,
-    ) -> Result<Box<dyn Stream>, Trouble> {
+    ) -> Result<Box<dyn Stream>, RequestError> {
         let config = self.tls_config.get_or_init(load_tls_config).clone()?;
         let advice = "give the certificate's name in the address, as `?tls_name=NAME`";
         let name = ServerName::try_from(name.to_owned()).map_err(|_| {
-            Trouble::Lasting(format!("no certificate can bear the name {name:?}; {advice}"))
+            RequestError::Lasting(format!("no certificate can bear the name {name:?}; {advice}"))
         })?;
         let shake_hands = || {
             let mut session = ClientConnection::new(config, name).map_err(io::Error::other)?;
@@ -83,7 +78,7 @@ impl Dialer {
             session.complete_io(&mut socket)?;
             Ok(StreamOwned::new(session, socket))
         };
-        Ok(Box::new(shake_hands().map_err(|error| Trouble::of_io(node, error))?))
+        Ok(Box::new(shake_hands().map_err(|error| RequestError::of_io(node, error))?))
     }
 }
 
@@ -98,14 +93,14 @@ fn connect(node: &Node, timeout: Duration) -> io::Result<TcpStream> {
     Ok(socket)
 }
 
-fn load_tls_config() -> Result<Arc<ClientConfig>, Trouble> {
+fn load_tls_config() -> Result<Arc<ClientConfig>, RequestError> {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
     let ring = || Arc::new(rustls::crypto::ring::default_provider());
     let provider = CryptoProvider::get_default().cloned().unwrap_or_else(ring);
     let (found, mut roots) = (rustls_native_certs::load_native_certs(), RootCertStore::empty());
     roots.add_parsable_certificates(found.certs);
     if let Some(error) = found.errors.first().filter(|_| roots.is_empty()) {
-        return Err(Trouble::Lasting(format!(
+        return Err(RequestError::Lasting(format!(
             "cannot read the certificate authorities: {error}; name a file of them in SSL_CERT_FILE"
         )));
     }
@@ -113,6 +108,6 @@ fn load_tls_config() -> Result<Arc<ClientConfig>, Trouble> {
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let advice = "have the program install a rustls provider that offers TLS 1.2 or 1.3";
     let config = config
-        .map_err(|error| Trouble::Lasting(format!("cannot set up TLS: {error}; {advice}")))?;
+        .map_err(|error| RequestError::Lasting(format!("cannot set up TLS: {error}; {advice}")))?;
     Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()))
 }

@@ -23,8 +23,7 @@ if action == 'fence' and not is_fenced then
 
 elseif action == 'count' then
   local out = call('ZCOUNT', old.leased, string.format('(%d', now), '+inf')
-  local last_end = out > 0 and tonumber(call('ZRANGE', old.leased, -1, -1, 'WITHSCORES')[2]) or 0
-  return { call('ZCARD', old.pending) - out, out, call('ZCARD', old.failed), last_end }
+  return { call('ZCARD', old.pending) - out, out, call('ZCARD', old.failed) }
 
 elseif action == 'list' then
   local set, rows, bytes = old[next_arg()], {}, 0

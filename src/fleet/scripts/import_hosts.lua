@@ -11,11 +11,15 @@ local reply = answer_each(function()
     local value = next_number()
     if host[setting] == UNSET then host[setting] = value end
   end
-  for _, time in ipairs({ 'paused_until', 'rest_until' }) do
-    host[time] = math.max(host[time], next_number())
-  end
+  local paused_until, rest_until, failures, asked = next_number(), next_number(), next_number(), next_number()
+  host.paused_until = math.max(host.paused_until, paused_until)
+  -- Whoever asked the host last knows its health. An outage's rest comes only with the outage, since
+  -- nothing else would cut it short.
+  local knows_better = host.failures == 0 and host.last_lease <= asked
+  if knows_better then host.failures = failures end
+  if knows_better or failures < OUTAGE then host.rest_until = math.max(host.rest_until, rest_until) end
   -- The store's clock may be ahead of the server's.
-  host.last_lease = math.max(host.last_lease, math.min(next_number(), now))
+  host.last_lease = math.max(host.last_lease, math.min(asked, now))
   return true
 end)
 

@@ -7,11 +7,10 @@ local rules_loosened, all_paused_until = next_number(), next_number()
 
 run_even_if_full()
 local newer = newer_policy()
-if newer then return { newer, { 1, 0, 1, -1, 0 }, {} } end
+if newer then return { newer, { 1, 0, 1, -1, 0, 0 }, {}, {} } end
 
 if may_reap then reap_leases() end
-wake_entries(waiting, now)
-wake_entries(blocked, rules_loosened - 1)
+wake_entries(waiting, '-inf', now)
 wake_revisits()
 wake_hosts()
 save()
@@ -34,7 +33,28 @@ local function grant(host, entry)
   rows[#rows + 1], bytes = row, bytes + size
 end
 
+-- The entry with which a failing host is tried, as `Health::search` describes it.
+local function pick_probe(host)
+  local NEAR, FAR, SIGNS = 32, 1024, 2 ^ 28
+  local is_probed = host.failures >= OUTAGE
+  local wants_farthest = is_probed and host.failures % DOWN < SIGNS
+  local most = wants_farthest and math.max(NEAR, math.min(NEAR * (host.failures % SIGNS), FAR)) or NEAR
+  local entries, found = call('ZRANGEBYLEX', ready, '[' .. host.id .. host.head, '+', 'LIMIT', '0', most), nil
+  while entries[#entries]:sub(1, HOST_BYTES) ~= host.id do entries[#entries] = nil end
+  for _, entry in ipairs(entries) do
+    local _, note = split(entry)
+    if note == '' and (wants_farthest or not found) then found = entry end
+  end
+  return found or entries[is_probed and math.floor(now) % #entries + 1 or 1]
+end
+
 local function grant_head(host)
+  local probe = host.failures > 0 and pick_probe(host)
+  if probe and head_of(probe) ~= host.head then
+    call('ZREM', ready, probe)
+    touch(host).pending = host.pending - 1
+    return grant(host, probe)
+  end
   local entries = call('ZRANGEBYLEX', ready, '[' .. host.id .. host.head, '+', 'LIMIT', '0', '2')
   local following = entries[2] and entries[2]:sub(1, HOST_BYTES) == host.id and entries[2]
   touch(host).pending, host.head = host.pending - 1, head_of(following or '')
@@ -128,7 +148,9 @@ local function lease_ready()
   return true
 end
 
-local has_more = is_behind
+-- If so, the caller runs `unblock.lua`, which needs the rules.
+local must_unblock = rules_loosened > 0 and holds_checked() < rules_loosened and 1 or 0
+local has_more = is_behind or must_unblock == 1
 if all_paused_until > now then
   wait_for(all_paused_until)
 else
@@ -142,7 +164,7 @@ local function first_score(set)
 end
 
 local transit_age = math.max(now - first_score(outbox_times), -1)
-if #rows > 0 then return { 0, { 1, 0, has_more and 1 or 0, -1, transit_age }, rows } end
+if #rows > 0 then return { 0, { 1, 0, has_more and 1 or 0, -1, transit_age, must_unblock }, rows, parked_for_losses } end
 
 wait_for(math.min(first_score(SHELVES[PACED]) + usual_delay, first_score(SHELVES[RESTING]), first_score(waiting)))
 local counts = call('HMGET', header, 'held', 'pushes', 'arrivals')
@@ -151,4 +173,4 @@ if all_paused_until >= NEVER then live = call('ZCARD', leased) end
 local is_live = live > 0 or has_more or call('EXISTS', outbox_times) == 1
 local wait_micros = math.ceil(math.max(0, math.min(wait, 1000)) * 1000)
 local changes = (counts[2] or 0) + (counts[3] or 0)
-return { 0, { is_live and 1 or 0, changes, has_more and 1 or 0, wait_micros, transit_age }, rows }
+return { 0, { is_live and 1 or 0, changes, has_more and 1 or 0, wait_micros, transit_age, must_unblock }, rows, parked_for_losses }

@@ -61,6 +61,7 @@ scripts! {
     AMEND: 500, ["queue", "hosts"], "amend.lua";
     HOST: 1, ["queue", "hosts"], "host.lua";
     SCAN_HOSTS: 1, ["queue", "hosts"], "scan_hosts.lua";
+    REVIVE: 1, ["queue", "hosts"], "revive.lua";
     IMPORT_HOSTS: 500, ["queue", "hosts"], "import_hosts.lua";
     PUSH: 500, ["queue", "hosts", "transit"], "push.lua";
     DELIVER: 500, ["queue", "hosts", "transit"], "deliver.lua";
@@ -88,6 +89,7 @@ pub(super) fn keys_of(library: &str) -> &'static [&'static str] {
             "parked",
             "parked-keys",
             "revisits",
+            "revisit-keys",
             "large",
             "absent",
         ],

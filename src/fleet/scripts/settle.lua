@@ -1,9 +1,8 @@
 -- Changes values, and then ends each lease whose ticket is still the current one.
 
 local value_changes = read_changes()
--- How long a host rests after `failures_to_probe` failures in a row, after one more, and so on.
-local rests = {}
-for index = 1, next_number() do rests[index] = next_number() end
+local changes_health, done_before, health_before = next_arg() == '1', next_number(), next_number()
+local new_health, new_rest_until = next_number(), next_number()
 
 run_even_if_full()
 apply(value_changes)
@@ -11,16 +10,15 @@ apply(value_changes)
 local has_failed, done = call('EXISTS', failed) == 1, 0
 local ended = { { 'ZREM', leased }, { 'HDEL', holders } }
 
-local function rest(host, span)
-  host.rest_until = math.max(host.rest_until, math.ceil(math.min(now + span, NEVER - 1)))
-end
-
-local function count_failure(host)
-  -- Leases that were out when its rest began fail too, and tell nothing new.
-  if #rests == 0 or host.failures >= failures_to_probe and now < host.rest_until then return end
-  host.failures = host.failures + 1
-  local excess = host.failures - failures_to_probe
-  if excess >= 0 then rest(host, rests[math.min(excess + 1, #rests)]) end
+-- The client has judged a host as it was a moment ago. Another may have changed it since.
+local function change_health(host)
+  host.rest_until = math.max(host.rest_until, new_rest_until)
+  if host.done ~= done_before then return end
+  if host.failures == health_before or host.failures < OUTAGE and new_health >= OUTAGE then
+    host.failures = new_health
+  elseif host.failures < OUTAGE and health_before < OUTAGE then
+    host.failures = math.max(host.failures + new_health - health_before, 0)
+  end
 end
 
 local function count_done(host, entry, digest)
@@ -37,8 +35,7 @@ end
 
 local reply = answer_each(function()
   local place, ticket, digest, outcome = next_arg(), next_arg(), next_arg(), next_arg()
-  -- `text` is a note, or a body for a revisit. `reason` is empty, or a letter and an error:
-  -- the letter is `f` if the error counts as a failure of the host.
+  -- `text` is a note, a revisit's body or a hold. `reason` is for the host, or empty.
   local delay, text, reason = next_number(), next_arg(), next_arg()
   local holder = holder_of(place, ticket)
   if not holder then return false end
@@ -48,32 +45,37 @@ local reply = answer_each(function()
   append(ended[1], place)
   append(ended[2], place)
   host.leased = host.leased - 1
+  if changes_health then change_health(host) end
 
   if outcome == 'done' then
     count_done(host, entry, digest)
+  elseif outcome == 'replaced' then
+    count_done(host, entry, digest)
+    host.done, done = host.done - 1, done - 1
   elseif outcome == 'revisit' then
     count_done(host, entry, digest)
     -- A new turn, or pages that come back often would keep new ones waiting for ever.
-    local new_place = place:sub(1, HOST_BYTES + 4) .. next_turn()
+    -- It makes the visit's id, so it must not come again once an old dump is loaded.
+    local new_place = place:sub(1, HOST_BYTES + 4) .. next_turn(true)
     admit(new_place, delay > 0 and 'r' or 'p', math.floor(now + delay), 0, host.name, '', text)
   elseif outcome == 'lost' or outcome == 'excused' then
     count_loss(entry, outcome == 'excused', digest)
+  elseif outcome == 'untried' then
+    make_pending(host, entry, 0)
   elseif outcome == 'blocked' then
     -- Nothing was asked of the host, so its delay does not start afresh.
     local before, after = unpack_struct('>dd', holder, 2)
     if host.last_lease == after then host.last_lease = before end
-    block(host, entry)
+    block(host, entry, tonumber(text))
   else
     local _, note, body = split(entry)
     entry = join(place, 0, text ~= '' and text or note, body)
-    if reason ~= '' then host.last_error = reason:sub(2) end
-    if reason:sub(1, 1) == 'f' then count_failure(host) end
-    if outcome == 'throttled' then rest(host, delay) end
+    if reason ~= '' then host.last_error = reason end
     if outcome == 'failed' then
       park(host, with_digest(entry, digest))
       has_failed = true
     else
-      make_pending(host, entry, outcome == 'pending' and delay > 0 and math.ceil(now + delay) or 0)
+      make_pending(host, entry, delay > 0 and math.ceil(now + delay) or 0)
     end
   end
   return true

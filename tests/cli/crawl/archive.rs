@@ -1,6 +1,5 @@
 //! What is saved.
 
-use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -30,10 +29,11 @@ fn killed_ten_times_each_of_3000_pages_is_saved_once() {
         let running = Running::start(&mut command(&sandbox, &args));
         wait_for(|| (site.count() >= kill * 270).then_some(()));
         drop(running);
-        sandbox.append_to("out").write_all(b"{\"torn").unwrap();
     }
     allowance.store(usize::MAX, SeqCst);
     crawl(&sandbox, &args).exits(0, &["3,000 done in all, nothing is left: see w and out"]);
+
+    assert_eq!(sandbox.contents("").into_keys().collect::<Vec<_>>(), [sandbox.path("out")]);
 
     let sorted = |mut urls: Vec<String>| {
         urls.sort();

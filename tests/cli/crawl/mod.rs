@@ -2,8 +2,13 @@
 
 mod archive;
 mod bounds;
+mod logins;
+mod outages;
 mod politeness;
 mod reach;
+mod released;
+mod resuming;
+mod saving;
 #[cfg(feature = "server-tests")]
 mod secure;
 mod sharing;

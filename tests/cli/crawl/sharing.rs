@@ -8,7 +8,7 @@ use super::support::*;
 #[cfg(feature = "server-tests")]
 #[allow(dead_code)]
 #[path = "../../place/server.rs"]
-mod server;
+pub(super) mod server;
 
 const PAGES: usize = 1200;
 

@@ -26,13 +26,14 @@ impl Site {
         Self::start_at("127.0.0.1", |connection| connection, answer)
     }
 
-    /// Serves until the process ends.
+    /// Serves until the process ends, on any port unless the address has one.
     pub fn start_at<Stream: Read + Write + Send + 'static>(
         address: &str,
         wrap: impl Fn(std::net::TcpStream) -> Stream + Send + 'static,
         answer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
     ) -> Self {
-        let listener = TcpListener::bind((address, 0)).unwrap();
+        let listener =
+            TcpListener::bind(address).or_else(|_| TcpListener::bind((address, 0))).unwrap();
         let site = Self { address: listener.local_addr().unwrap(), log: Arc::default() };
         let (log, answer) = (site.log.clone(), Arc::new(answer));
         thread::spawn(move || {

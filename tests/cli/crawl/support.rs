@@ -54,7 +54,9 @@ pub fn read_archive(sandbox: &Sandbox, folder: &str) -> Vec<Vec<Record>> {
         assert_eq!(records[0].fields["WARC-Type"], "warcinfo");
         records
     };
-    sandbox.contents(folder).into_values().map(read_file).collect()
+    let mut files = sandbox.contents(folder);
+    files.retain(|path, _| path.extension().is_some_and(|extension| extension == "gz"));
+    files.into_values().map(read_file).collect()
 }
 
 fn parse_record(record: &[u8]) -> Record {

@@ -146,10 +146,10 @@ impl Checker {
     /// What a crash leaves is sound, and a backup or a repair of it durably holds all of it.
     fn salvage(&self, disk: &SimDisk, clock: &Arc<SimClock>, view: &View) {
         let (options, store) = (self.setup.options(disk, clock), Path::new(STORE));
-        let report = verify_with(store, &options).unwrap();
+        let report = verify_with(store, options.setup()).unwrap();
         assert!(report.is_sound(), "{report:?}");
-        backup_with(store, Path::new("/backup"), &options).unwrap();
-        let report = repair_with(store, Path::new("/repaired"), &options).unwrap();
+        backup_with(store, Path::new("/backup"), options.setup()).unwrap();
+        let report = repair_with(store, Path::new("/repaired"), options.setup()).unwrap();
         assert!(report.is_safe() && report.losses.is_empty(), "{report:?}");
         let options = self.setup.options(&disk.after_power_cut(PowerCut::LoseAll), clock);
         for path in ["/backup", "/repaired"] {
@@ -205,7 +205,7 @@ pub fn drain(store: &Store, clock: &SimClock) -> Result<Vec<Entry>> {
             clock.advance(Duration::from_secs(10));
         }
         fetched.extend(leases.iter().map(|lease| Entry::clone(lease)));
-        store.complete_many(leases, &[])?;
+        store.complete_all(leases)?;
     }
     Ok(fetched)
 }

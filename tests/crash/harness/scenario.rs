@@ -75,6 +75,7 @@ impl Setup {
         let options = Options::new()
             .environment(self.environment(disk, clock))
             .durability(self.durability)
+            .rest_after_failures(0)
             .max_attempts(MAX_ATTEMPTS)
             .lease_timeout(Duration::from_millis(LEASE_TIMEOUT_MS));
         let order = [Order::Fifo, Order::Lifo][(self.seed >> 3) as usize % 2];

@@ -29,35 +29,6 @@ fn every_command_that_names_a_store_takes_a_fleet() {
 }
 
 #[test]
-fn settings_that_lose_data_are_warned_of_even_without_config() {
-    let risky = ["--appendonly", "no", "--maxmemory-policy", "allkeys-lru"];
-    for extra in [&[][..], &["--rename-command", "CONFIG", ""]] {
-        let server = Server::start(&[&risky, extra].concat());
-        let warnings = stderr(&run(&["dedup", &server.address()], "a\n").success().stdout("a\n"));
-        assert_says(&warnings, "appendonly");
-        assert_says(&warnings, "maxmemory-policy is allkeys-lru");
-    }
-}
-
-#[test]
-fn settings_that_cannot_be_read_are_warned_of_with_the_rights_that_it_takes() {
-    let server = Server::start(&["--maxmemory-policy", "allkeys-lru", "--appendfsync", "no"]);
-    let address = server.address().replace("//", "//crawler:secret@");
-    let warnings_with = |rights: &[&str]| {
-        server.ask::<()>(&[&["ACL", "SETUSER", "crawler"], rights].concat());
-        stderr(&run(&["dedup", &address], "").success())
-    };
-    let blind = warnings_with(&["on", ">secret", "~seenlog:*", "+@all", "-@dangerous"]);
-    assert_says(&blind, "could not be checked");
-    assert_says(&blind, "+info +config|get");
-
-    let sighted = warnings_with(&["+info", "+config|get"]);
-    assert_says(&sighted, "maxmemory-policy is allkeys-lru");
-    assert_says(&sighted, "appendfsync is no");
-    assert!(!sighted.contains("could not be checked"), "{sighted}");
-}
-
-#[test]
 fn a_cluster_is_not_taken_for_a_server_by_a_user_who_may_not_ask_for_info() {
     let node = Server::start_node(&["--user", "default", "on", "nopass", "~*", "+@all", "-info"]);
     assert_says(stderr(&run(&["dedup", &node.address()], "").code(1)), "redis+cluster");

@@ -1,15 +1,20 @@
 //! The tests that need real servers.
 
+mod addresses;
 mod command;
 mod crawl;
 mod failover;
 mod faults;
 mod finishing;
+mod health;
+mod holds;
 mod merge;
 mod politeness;
 mod proxy;
 mod released;
 mod resharding;
+mod revisits;
+mod sentinel;
 mod sharing;
 mod tls;
 mod transit;

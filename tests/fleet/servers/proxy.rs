@@ -1,11 +1,13 @@
-//! A loopback proxy in front of a test's server, which loses replies when told to.
+//! A loopback proxy in front of a test's server, which loses replies or holds up requests when told to.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::server::Server;
+
+type Hook = Box<dyn Fn() + Send + Sync>;
 
 #[derive(Default)]
 struct Orders {
@@ -15,6 +17,7 @@ struct Orders {
     then_cut: AtomicBool,
     is_cut: AtomicBool,
     is_closed: AtomicBool,
+    hook: OnceLock<(String, Hook)>,
 }
 
 pub struct Proxy {
@@ -51,6 +54,11 @@ impl Proxy {
         self.lose_reply(skip);
     }
 
+    /// Runs `hook` before each request that has this argument reaches the server.
+    pub fn before(&self, argument: &str, hook: impl Fn() + Send + Sync + 'static) {
+        assert!(self.orders.hook.set((format!("\n{argument}\r"), Box::new(hook))).is_ok());
+    }
+
     pub fn cut(&self) {
         self.orders.is_cut.store(true, SeqCst);
     }
@@ -74,6 +82,11 @@ fn relay(client: TcpStream, server: TcpStream, orders: &Arc<Orders>) {
     pump(&client, &server, move |request| {
         if orders.is_cut.load(SeqCst) {
             return false;
+        }
+        if let Some((argument, hook)) = orders.hook.get()
+            && request.windows(argument.len()).any(|word| word == argument.as_bytes())
+        {
+            hook();
         }
         let mut countdown = orders.scripts_until_loss.lock().unwrap();
         if let Some(left) = *countdown

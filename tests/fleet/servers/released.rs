@@ -1,20 +1,17 @@
-//! Fleets whose workers, of the first release, were killed. See tests/fixtures/README.md.
+//! Fleets whose workers, of an earlier release, were killed. See tests/fixtures/README.md.
 
 #[path = "../../fixtures/expected.rs"]
 mod expected;
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use redis::ConnectionLike;
-use seenlog::backend::{self, Backend};
-use seenlog::{Options, Push};
+use seenlog::{Options, Push, Rule, Store};
 
 use self::expected::{Expected, fixture};
-use super::assert_says;
 use super::proxy::Proxy;
-use super::server::{Cluster, Server};
+use super::server::{self, Cluster, Server};
 use super::transit::Roadblock;
+use super::{assert_says, run, stderr};
 use crate::place::*;
 
 const SETTINGS: &str = "seenlog:{fleet}:test:settings";
@@ -33,8 +30,34 @@ fn a_fleet_in_a_cluster_goes_on_where_it_stopped() {
     resume("fleet-cluster", &cluster.address());
 }
 
-fn reader(address: &str) -> Box<dyn Backend> {
-    backend::open(address, &Options::new().read_only(true)).unwrap()
+#[test]
+fn a_format_2_fleet_on_one_server_goes_on_where_it_stopped() {
+    let server = Server::start(&[]);
+    resume_format_2("fleet", std::slice::from_ref(&server), &server.address());
+}
+
+#[test]
+fn a_format_2_fleet_in_a_cluster_goes_on_where_it_stopped() {
+    let cluster = Cluster::start(&[]);
+    resume_format_2("fleet-cluster", &cluster.nodes, &cluster.address());
+}
+
+fn resume_format_2(name: &str, nodes: &[Server], address: &str) {
+    let name = &format!("../format-2/{name}");
+    load(name, nodes);
+    resume(name, address);
+
+    let fleet = reader(address);
+    let quiet = fleet.host(b"quiet.example").unwrap();
+    assert_eq!((quiet.delay, quiet.quota), (Some(Duration::from_secs(2)), Some(5)));
+    assert_eq!(fleet.host(b"*").unwrap().per_host, Some(1000));
+    assert_eq!(fleet.rules().unwrap(), [(Rule::Block("*/calendar/*".into()), 1)]);
+    assert_eq!(fleet.value("state").unwrap().unwrap(), b"\0\xff");
+    assert_eq!(listed(fleet.revisits()), ["https://quiet.example/revisit"]);
+}
+
+fn reader(address: &str) -> Store {
+    Options::new().read_only(true).open(address).unwrap()
 }
 
 /// The URL of every entry. An upgrade parks the one that has lost its fifth worker.
@@ -50,23 +73,29 @@ fn released_fleet() -> Server {
     server
 }
 
+/// Makes a change, which upgrades the fleet.
+fn upgrade(address: &str) -> seenlog::Result<Store> {
+    let fleet = Options::new().open(address)?;
+    fleet.set_value("any", "").map(|()| fleet)
+}
+
 #[test]
 fn a_reader_upgrades_nothing() {
     let server = released_fleet();
     let changes =
         || server.ask::<redis::InfoDict>(&["INFO"]).get::<u64>("rdb_changes_since_last_save");
     let before = changes().unwrap();
-    Expected::of("fleet").check(&*reader(&server.address()));
+    Expected::of("fleet").check(&reader(&server.address()));
     assert_eq!(changes(), Some(before));
 }
 
 #[test]
-fn an_upgrade_cut_short_anywhere_hides_no_entry_and_goes_on_at_the_next_open() {
+fn an_upgrade_cut_short_anywhere_hides_no_entry_and_goes_on_at_the_next_change() {
     for scripts in 0.. {
         let server = released_fleet();
         let (entries, proxy) = (all_entries(&server.address()), Proxy::start(&server));
         proxy.cut_after(scripts);
-        if backend::open(proxy.address(0), &Options::new()).is_ok() {
+        if upgrade(&proxy.address(0)).is_ok() {
             assert!(scripts > 7 && !proxy.has_lost_the_reply());
             break;
         }
@@ -77,42 +106,55 @@ fn an_upgrade_cut_short_anywhere_hides_no_entry_and_goes_on_at_the_next_open() {
 }
 
 #[test]
-fn an_upgrade_that_stops_with_entries_between_shards_goes_on_at_the_next_open() {
+fn an_upgrade_that_stops_with_entries_between_shards_goes_on_at_the_next_change() {
     let cluster = Cluster::start(&[]);
     load("fleet-cluster", &cluster.nodes);
     let entries = all_entries(&cluster.address());
     let roadblock = Roadblock::before(&cluster, "a.example");
-    assert_says(backend::open(cluster.address(), &Options::new()).err().unwrap(), "WRONGTYPE");
+    assert_says(upgrade(&cluster.address()).err().unwrap(), "WRONGTYPE");
     drop(roadblock);
     assert_eq!(all_entries(&cluster.address()), entries);
     crawl_on("fleet-cluster", &cluster.address());
 }
 
 #[test]
-fn an_upgrade_leaves_a_fleet_alone_while_a_released_worker_renews_its_leases() {
-    let (server, is_stopped) = (released_fleet(), AtomicBool::new(false));
-    let leased = "seenlog:{0}:test:leased";
-    let place = server.ask::<Vec<String>>(&["ZRANGE", leased, "0", "0"]).remove(0);
-    let renew = || {
-        let (seconds, micros): (u64, u64) = server.ask(&["TIME"]);
-        let end_ms = (seconds + 1) * 1000 + micros / 1000;
-        server.ask::<()>(&["ZADD", leased, &end_ms.to_string(), &place]);
-    };
-    renew();
-    let refusal = std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !is_stopped.load(SeqCst) {
-                renew();
-                std::thread::sleep(Duration::from_millis(20));
-            }
-        });
-        let refusal = backend::open(server.address(), &Options::new()).err();
-        is_stopped.store(true, SeqCst);
-        refusal
-    });
-    assert_says(refusal.unwrap(), "workers of an earlier seenlog");
+fn only_a_change_upgrades_the_format_and_it_says_so() {
+    let changes = [
+        ("push", &[][..], "https://new.example/"),
+        ("retry", &[], ""),
+        ("drop", &["*"], ""),
+        ("host", &["a.example", "--delay", "1s"], ""),
+        ("rules", &["--block", "*/x"], ""),
+    ];
+    for (command, args, input) in changes {
+        let server = released_fleet();
+        let (address, format) =
+            (server.address(), || server.ask::<u32>(&["HGET", SETTINGS, "format"]));
+        let run = |command, args: &[&str], input: &str| {
+            stderr(&run(&[&[command, address.as_str()][..], args].concat(), input).success())
+        };
+        run("dedup", &[], "https://seen.example/");
+        run("push", &[], "https://seen.example/");
+        run("forget", &[], "https://seen.example/");
+        run("retry", &["nothing"], "");
+        run("drop", &["nothing"], "");
+        run("host", &["a.example", "--resume"], "");
+        assert_eq!(format(), 1);
+        assert_says(run(command, args, input), "upgraded from format 1 to 2");
+        assert_eq!(format(), 2, "{command}");
+        assert!(!run("push", &[], "https://newer.example/").contains("upgraded"));
+    }
+}
+
+#[test]
+fn a_handle_that_found_no_work_in_format_1_follows_the_upgrade_by_another() {
+    let server = released_fleet();
+    let fleet = Options::new().open(server.address()).unwrap();
+    fleet.remove_value("any").unwrap();
     assert_eq!(server.ask::<u32>(&["HGET", SETTINGS, "format"]), 1);
-    resume("fleet", &server.address());
+    upgrade(&server.address()).unwrap();
+    fleet.remove_value("any").unwrap();
+    assert_eq!(fleet.value("any").unwrap(), None);
 }
 
 /// Each released script reads or writes one of these, as a hash or a sorted set, before it changes
@@ -120,7 +162,7 @@ fn an_upgrade_leaves_a_fleet_alone_while_a_released_worker_renews_its_leases() {
 #[test]
 fn an_upgraded_fleet_has_nothing_that_a_released_worker_can_use_as_a_queue() {
     let server = released_fleet();
-    backend::open(server.address(), &Options::new()).unwrap();
+    upgrade(&server.address()).unwrap();
     assert_eq!(server.ask::<u32>(&["HGET", SETTINGS, "format"]), 2);
     for part in ["bodies", "pending", "failed", "ready", "leased", "holders"] {
         assert_eq!(
@@ -133,10 +175,10 @@ fn an_upgraded_fleet_has_nothing_that_a_released_worker_can_use_as_a_queue() {
 #[test]
 fn a_failure_from_before_the_upgrade_is_cleared_when_its_page_is_done() {
     let server = released_fleet();
-    let fleet = backend::open(server.address(), &Options::new()).unwrap();
+    let fleet = upgrade(&server.address()).unwrap();
     let failed = listed(fleet.failed());
     fleet.push_many(&[Push::new(&failed[0]).force(true)]).unwrap();
-    fleet.complete_many(lease_ready(&*fleet, 100), &[]).unwrap();
+    fleet.complete_all(lease_ready(&fleet, 100)).unwrap();
     assert_eq!(listed(fleet.failed()), failed[1..]);
 }
 
@@ -148,34 +190,27 @@ fn the_upgrade_counts_a_crash_only_against_entries_whose_workers_were_lost() {
         let before = listed(reader(&server.address()).failed()).len();
         // The entry that has lost four workers already.
         change(&server, &server.ask::<Vec<String>>(&["HKEYS", &key("losses")])[0]);
-        listed(backend::open(server.address(), &Options::new()).unwrap().failed()).len() - before
+        listed(upgrade(&server.address()).unwrap().failed()).len() - before
     };
     assert_eq!(failed_after(&|_, _| {}), 1);
     assert_eq!(failed_after(&|server, place| server.ask(&["HDEL", &key("holders"), place])), 0);
 }
 
-/// A server takes a line of text as a command. In a Cluster, all but one node refuse it.
 fn load(name: &str, nodes: &[Server]) {
-    let mut connections = Vec::from_iter(nodes.iter().map(Server::connect));
-    for line in std::fs::read_to_string(fixture(name).with_extension("redis")).unwrap().lines() {
-        let command = format!("{line}\r\n");
-        let replies = connections.iter_mut().map(|to| to.req_packed_command(command.as_bytes()));
-        let added = replies.filter(|reply| matches!(reply, Ok(redis::Value::Int(1))));
-        assert_eq!(added.count(), 1, "{line}");
-    }
+    server::load(&fixture(name).with_extension("redis"), nodes);
 }
 
 fn resume(name: &str, address: &str) {
-    Expected::of(name).check(&*reader(address));
+    Expected::of(name).check(&reader(address));
     crawl_on(name, address);
 }
 
 fn crawl_on(name: &str, address: &str) {
     let expected = Expected::of(name);
-    let open = |options: Options| backend::open(address, &options.create(false)).unwrap();
+    let open = |options: Options| options.create(false).open(address).unwrap();
     let fleet = open(Options::new());
-    expected.drain(&*fleet);
-    expected.crawl_on(&*fleet);
+    expected.drain(&fleet);
+    expected.crawl_on(&fleet);
     fleet.close().unwrap();
-    expected.check_keys(&*open(Options::new()), expected.keys + 1);
+    expected.check_keys(&open(Options::new()), expected.keys + 1);
 }

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use seenlog::Options;
-use seenlog::backend::{self, Backend};
+use seenlog::Store;
 
 use super::server::{Cluster, Server};
 use crate::place::*;
@@ -42,37 +41,37 @@ impl<'a> Move<'a> {
     }
 }
 
-fn open_with_short_retries(cluster: &Cluster) -> Box<dyn Backend> {
-    backend::open(cluster.address().replace('#', "?retry_for=1#"), &Options::new()).unwrap()
+fn open_with_short_retries(cluster: &Cluster) -> Store {
+    Store::open(cluster.address().replace('#', "?retry_for=1#")).unwrap()
 }
 
 #[test]
 fn keys_are_found_on_either_node_while_their_slot_moves() {
     let cluster = Cluster::start(&[]);
     let store = open_with_short_retries(&cluster);
-    insert(&*store, &urls(0..2_000));
+    insert(&store, &urls(0..2_000));
     let expected = [[true; 2_000], [false; 2_000]].concat();
 
     let slot = Move::start(&cluster).unwrap();
     for keys in [0, 20, 1_000] {
         slot.move_keys(keys);
-        assert_eq!(contains(&*store, &urls(0..4_000)), expected);
+        assert_eq!(contains(&store, &urls(0..4_000)), expected);
     }
     slot.finish();
-    assert_eq!(contains(&*store, &urls(0..4_000)), expected);
+    assert_eq!(contains(&store, &urls(0..4_000)), expected);
 }
 
 #[test]
 fn a_push_waits_for_a_move_that_outlasts_the_retries_and_leases_go_on_meanwhile() {
     let cluster = Cluster::start(&[]);
     let store = open_with_short_retries(&cluster);
-    push(&*store, &urls(0..500));
+    push(&store, &urls(0..500));
 
     let slot = Move::start(&cluster).unwrap();
     slot.move_keys(5);
     std::thread::scope(|scope| {
-        let meanwhile = scope.spawn(|| push(&*store, &urls(250..750)));
-        assert!(!lease_ready(&*store, 750).is_empty());
+        let meanwhile = scope.spawn(|| push(&store, &urls(250..750)));
+        assert!(!lease_ready(&store, 750).is_empty());
         std::thread::sleep(Duration::from_secs(2));
         slot.finish();
         assert_eq!(meanwhile.join().unwrap(), [[false; 250], [true; 250]].concat());

@@ -1,7 +1,6 @@
 //! Entries on their way from the shard of their key to the shard of their host.
 
-use seenlog::backend::{self, Backend};
-use seenlog::{Options, Push};
+use seenlog::{Options, Push, Store};
 
 use super::assert_says;
 use super::server::{Cluster, Server};
@@ -44,7 +43,7 @@ fn keys<'a>(cluster: &'a Cluster, part: &str) -> Vec<(&'a Server, String)> {
 }
 
 /// Pushes pages that get marked and not delivered, and returns those.
-fn strand(cluster: &Cluster, fleet: &dyn Backend) -> Vec<String> {
+fn strand(cluster: &Cluster, fleet: &Store) -> Vec<String> {
     let pages = Vec::from_iter((0..200).map(|n| format!("https://a.example/{n:03}")));
     let _roadblock = Roadblock::before(cluster, "a.example");
     assert_says(
@@ -67,21 +66,21 @@ fn age_batches(cluster: &Cluster) {
 #[test]
 fn entries_whose_sender_stopped_are_pending_and_keep_the_crawl_alive_until_another_delivers_them() {
     let cluster = Cluster::start(&[]);
-    let open = |options| backend::open(cluster.address(), &options).unwrap();
-    let pages = strand(&cluster, &*open(Options::new()));
+    let open = |options: Options| options.open(cluster.address()).unwrap();
+    let pages = strand(&cluster, &open(Options::new()));
     let reader = open(Options::new().read_only(true));
     assert_eq!(
-        (listed(reader.pending()), counts(&*reader)),
+        (listed(reader.pending()), counts(&reader)),
         (pages.clone(), [pages.len() as u64, 0, 0])
     );
 
     let worker = open(Options::new());
-    assert!(!is_drained(&*worker));
+    assert!(!is_drained(&worker));
     age_batches(&cluster);
     let mut fetched = Vec::new();
     while let Some(leases) = worker.lease_within(50, PATIENCE).unwrap() {
         fetched.extend(urls_of(&leases));
-        worker.complete_many(leases, &[]).unwrap();
+        worker.complete_all(leases).unwrap();
     }
     assert_eq!(sorted(fetched), pages);
     assert!(keys(&cluster, "outbox").is_empty());
@@ -90,13 +89,13 @@ fn entries_whose_sender_stopped_are_pending_and_keep_the_crawl_alive_until_anoth
 #[test]
 fn an_entry_that_is_delivered_again_is_queued_once_whatever_its_state() {
     let cluster = Cluster::start(&[]);
-    let fleet = backend::open(cluster.address(), &Options::new()).unwrap();
-    let pages = strand(&cluster, &*fleet);
+    let fleet = Options::new().open(cluster.address()).unwrap();
+    let pages = strand(&cluster, &fleet);
     let saved = [keys(&cluster, "outbox"), keys(&cluster, "sent")].concat();
     saved.iter().for_each(|(node, key)| node.ask(&["COPY", key, &format!("{key}-copy")]));
-    let forward = || assert_eq!(fleet.drop_matching(&mut |_| false).unwrap(), 0);
+    let forward = || assert_eq!(fleet.drop_matching(|_| false).unwrap(), 0);
     forward();
-    let mut leases = lease_ready(&*fleet, 20);
+    let mut leases = lease_ready(&fleet, 20);
     fleet.park(leases.remove(0), "404").unwrap();
     let listing = listed(fleet.pending());
 
@@ -104,19 +103,19 @@ fn an_entry_that_is_delivered_again_is_queued_once_whatever_its_state() {
     assert_eq!(listed(fleet.pending()), pages);
     forward();
     assert_eq!((listed(fleet.pending()), listed(fleet.failed()).len()), (listing, 1));
-    assert_eq!(lease_ready(&*fleet, 1_000).len(), pages.len() - 20);
+    assert_eq!(lease_ready(&fleet, 1_000).len(), pages.len() - 20);
 }
 
 /// As after a failover of the shards that marked the keys, but not of the host's.
 #[test]
 fn new_entries_are_not_taken_for_old_ones_by_a_shard_that_lost_its_last_writes() {
     let cluster = Cluster::start(&[]);
-    let fleet = backend::open(cluster.address(), &Options::new()).unwrap();
+    let fleet = Options::new().open(cluster.address()).unwrap();
     let pages = Vec::from_iter((0..400).map(|n| format!("https://a.example/{n:03}")));
-    push(&*fleet, &pages[..200]);
+    push(&fleet, &pages[..200]);
     for (node, header) in keys(&cluster, "header") {
         node.ask::<()>(&["HDEL", &header, "pushes"]);
     }
-    assert_eq!(push(&*fleet, &pages[200..]), [true; 200]);
+    assert_eq!(push(&fleet, &pages[200..]), [true; 200]);
     assert_eq!(listed(fleet.pending()), pages);
 }

@@ -4,12 +4,13 @@
 
 mod reference;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 use std::{env, iter};
 
 use fastrand::Rng;
 use seenlog::internals::{Step, Tuning};
-use seenlog::{Completion, HostChange, Lease, Options, Order, Push, Revisit, Rule};
+use seenlog::{Completion, HostChange, Lease, Options, Order, Push, Revisit, Rule, VisitId};
 
 use crate::support::*;
 use reference::{Host, Page, Reference, Rules, State, Ticket};
@@ -44,6 +45,9 @@ struct Run {
     rig: Rig,
     reference: Reference,
     leases: Vec<(Ticket, Lease)>,
+    /// Each visit has one id, and each id one visit.
+    id_of_visit: BTreeMap<Ticket, VisitId>,
+    visit_of_id: BTreeMap<VisitId, Ticket>,
     hosts: u32,
     priorities: i32,
     /// Whether hosts and rules are changed, and pages revisited.
@@ -67,6 +71,7 @@ impl Run {
             .least_busy_first(rules.least_busy_first)
             .per_host(rules.per_host)
             .host_delay(Duration::from_millis(rules.host_delay))
+            .rest_after_failures(0)
             .max_attempts(rules.max_attempts)
             .backoff(Duration::from_millis(rules.backoff))
             .lease_timeout(Duration::from_millis(rules.lease_timeout));
@@ -80,6 +85,8 @@ impl Run {
             rig: Rig::tuned(options, tuning),
             reference: Reference::new(rules),
             leases: Vec::new(),
+            id_of_visit: BTreeMap::new(),
+            visit_of_id: BTreeMap::new(),
             hosts: random.choice([1, 4, 60]).unwrap(),
             priorities: random.choice([0, 1, 50]).unwrap(),
             is_steered: random.bool(),
@@ -135,17 +142,32 @@ impl Run {
             Vec::from_iter(expected.iter().map(|(_, p)| (p.url.clone(), p.priority, p.attempts)))
         );
         assert!(leases.iter().all(|lease| lease.payload() == lease.url()));
+        for (&(_, Page { visit, .. }), id) in
+            expected.iter().zip(leases.iter().map(|it| it.visit_id()))
+        {
+            assert_eq!(*self.id_of_visit.entry(visit).or_insert(id), id);
+            assert_eq!(*self.visit_of_id.entry(id).or_insert(visit), visit);
+        }
         self.leases.extend(expected.into_iter().map(|(ticket, _)| ticket).zip(leases));
     }
 
     /// With no leases, this is a push.
     fn complete(&mut self, count: usize) {
-        let (tickets, leases): (Vec<_>, _) = (0..count).filter_map(|_| self.take_lease()).unzip();
+        let (tickets, leases): (Vec<_>, Vec<Lease>) =
+            (0..count).filter_map(|_| self.take_lease()).unzip();
         let links = Vec::from_iter((0..self.random.u32(..8)).map(|_| self.link()));
         let pushes = links.iter().map(|(page, force)| {
             Push::new(&page.url).priority(page.priority).payload(&page.url).force(*force)
         });
-        let enqueued = self.rig.complete_many(leases, &Vec::from_iter(pushes)).unwrap();
+        let pushes: Vec<_> = pushes.collect();
+        let mut pages: Vec<(Lease, Completion)> = leases.into_iter().map(Into::into).collect();
+        let enqueued = match pages.last_mut() {
+            Some((_, last)) => {
+                *last = Completion::new().links(&pushes);
+                self.rig.complete_all(pages).unwrap()
+            }
+            None => self.rig.push_many(&pushes).unwrap(),
+        };
 
         tickets.into_iter().for_each(|ticket| self.reference.complete(ticket, None));
         let expected = links.into_iter().map(|(page, force)| self.reference.push(page, force));
@@ -196,7 +218,13 @@ impl Run {
         let number = self.random.u32(..2000);
         let host = number % self.hosts;
         let priority = self.random.i32(-self.priorities..=self.priorities);
-        let page = Page { url: format!("http://host{host}/{number}"), host, priority, attempts: 0 };
+        let page = Page {
+            url: format!("http://host{host}/{number}"),
+            host,
+            priority,
+            attempts: 0,
+            visit: 0,
+        };
         (page, self.random.u32(..10) == 0)
     }
 

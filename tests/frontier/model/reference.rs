@@ -20,6 +20,8 @@ pub struct Page {
     pub host: u32,
     pub priority: i32,
     pub attempts: u32,
+    /// The ticket with which its visit began.
+    pub visit: Ticket,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,7 +82,7 @@ impl Reference {
         }
         let is_enqueued = self.seen.insert(page.url.clone()) || force;
         if is_enqueued {
-            self.enqueue(page, State::Ready);
+            self.enqueue(Page { visit: self.next_ticket, ..page }, State::Ready);
         }
         is_enqueued
     }
@@ -150,7 +152,10 @@ impl Reference {
             self.items.retain(|_, item| item.state != State::Failed || item.page.url != page.url);
             self.hosts.entry(page.host).or_default().done += 1;
             if let Some(wait) = revisit {
-                self.enqueue(Page { attempts: 0, ..page }, State::RevisitAt(self.now + wait));
+                self.enqueue(
+                    Page { attempts: 0, visit: self.next_ticket, ..page },
+                    State::RevisitAt(self.now + wait),
+                );
             }
         }
     }

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Literal, TypedDict
 
-Key = str | bytes | bytearray
 Seconds = float | timedelta
 
 
@@ -12,6 +11,7 @@ class StoreOptions(TypedDict, total=False):
     mode: Literal["exact", "bitmap"] | None
     capacity: int | None
     error_rate: float | None
+    overfill: bool
     normalize: bool
     sort_query: bool
     keep_routes: bool
@@ -31,26 +31,8 @@ class StoreOptions(TypedDict, total=False):
     per_host: int | None
     host_delay: Seconds | None
     rest_after_failures: int | None
+    max_outage: Seconds
     max_attempts: int
     backoff: Seconds
     lease_timeout: Seconds
     least_busy_first: bool
-
-
-class PushOptions(TypedDict, total=False):
-    priority: int
-    payload: bytes | None
-    key: Key | None
-    group: Key | None
-    force: bool
-    depth: int | None
-    after: Seconds | None
-
-
-class HostSettings(TypedDict, total=False):
-    delay: Seconds | None
-    per_host: int | None
-    quota: int | None
-    paused: bool | None
-    pause_for: Seconds | None
-    reset: bool

@@ -1,11 +1,13 @@
-"""`python -m seenlog.scrapy import|explain|forget|push`"""
+"""`python -m seenlog.scrapy import|mark|explain|forget|push`"""
 
 import argparse
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
@@ -14,7 +16,7 @@ from scrapy.utils.misc import build_from_crawler, load_object
 from scrapy.utils.project import get_project_settings
 from scrapy.utils.request import RequestFingerprinterProtocol
 
-from seenlog import DamagedError, Error, LockedError
+from seenlog import DamagedError, Error, LockedError, Store
 from seenlog.scrapy import _requests
 from seenlog.scrapy._jobdir import SeenFile, require_drained
 from seenlog.scrapy._location import expand
@@ -44,13 +46,27 @@ def import_job(job: Path, location: str, settings: Settings) -> None:
                 "-s REQUEST_FINGERPRINTER_CLASS=..."
             )
 
-    read = new = 0
     with open_store(location, settings, fingerprinter) as store:
-        fingerprints = iter(seen)
-        while batch := list(islice(fingerprints, _BATCH_KEYS)):
-            read += len(batch)
-            new += sum(store.add_many(batch))
-    print(f"imported {read} fingerprints, {new} of them new")
+        print("imported {} fingerprints, {} of them new".format(*_add(store, iter(seen))))
+
+
+def mark_lists(lists: list[str], location: str, settings: Settings) -> None:
+    fingerprinter = _fingerprinter(settings)
+    # All are read first, so that a bad line is found before anything is written.
+    with TemporaryFile("w+") as keys:
+        for request in chain.from_iterable(map(_requests.read_list, lists or ["-"])):
+            print(fingerprinter.fingerprint(request).hex(), file=keys)
+        keys.seek(0)
+        with open_store(location, settings, fingerprinter, shared=True, listen=True) as store:
+            print("marked {} URLs, {} of them new".format(*_add(store, map(bytes.fromhex, keys))))
+
+
+def _add(store: Store, fingerprints: Iterator[bytes]) -> tuple[int, int]:
+    read = new = 0
+    while batch := list(islice(fingerprints, _BATCH_KEYS)):
+        read += len(batch)
+        new += sum(store.add_many(batch))
+    return read, new
 
 
 def act_on_requests(arguments: argparse.Namespace, location: str, settings: Settings) -> None:
@@ -110,6 +126,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.add_argument("job", metavar="JOBDIR", type=Path)
     command.add_argument("store", metavar="STORE", help="what SEENLOG_DIR will name")
+    command = commands.add_parser(
+        "mark",
+        help="mark lists of URLs as seen, so that links to them are not followed",
+        description="Marks a GET request for each URL as seen, and creates STORE if need be. Run "
+        "it inside the Scrapy project, whose request fingerprinter it uses.",
+    )
+    command.add_argument("store", metavar="STORE")
+    command.add_argument(
+        "lists", metavar="LIST", nargs="*", help="a URL on each line (default: standard input)"
+    )
     for name, purpose in {
         "explain": "say whether a request is seen, queued, failed or refused",
         "forget": "make requests new again, so that links to them are followed",
@@ -146,9 +172,11 @@ def main() -> int:
         location = expand(arguments.store, spider_name=None)
         if arguments.command == "import":
             import_job(arguments.job, location, settings)
+        elif arguments.command == "mark":
+            mark_lists(arguments.lists, location, settings)
         else:
             act_on_requests(arguments, location, settings)
-    except (Error, OSError, ImportError, NameError, ValueError) as error:
+    except (Error, OSError, EOFError, ImportError, NameError, ValueError) as error:
         _report(error)
         return _EXIT_CODES.get(type(error), 1)
     return 0

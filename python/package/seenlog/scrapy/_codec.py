@@ -5,7 +5,11 @@ import pickle
 from scrapy import Request, Spider
 from scrapy.utils.request import request_from_dict
 
+from seenlog import InvalidError
+from seenlog.scrapy._ticket import describe
+
 PICKLE_PROTOCOL = 4
+VALUE_LIMIT_BYTES = 1 << 20
 _ORDERED_START_REQUESTS = 1_000_000
 _MAX_PRIORITY = 2**31 - 1
 _MAX_DEPTH = 2**32 - 1
@@ -35,6 +39,12 @@ def for_next_visit(payload: bytes) -> bytes:
     return pickle.dumps(fields | {"meta": meta}, PICKLE_PROTOCOL)
 
 
+def afresh(request: Request) -> Request:
+    """The request with all its retries and redirects before it."""
+    meta = {name: value for name, value in request.meta.items() if name not in _OF_ONE_VISIT}
+    return request.replace(meta=meta, dont_filter=True)
+
+
 def depth(request: Request) -> int:
     given = request.meta.get("depth")
     return given if isinstance(given, int) and 0 <= given <= _MAX_DEPTH else 0
@@ -42,6 +52,14 @@ def depth(request: Request) -> int:
 
 def decode(payload: bytes, spider: Spider) -> Request:
     return request_from_dict(pickle.loads(payload), spider=spider)
+
+
+def unrestorable(what: str, error: Exception, way_to_give_up: str) -> InvalidError:
+    """For a pickle that no longer loads. Most often, a class has been renamed."""
+    return InvalidError(
+        f"cannot restore {what}: {describe(error)}. "
+        f"Undo the change to the code, or {way_to_give_up}"
+    )
 
 
 def stored_priority(request: Request, start_position: int) -> int:

@@ -21,7 +21,6 @@ _PREFIX = "scrapy.cookies."
 _VALUES = 256
 # Half of what a store's values may take in all.
 _LIMIT_BYTES = 8 << 20
-_ADVICE = "If they hold a session, mark the login with meta['seenlog_first']."
 
 _Place = tuple[Hashable, str]
 """The key of a jar, and a domain in it."""
@@ -59,9 +58,7 @@ class Cookies:
                 raise
             except Exception as error:  # Too many cookies, or a jar's key that cannot be pickled.
                 if not self._has_warned:
-                    logger.warning(
-                        "Some cookies will not outlive this run: %s. %s", describe(error), _ADVICE
-                    )
+                    logger.warning("Some cookies will not outlive this run: %s.", describe(error))
                 self._has_warned = True
 
     def _save(self, place: _Place, name: str) -> None:
@@ -84,7 +81,7 @@ class Cookies:
             try:
                 place, cookies = pickle.loads(pickled)
             except Exception as error:  # The class of a jar's key may be gone.
-                logger.warning("Cannot restore some cookies: %s. %s", describe(error), _ADVICE)
+                logger.warning("Cannot restore some cookies: %s.", describe(error))
                 continue
             self._value_of[place] = name
             self._pickles[name][place] = pickled

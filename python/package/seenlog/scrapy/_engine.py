@@ -2,21 +2,20 @@
 
 No signal says that a request is wholly done, which page a new request came from, that a download
 failed for good, or that a callback closed the spider. Nor can a middleware say all of that, and
-it would need a setting of its own. So three methods are observed, and the start requests.
+it would need a setting of its own. So a few methods are observed, and the start requests.
 """
 
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
 import scrapy
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider, IgnoreRequest
+from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
-from scrapy.spidermiddlewares.httperror import HttpError, HttpErrorMiddleware
-from scrapy.utils.misc import build_from_crawler
 from twisted.python.failure import Failure
 
 from seenlog import UnsupportedError
@@ -30,10 +29,13 @@ _PRIVATE_PARTS = (
     "_handle_downloader_output",
     "scraper.handle_spider_error",
     "scraper._process_spidermw_output_async",
+    "scraper.start_itemproc_async",
+    "scraper.itemproc.process_item_async",
+    "scraper.itemproc.close_spider_async",
+    "downloader.middleware.methods",
     "downloader.get_slot_key",
     "close_spider_async",
 )
-_REFUSALS = (401, 403)
 _PLACES_WITHOUT_A_LIMIT = 64
 
 
@@ -41,7 +43,6 @@ class EngineWatch:
     def __init__(self, crawler: Crawler) -> None:
         self._engine: Any = crawler.engine
         _require_private_parts(self._engine)
-        self._retryable = {int(code) for code in crawler.settings.getlist("RETRY_HTTP_CODES")}
         # Keyed by identity: retries and redirects copy `meta`, so nothing can be kept there.
         self._tickets: dict[Request, Ticket] = {}
         self._results: dict[Response | Failure, Ticket] = {}
@@ -52,7 +53,9 @@ class EngineWatch:
         self._last_start: object = None
         self.may_start_yield_first = self._engine._start is not None
         """True until `start()` ends, or yields a request that is not marked to run first."""
-        self._http_errors = build_from_crawler(HttpErrorMiddleware, crawler)
+        self.start_error: Exception | None = None
+        """In older versions of Scrapy, nothing else tells that `start()` did not reach its end."""
+        self._on_download: Callable[[Ticket, Any], None] = lambda ticket, result: None
 
         scraper = self._engine.scraper
         _observe(self._engine, "_handle_downloader_output", self._downloaded)
@@ -62,10 +65,48 @@ class EngineWatch:
             self._engine._start = self._watch_start(self._engine._start)
         crawler.signals.connect(self._item_error, signals.item_error)
 
+    def watch_downloads(
+        self,
+        on_error: Callable[[Request, Exception], None],
+        on_result: Callable[[Ticket, Request | Response | Failure], None],
+    ) -> None:
+        """`on_error` comes before any middleware's `process_exception`."""
+        self._engine.downloader.middleware.methods["process_exception"].appendleft(on_error)
+        self._on_download = on_result
+
+    def surround_pipelines(
+        self,
+        on_item: Callable[[Any, Ticket | None, Callable[[], Awaitable[None]]], Awaitable[None]],
+        on_close: Callable[[Callable[[], Awaitable[None]]], Awaitable[None]],
+    ) -> None:
+        """Each is given the call in whose place it runs."""
+        scraper = self._engine.scraper
+        process = scraper.start_itemproc_async
+
+        async def surrounded(item: Any, *, response: Response | Failure | None) -> None:
+            await on_item(item, self.source_of(response), partial(process, item, response=response))
+
+        scraper.start_itemproc_async = surrounded
+        scraper.itemproc.close_spider_async = partial(on_close, scraper.itemproc.close_spider_async)
+
+    @property
+    def has_started_all(self) -> bool:
+        return self._engine._start is None
+
+    async def download(self, request: Request) -> Response:
+        """Fetches a request that is no page of the crawl."""
+        if self._engine._slot is None or self._engine._slot.closing is not None:
+            raise ConnectionAbortedError("the spider is closing")
+        response: Response = await self._engine.download_async(request)
+        return response
+
+    def ticket_of(self, request: Request) -> Ticket | None:
+        return self._tickets.get(request)
+
     def admit(self, ticket: Ticket) -> None:
         self._tickets[ticket.request] = ticket
-        slot = self._downloads[ticket] = self.slot_of(ticket.request)
-        self._slot_loads[slot] += 1
+        ticket.slot = self._downloads[ticket] = self.slot_of(ticket.request)
+        self._slot_loads[ticket.slot] += 1
 
     def take_departed(self) -> list[Ticket]:
         """The tickets whose links are scheduled and whose items are through the pipelines."""
@@ -134,23 +175,10 @@ class EngineWatch:
         if isinstance(result, Request):
             self._last_output = (result, ticket)
             ticket.successor = result
-            return
-        self._results[result] = ticket
-        if isinstance(result, Failure):
-            if not isinstance(result.value, IgnoreRequest):
-                ticket.download_failure = f"the download raised {describe(result.value)}"
-        elif result.status in self._retryable or self._is_unhandled_refusal(result):
-            ticket.download_failure = f"HTTP status {result.status}"
-
-    def _is_unhandled_refusal(self, response: Response) -> bool:
-        """Such a page may be there for a new session, so it must not pass for done."""
-        if response.status not in _REFUSALS:
-            return False
-        try:
-            self._http_errors.process_spider_input(response)
-        except HttpError:
-            return True
-        return False
+        else:
+            self._results[result] = ticket
+            ticket.response = result if isinstance(result, Response) else None
+        self._on_download(ticket, result)
 
     def _yielded(self, output: object, response: Response | Failure) -> None:
         self._last_output = (output, self._results.get(response))
@@ -174,6 +202,9 @@ class EngineWatch:
                 if isinstance(output, Request) and not is_first(output):
                     self.may_start_yield_first = False
                 yield output
+        except Exception as error:
+            self.start_error = error
+            raise
         finally:
             self.may_start_yield_first = False
 

@@ -1,22 +1,31 @@
 """What kind of feed a slot is, and how to go on in a file that has something in it already."""
 
 import csv
+import itertools
 import json
 import logging
 import mmap
 import os
+import re
+import shutil
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from itemadapter import ItemAdapter
-from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter
+from scrapy.exporters import (
+    CsvItemExporter,
+    JsonLinesItemExporter,
+    MarshalItemExporter,
+    PickleItemExporter,
+)
 from scrapy.extensions.feedexport import FeedSlot, FileFeedStorage, StdoutFeedStorage
+from scrapy.extensions.postprocessing import Bz2Plugin, GzipPlugin, LZMAPlugin
+from scrapy.utils.misc import load_object
 
 logger = logging.getLogger("seenlog.scrapy")
 
-
-def is_batched(slot: FeedSlot) -> bool:
-    return bool(slot.feed_options["batch_item_count"])
+_RECORD_EXPORTERS = (JsonLinesItemExporter, PickleItemExporter, MarshalItemExporter)
 
 
 def is_a(slot: FeedSlot, exporter: type) -> bool:
@@ -28,24 +37,92 @@ def regular_file(slot: FeedSlot) -> Path | None:
     if not isinstance(slot.storage, FileFeedStorage):
         return None
     path = Path(slot.storage.path)
-    return path.absolute() if path.is_file() or not path.exists() else None
+    return path.absolute() if path.is_file() or path.is_dir() or not path.exists() else None
 
 
-def obstacle_to_resuming(slot: FeedSlot) -> str | None:
-    if not isinstance(slot.storage, FileFeedStorage | StdoutFeedStorage):
-        return "it is uploaded only when the crawl ends"
-    if slot.feed_options.get("overwrite") and not is_batched(slot):
-        return "each run overwrites it"
-    if "postprocessing" in slot.feed_options:
-        return "it is compressed or post-processed"
-    if not is_a(slot, JsonLinesItemExporter) and not is_a(slot, CsvItemExporter):
-        return f"the {slot.format} format cannot be continued after a kill"
-    return None
+def name_of(slot: FeedSlot) -> str:
+    """For a message. The address of a remote feed may hold a password."""
+    return re.sub(r"//.*@", "//", slot.uri).partition("?")[0]
+
+
+def is_stream(slot: FeedSlot) -> bool:
+    """Standard output, a pipe or a device."""
+    is_local = isinstance(slot.storage, FileFeedStorage | StdoutFeedStorage)
+    return is_local and regular_file(slot) is None
+
+
+def is_timed(slot: FeedSlot) -> bool:
+    return "%(time)" in slot.uri_template or "%(batch_time)" in slot.uri_template
+
+
+def can_be_continued(slot: FeedSlot) -> bool:
+    """Whether it is whole after every item, and each run adds to it."""
+    options = slot.feed_options
+    return (
+        (is_a(slot, JsonLinesItemExporter) or is_a(slot, CsvItemExporter))
+        and (is_stream(slot) or (regular_file(slot) is not None and not options.get("overwrite")))
+        and not options["batch_item_count"]
+        and "postprocessing" not in options
+    )
+
+
+def can_be_joined(slot: FeedSlot) -> bool:
+    """Whether two such files, end to end, are one."""
+    plugins = map(load_object, slot.feed_options.get("postprocessing", ()))
+    return slot.exporters[slot.format] in _RECORD_EXPORTERS and all(
+        plugin in (GzipPlugin, Bz2Plugin, LZMAPlugin) for plugin in plugins
+    )
+
+
+def has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.draft")
+
+
+def require_writable(path: Path) -> None:
+    """Finds out at the start what would otherwise show only at the end."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    if path.exists():
+        path.open("r+b").close()
+
+
+def sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def cut(path: Path, length: int) -> None:
+    """Keeps what it cuts in a file beside the feed: another program may have written it."""
+    names = (path.with_name(f"{path.name}.cut-{number}") for number in itertools.count(1))
+    aside = next(name for name in names if not name.exists())
+    with path.open("r+b") as file, aside.open("xb") as tail:
+        shutil.copymode(path, aside)
+        file.seek(length)
+        shutil.copyfileobj(file, tail)
+        tail.flush()
+        os.fsync(tail.fileno())
+        sync_folder(path.parent)
+        file.truncate(length)
+        os.fsync(file.fileno())
+    logger.warning(
+        "Moved the end of %s to %s. It is a torn last line, or the items of pages that will be "
+        "fetched again, unless another program wrote it.",
+        path,
+        aside.name,
+    )
 
 
 def end_last_line(slot: FeedSlot, path: Path, may_be_torn: bool) -> None:
     """For a file whose length was not recorded. A torn line is dropped: its page is not done."""
-    if not path.exists() or not path.stat().st_size:
+    if not has_content(path):
         return
     if not "\n".encode(slot.feed_options["encoding"] or "utf-8").endswith(b"\n"):
         return  # UTF-16 and the like: a line does not end where its LF byte is.
@@ -58,9 +135,8 @@ def end_last_line(slot: FeedSlot, path: Path, may_be_torn: bool) -> None:
         if not may_be_torn or _is_json_object(tail):
             file.seek(0, os.SEEK_END)
             file.write(b"\n")
-        else:
-            file.truncate(whole_bytes)
-            logger.warning("Trimmed a torn last line of %d bytes from %s.", len(tail), path)
+            return
+    cut(path, whole_bytes)
 
 
 def _is_json_object(line: bytes) -> bool:

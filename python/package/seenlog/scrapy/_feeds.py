@@ -1,228 +1,238 @@
-"""Holds a page's items back until it is done, and then writes them all to the feeds.
+"""Takes the place of Scrapy's feed exporter, and refuses a run whose feeds would lack items."""
 
-Pages finish out of order, so only then is each file the items of whole pages, end to end. Its
-length is recorded with the page, and a start cuts it back to that length.
-"""
-
-import copy
-import hashlib
 import logging
-import operator
-import os
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.exporters import CsvItemExporter
-from scrapy.extensions import feedexport
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot
+from scrapy.utils.defer import deferred_from_coro
 
-from seenlog import Store
+from seenlog import InvalidError, Store
 from seenlog.scrapy import _feed_files as files
 from seenlog.scrapy._calls import Calls
-from seenlog.scrapy._lengths import Lengths, Mark
-from seenlog.scrapy._ticket import Ticket, describe
+from seenlog.scrapy._claims import CAN_CLAIM
+from seenlog.scrapy._commands import fail_run
+from seenlog.scrapy._live_feeds import LiveFeeds
+from seenlog.scrapy._location import way_to_start_afresh
+from seenlog.scrapy._spool import Spool, Spools
+from seenlog.scrapy._spooled_feed import SpooledFeed
 
 logger = logging.getLogger("seenlog.scrapy")
 
-_apply_uri_params = getattr(feedexport, "apply_uri_params", operator.mod)
+_KIND = "feeds"
+_REMEMBERED_FEEDS = 16
+_HISTORY = "scrapy.items"
+# Where the store's items have gone so far, from best to worst: there are none, all are in the
+# spool, some are only in feeds, and some went to no feed.
+_NONE, _KEPT, _FED, _UNFED = _HISTORIES = (b"none", b"kept", b"fed", b"unfed")
+
+
+def begin_history(store: Store, has_crawled: bool) -> None:
+    if store.value(_HISTORY) is None:
+        store.set_value(_HISTORY, _FED if has_crawled else _NONE)
 
 
 class Feeds:
-    def __init__(
-        self,
-        crawler: Crawler,
-        spider: Spider,
-        exporter: FeedExporter,
-        store: Store,
-        calls: Calls,
-        is_resuming: bool,
-    ) -> None:
-        self._spider = spider
-        self._exporter = exporter
-        self._signals = crawler.signals
-        self._is_shared = calls.are_threaded
-        self._is_resuming = is_resuming
+    def __init__(self, crawler: Crawler, store: Store, spools: Spools, calls: Calls) -> None:
+        self._crawler = crawler
+        self._store = store
+        self._spools = spools
+        self._calls = calls
+        self._only_new = crawler.settings.getbool("SEENLOG_ONLY_NEW_ITEMS")
         self._sync = crawler.settings.get("SEENLOG_DURABILITY") == "sync"
-        self._lengths = Lengths(store, calls, self._sync)
-        self._held: dict[Ticket, list[object]] = {}
-        self._recovered: dict[Path, Mark] = {}
-        self._begun: dict[FeedSlot, Path | None] = {}
-        """The open slots that have had an item, with the file of each whose length is kept."""
-        self._unflushed: set[FeedSlot] = set()
-        crawler.signals.disconnect(exporter.item_scraped, signals.item_scraped)
-
-    @property
-    def _may_be_torn(self) -> bool:
-        """Whether a kill may have torn a line that no recorded length takes back."""
-        return self._is_shared or (self._is_resuming and not self._lengths.were_recorded)
-
-    async def open(self) -> None:
-        """To be called once the exporter has made its slots."""
-        slots = self._exporter.slots
-        kept = [slot for slot in slots if self._kept_file(slot)]
-        self._recovered = await self._lengths.recover(set(map(_given_path, kept)))
-        self._skip_used_batches()
-        for slot in slots:
-            path = files.regular_file(slot)
-            if obstacle := files.obstacle_to_resuming(slot):
-                logger.warning(
-                    "The feed %s cannot resume: %s. A restart would lose items of pages that "
-                    "are recorded as done. Use `-o items.jsonl`.",
-                    path or slot.format,  # The address of a remote feed may hold a password.
-                    obstacle,
-                )
-            elif path is None:
-                logger.warning(
-                    "The %s feed is no file, so a kill can repeat items. Use `-o items.jsonl`.",
-                    slot.format,
-                )
-            elif not self._kept_file(slot):
-                logger.warning(
-                    "With several processes, a kill can repeat items in %s. Remove the repeats "
-                    "afterwards, or run one process on a store of its own.",
-                    path,
-                )
-            if path is not None and not obstacle and path not in self._recovered:
-                files.end_last_line(slot, path, self._may_be_torn)
-        if self._is_shared:
-            await self._lengths.begin_claimed()
-
-    def hold(self, ticket: Ticket, item: object) -> None:
-        try:
-            # The spider may change it, and yield it again.
-            item = copy.deepcopy(item)
-        except Exception:
-            logger.debug("An item cannot be copied, so it is exported as it is later.")
-        self._held.setdefault(ticket, []).append(item)
-
-    def hand_over(self, child: Ticket, parent: Ticket) -> None:
-        if items := self._held.pop(child, None):
-            self._held.setdefault(parent, []).extend(items)
-
-    def write(self, ticket: Ticket) -> None:
-        for item in self._held.pop(ticket, ()):
-            self.export(item, ticket.fail)
-
-    def export(self, item: object, fail: Callable[[str], None] | None = None) -> None:
-        """An error of the disk is raised. Any other is the item's own, and fails its page."""
-        try:
-            self._skip_used_batches()
-            for slot in self._exporter.slots:
-                if slot not in self._begun and slot.filter.accepts(item):
-                    self._begin(slot, item)
-                if slot in self._begun:
-                    self._unflushed.add(slot)
-            self._exporter.item_scraped(item, self._spider)
-        except OSError:
-            raise
-        except Exception as error:
-            logger.exception("Cannot export an item. Mend it, and then run `seenlog retry STORE`.")
-            if fail is not None:
-                fail(f"an item raised {describe(error)}")
-
-    def commit(self) -> dict[str, bytes]:
-        """Flushes, and returns the values that make what was written stay."""
-        written, closed = self._flush()
-        return self._lengths.advance(written, closed) if written else {}
-
-    def commit_with_parking(self, entry_id: int, park: Callable[[], None]) -> None:
-        written, closed = self._flush()
-        if not written:
-            return park()
-        self._lengths.advance_if_parked(entry_id, written, closed)
-        park()
-        self._lengths.save()
-
-    async def close(self) -> None:
-        """Writes the items of unfinished pages past the recorded lengths.
-
-        So a spider that closes itself loses none, and a resume takes them back.
-        """
-        for ticket in list(self._held):
-            self.write(ticket)
-        self._flush()
-        await self._lengths.close()
-        # For an item that a spider sends by hand as it closes.
-        self._signals.connect(self._exporter.item_scraped, signals.item_scraped)
-
-    async def cut_abandoned(self) -> None:
-        """To be called when the crawl is over: a process that was killed may never come back."""
-        await self._lengths.cut_abandoned()
-
-    def _flush(self) -> tuple[dict[Path, list[str] | None], set[Path]]:
-        """Returns the recorded files that were written to, and the finished batches among them."""
-        written, closed = {}, set()
-        for slot in self._unflushed:
-            path, is_open = self._begun[slot], slot in self._exporter.slots
-            if slot.file and not slot.file.closed and "postprocessing" not in slot.feed_options:
-                slot.file.flush()
-                if self._sync and path is None and files.regular_file(slot):
-                    os.fsync(slot.file.fileno())
-            if path is not None:
-                written[path] = files.columns_of(slot.exporter)
-            if not is_open:
-                closed.update([path] if path else [])
-                del self._begun[slot]
-        self._unflushed.clear()
-        return written, closed
-
-    def _kept_file(self, slot: FeedSlot) -> Path | None:
-        """The slot's file, if its length is recorded."""
-        can_keep = self._lengths.can_keep(files.is_batched(slot))
-        return (
-            files.regular_file(slot) if can_keep and not files.obstacle_to_resuming(slot) else None
+        self._way_out = (
+            f"To start the crawl afresh, {way_to_start_afresh(store.location)}. To go on with "
+            "only the new items, pass -s SEENLOG_ONLY_NEW_ITEMS=1"
         )
+        self.live = LiveFeeds([], store, calls, self._sync)
+        self.spooled: list[SpooledFeed] = []
+        self.spool: Spool | None = None
+        self._has_items = False
+        self._exporter = crawler.get_extension(FeedExporter)
+        if self._exporter is not None:
+            crawler.signals.disconnect(self._exporter.item_scraped, signals.item_scraped)
+            crawler.signals.disconnect(self._exporter.close_spider, signals.spider_closed)
+        elif (crawler.settings["FEEDS"] or crawler.settings["FEED_URI"]) and _is_enabled(crawler):
+            raise InvalidError("Scrapy has turned the feeds off. Its log says why, above")
 
-    def _begin(self, slot: FeedSlot, item: object) -> None:
-        path = None if files.obstacle_to_resuming(slot) else files.regular_file(slot)
-        slot.start_exporting()
-        columns = mark.columns if path and (mark := self._recovered.get(path)) else None
-        if path is not None and isinstance(slot.exporter, CsvItemExporter):
-            files.continue_table(slot.exporter, path, item, columns)
-        path = self._begun[slot] = self._kept_file(slot)
-        if self._is_shared:
-            return
-        is_batch = files.is_batched(slot)
-        if is_batch:
-            self._lengths.batch_ids[_feed_key(slot)] = slot.batch_id
-        if path is not None:
-            self._lengths.begin(path, Mark(_given_path(slot), is_batch, columns=columns))
-        elif is_batch:
-            self._lengths.save()
+    async def open(self, is_resuming: bool) -> None:
+        """To be called once the exporter has made its slots, which open no file until then."""
+        slots, live = self._take_slots(), []
+        for slot in slots:
+            assert self._exporter is not None
+            can_be_kept = CAN_CLAIM or not self._calls.are_threaded or files.is_stream(slot)
+            if files.can_be_continued(slot) and can_be_kept:
+                live.append(slot)
+            else:
+                feed = SpooledFeed(self._exporter, slot, self._only_new, self._store, self._calls)
+                self.spooled.append(feed)
+        history = await self._calls.ask(partial(self._open_spool, bool(slots)))
+        self.live = LiveFeeds(live, self._store, self._calls, self._sync)
+        new_files = [
+            path
+            for slot, path in self.live.paths.items()
+            if path and not path.exists() and not files.is_timed(slot)
+        ]
+        await self.live.open(is_resuming, None if self._only_new else self._way_out)
+        if new_files and history != _NONE and not (self._only_new or self._calls.are_threaded):
+            logger.warning(
+                "%s gets only the items that earlier runs did not. %s.", new_files[0], self._way_out
+            )
+        if self._exporter is not None:
+            self._exporter.slots = live
 
-    def _skip_used_batches(self) -> None:
-        """Scrapy numbers each run's batches from 1."""
-        slots = self._exporter.slots
-        for index, slot in enumerate(slots):
-            if not files.is_batched(slot) or slot in self._begun:
+    def _take_slots(self) -> list[FeedSlot]:
+        """Scrapy would empty a file as it closed, even that of a run which was refused."""
+        if self._exporter is None:
+            return []
+        slots, self._exporter.slots = self._exporter.slots, []
+        if len(slots) < len(self._exporter.feeds):
+            raise InvalidError("Scrapy could not set up a feed. Its log says why, above")
+        return slots
+
+    def _open_spool(self, has_feeds: bool) -> bytes:
+        history = self._store.value(_HISTORY) or _NONE
+        if has_feeds and history == _UNFED:
+            if not self._only_new:
+                raise InvalidError(
+                    "an earlier run had no feed. Its pages are done, so their items would be "
+                    f"missing from this one. {self._way_out}"
+                )
+            self._store.set_value(_HISTORY, history := _FED)
+        listing = self._spools.listing(_KIND)
+        spool = self._find_spool(listing)
+        for feed in self.spooled:
+            if feed.is_whole and not self._has_all_for(feed, spool, listing, history):
+                raise InvalidError(
+                    f"the feed {feed.name} is written whole, and would lack the items of earlier "
+                    f"runs, which were not kept for it. {self._way_out}"
+                )
+        if self.spooled:
+            spool = spool or self._spools.create(_KIND)
+            for feed in self.spooled:
+                feed.open(spool)
+            if any(feed.is_whole for feed in self.spooled):
+                spool.notes["is_whole"] = True
+            keys = [feed.key for feed in self.spooled] + spool.feeds
+            spool.feeds = list(dict.fromkeys(keys))[: len(self.spooled) + _REMEMBERED_FEEDS]
+            spool.save_notes()
+            self._spools.save(spool)
+        self.spool = spool
+        return history
+
+    def _find_spool(self, listing: dict[str, list[str]]) -> Spool | None:
+        """Processes that share a store know theirs by its feeds."""
+        for name, keys in listing.items():
+            feeds = [feed for feed in self.spooled if feed.key in keys]
+            if not feeds and (self._calls.are_threaded or len(listing) > 1):
                 continue
-            used = self._lengths.batch_ids.get(_feed_key(slot), 0)
-            if slot.batch_id <= used:
-                slot = self._batch_after(slot, used)
-            while (path := files.regular_file(slot)) and path.exists() and path.stat().st_size:
-                if self._may_be_torn and not files.obstacle_to_resuming(slot):
-                    files.end_last_line(slot, path, may_be_torn=True)
-                last, slot = slot, self._batch_after(slot, slot.batch_id)
-                if slot.uri == last.uri:
-                    break
-            slots[index] = slot
+            if spool := self._spools.take(name):
+                return spool
+            for feed in feeds:
+                if not feed.is_own and self._spools.is_here(name):
+                    raise InvalidError(
+                        f"another process is writing the feed {feed.name}: give each a file of "
+                        "its own"
+                    )
+        return None
 
-    def _batch_after(self, slot: FeedSlot, batch_id: int) -> FeedSlot:
-        slot.batch_id = batch_id
-        options, template = slot.feed_options, slot.uri_template
-        parameters = self._exporter._get_uri_params(self._spider, options["uri_params"], slot)
-        uri = _apply_uri_params(template, parameters)
-        return self._exporter._start_new_batch(batch_id + 1, uri, options, self._spider, template)
+    def _has_all_for(
+        self, feed: SpooledFeed, spool: Spool | None, listing: dict[str, list[str]], history: bytes
+    ) -> bool:
+        is_whole = spool is not None and spool.notes.get("is_whole", False)
+        if history == _NONE or (spool is not None and is_whole and feed.key in spool.feeds):
+            return True
+        if not self._calls.are_threaded:
+            return is_whole and history == _KEPT and len(listing) == 1
+        # A process has only its share of the items, so it is enough that it destroys none.
+        is_new = feed.path is not None and not files.has_content(feed.path)
+        return is_new or (history == _KEPT and all(feed.key not in k for k in listing.values()))
+
+    def export(self, item: object) -> None:
+        for feed in self.spooled:
+            feed.try_out(item)
+        if self.live.paths and self._exporter is not None:
+            self.live.export(item, self._exporter)
+
+    def note_item(self) -> None:
+        if not self._has_items:
+            self._has_items = True
+            is_kept = self.spool is not None and self.spool.notes.get("is_whole")
+            history = _KEPT if is_kept else _FED if self.spooled or self.live.paths else _UNFED
+            self._calls.tell(partial(self._worsen_history, history))
+
+    def _worsen_history(self, history: bytes) -> None:
+        if _HISTORIES.index(history) > _HISTORIES.index(self._store.value(_HISTORY) or _NONE):
+            self._store.set_value(_HISTORY, history)
+
+    def chore(self) -> Callable[[], Coroutine[Any, Any, None]] | None:
+        return self._write_batches if any(feed.may_have_a_batch for feed in self.spooled) else None
+
+    async def _write_batches(self) -> None:
+        assert self.spool is not None
+        until = self.spool.recorded
+        await self._calls.ask(lambda: None)  # The store has their pages now.
+        for feed in self.spooled:
+            await feed.write(until, is_last=False)
+        self._drop_delivered(self.spool)
+
+    async def write_spooled(self, new_until: int) -> None:
+        """Only a feed that is written whole can take back the rows past `new_until`."""
+        if (spool := self.spool) is None or not self.spooled:
+            return
+        if any(feed.is_whole for feed in self.spooled):
+            spool.drop_outdated()
+        errors = []
+        for feed in self.spooled:
+            try:
+                await feed.write(spool.last if feed.is_whole else new_until, is_last=True)
+            except OSError as error:
+                errors.append(error)
+        self._drop_delivered(spool)
+        if errors:
+            raise errors[0]
+        if not spool.notes.get("is_whole"):
+            await self._calls.ask(partial(self._spools.remove, spool))
+
+    def _drop_delivered(self, spool: Spool) -> None:
+        delivered = spool.notes["delivered"] = min(feed.cursor for feed in self.spooled)
+        spool.drop_until(0 if spool.notes.get("is_whole") else delivered)
+
+    async def close(self, spider: Spider) -> None:
+        if self._exporter is None:
+            return
+        assert self._crawler.stats is not None
+        await deferred_from_coro(self._exporter.close_spider(spider))
+        stats = self._crawler.stats.get_stats()
+        has_failed = any(name.startswith("feedexport/failed_count") for name in stats)
+        if has_failed and "seenlog/errors" not in stats:
+            fail_run(self._crawler, "A feed could not be written")
+
+    async def clear_up(self) -> None:
+        """To be called when the crawl is over: a process that was killed may never come back."""
+        await self.live.lengths.cut_abandoned()
+        if names := await self._calls.ask(self._abandoned_feeds):
+            fail_run(
+                self._crawler,
+                f"A run that was killed has items that are not yet in {names}. Run the spider "
+                "again with that feed",
+            )
+
+    def _abandoned_feeds(self) -> str:
+        names = []
+        for spool in filter(None, map(self._spools.take, self._spools.listing(_KIND))):
+            if spool.has_rows_after(spool.notes.get("delivered", 0)):
+                names += [note["name"] for note in spool.notes["feeds"].values()]
+            spool.close()
+        return ", ".join(names)
 
 
-def _given_path(slot: FeedSlot) -> str:
-    storage: Any = slot.storage
-    return str(storage.path) if files.regular_file(slot) else ""
-
-
-def _feed_key(slot: FeedSlot) -> str:
-    """Not the address itself, which may hold a password."""
-    return hashlib.sha256(os.fsencode(slot.uri_template)).hexdigest()[:16]
+def _is_enabled(crawler: Crawler) -> bool:
+    """A project may have put an exporter of its own in the place of Scrapy's."""
+    extensions: Any = crawler.settings.getwithbase("EXTENSIONS")
+    return extensions.get("scrapy.extensions.feedexport.FeedExporter") is not None and (
+        extensions.get(FeedExporter, 0) is not None
+    )

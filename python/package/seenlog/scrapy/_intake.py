@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
@@ -15,27 +15,18 @@ from seenlog.scrapy._dupefilter import filters_duplicates, memory_filter
 from seenlog.scrapy._engine import EngineWatch
 from seenlog.scrapy._first import FirstRequests, is_first
 from seenlog.scrapy._keys import Round, Source, next_key
+from seenlog.scrapy._logins import SHUT_OUT, Logins
 from seenlog.scrapy._memory import MemoryQueue
 from seenlog.scrapy._pushes import Fate
 from seenlog.scrapy._recorder import Recorder
-from seenlog.scrapy._ticket import Ticket, describe
+from seenlog.scrapy._siblings import Siblings
+from seenlog.scrapy._ticket import Arrival, Ticket, describe
 
 logger = logging.getLogger("seenlog.scrapy")
 
 # Well within the store's limit: a completion with a link past that would cost the page an attempt.
 _SURELY_STORABLE_BYTES = 16 << 20
-
-
-@dataclass(slots=True)
-class _Arrival:
-    request: Request
-    fingerprint: bytes
-    key: bytes
-    is_filtered: bool
-    parents: list[Ticket]
-    """The requests in the engine that may have yielded it."""
-    follows: Ticket | None
-    """The request whose retry or redirect it is."""
+_MOST_WAITING_STARTS = 1000
 
 
 @dataclass
@@ -48,6 +39,8 @@ class Intake:
     recorder: Recorder
     round: Round
     first: FirstRequests
+    logins: Logins
+    siblings: Siblings
     memory: MemoryQueue
     on_late_answer: Callable[[], object]
     on_error: Callable[[Exception], object]
@@ -60,6 +53,8 @@ class Intake:
         # Only to log and count duplicates as the stock filter does.
         self._duplicates = memory_filter(self.crawler)
         self._start_position = 0
+        self._position_at_last_look = 0
+        self._waiting_starts: list[Arrival] = []
         self._report_unserializable = True
         self.unanswered: set[Deferred[bool]] = set()
 
@@ -80,36 +75,97 @@ class Intake:
             return False
 
         follows = parent if parent is not None and parent.successor is request else None
+        if follows is not None and follows.setback is not None:
+            # The store itself brings the page back.
+            self._count_stored()
+            return True
         is_filtered = self._filters and not request.dont_filter
-        if follows is not None:
-            is_filtered = is_filtered and not self._comes_back(follows, request, fingerprint)
-            if follows.lease is not None and self.first.leads_to_login(follows.request, request):
-                follows.fail(f"it was redirected to the login page {request.url:.200}")
-        runs_first = is_first(request)
-        asks_at_once = not runs_first and not self.calls.are_threaded
-        if is_filtered and (
-            fingerprint in self.memory.seen or (asks_at_once and fingerprint in self.store)
-        ):
-            return self._drop_duplicate(request)
-        if parent is not None and not is_filtered and request.url == parent.request.url:
-            parent.download_failure = None  # The spider's own retry takes its place.
+        position = self._start_position
+        arrival = Arrival(
+            request, fingerprint, fingerprint, is_filtered, parents, follows, position
+        )
+        if parent is not None and parent.logs_in_again:
+            is_step = follows is not None or self.logins.is_next_step(request, parent.request)
+            return is_step and self.log_in_again(request, parents)
         if is_start:
-            self.first.note_start(request)
-
-        arrival = _Arrival(request, fingerprint, fingerprint, is_filtered, parents, follows)
-        if runs_first:
-            if ticket := self._keep_in_memory(arrival):
+            self.logins.note_start(request)
+        self._exempt(arrival, parent, is_start)
+        if is_first(request):
+            if arrival.is_filtered and fingerprint in self.memory.seen:
+                return self._drop_duplicate(request)
+            if ticket := self.memory.keep(arrival):
                 self.first.unfinished.add(ticket)
             return True
-        if not is_filtered:
+        asks_at_once = arrival.is_filtered and follows is None and not self.calls.are_threaded
+        if asks_at_once and fingerprint in self.store:
+            return self._drop_duplicate(request)
+        if not arrival.is_filtered and not arrival.is_forced:
             arrival.key = next_key(self._source(request, parent, is_start), fingerprint)
+
+        if follows is not None:
+            arrival.shared = follows.shared
+        elif (parent is not None or is_start) and (found := self.siblings.mutables_of(request)):
+            # The spider may change the request itself before it is taken in.
+            arrival.request, arrival.shared = request.copy(), found
+            (parent.waiting if parent else self._waiting_starts).append(arrival)
+            return True
         if self.calls.are_threaded:
             return self._begin(arrival)
         return at_once(self._store_request(arrival))
 
-    def _begin(self, arrival: _Arrival) -> bool:
+    def _exempt(self, arrival: Arrival, parent: Ticket | None, is_start: bool) -> None:
+        """Finds the requests that go ahead though they are seen, and the spider's own retries."""
+        request, follows = arrival.request, arrival.follows
+        is_later_crawl = self.round.number > 0
+        if follows is not None:
+            is_landing = self.logins.is_answer_to_form(request) and request.method == "GET"
+            if arrival.is_filtered and self._comes_back(follows, request, arrival.fingerprint):
+                arrival.is_filtered = False
+            elif arrival.is_filtered and is_later_crawl and is_landing:
+                arrival.is_forced = not self.logins.is_login(request.url)
+                arrival.is_filtered = not arrival.is_forced
+        elif request.method == "POST" and (parent or is_start) and not is_first(request):
+            # A new crawl has no cookies, and must log in though the last one sent the same form.
+            is_login = self.logins.note_form(request, parent)
+            arrival.is_filtered &= not (is_login and is_later_crawl)
+        if parent is not None and not arrival.is_filtered and request.url == parent.request.url:
+            is_counted = request.meta.get("retry_times") != parent.request.meta.get("retry_times")
+            parent.is_retried |= is_counted or parent.download_failure is not None
+            parent.download_failure = None
+
+    def log_in_again(self, request: Request, parents: list[Ticket]) -> bool:
+        if ticket := self.memory.keep(Arrival(request, b"", b"", False, parents, None, 0)):
+            ticket.logs_in_again = True
+            self.first.unfinished.add(ticket)
+        return True
+
+    def take_waiting(self, parent: Ticket | None) -> None:
+        """To be called once a page has yielded all its links. None stands for `start()`."""
+        waiting = parent.waiting if parent else self._waiting_starts
+        if waiting:
+            self.siblings.keep_shared([arrival.shared for arrival in waiting], parent)
+            arrivals, waiting[:] = list(waiting), []
+            for arrival in arrivals:
+                self._begin(arrival, is_late=True)
+
+    def look_at_starts(self) -> None:
+        """`start()` may never end, so its requests wait only until it pauses."""
+        has_paused = self._position_at_last_look == self._start_position
+        self._position_at_last_look = self._start_position
+        if has_paused or len(self._waiting_starts) >= _MOST_WAITING_STARTS:
+            self.take_waiting(None)
+
+    def move_to_store(self, ticket: Ticket) -> None:
+        """For a request in memory whose shared objects have turned out to be only read."""
+        assert ticket.arrival is not None
+        ticket.in_memory.clear()
+        self.memory.seen.discard(ticket.arrival.key)
+        arrival = replace(ticket.arrival, parents=[ticket], follows=None, shared={})
+        self._begin(arrival, is_late=True)
+
+    def _begin(self, arrival: Arrival, is_late: bool = False) -> bool:
         """Until the store has answered, no page that may have yielded the request can be done."""
-        is_late, was_taken = False, True
+        was_taken = True
 
         def end(is_taken: bool | None) -> None:
             nonlocal was_taken
@@ -131,15 +187,22 @@ class Intake:
         is_late = True
         return was_taken
 
-    async def _store_request(self, arrival: _Arrival) -> bool:
+    async def _store_request(self, arrival: Arrival) -> bool:
         request = arrival.request
-        # For a link, the answer to its push will do, and saves a round trip.
-        if arrival.follows is not None and await self._proves_seen(arrival):
+        if arrival.follows is not None and await self._is_sent_to_login(arrival.follows, request):
+            return False
+        if arrival.is_filtered and arrival.fingerprint in self.memory.seen:
             return self._drop_duplicate(request)
+        # For a link, the answer to its push will do, and saves a round trip.
+        if (arrival.follows or arrival.shared) and await self._proves_seen(arrival):
+            return self._drop_duplicate(request)
+        if arrival.shared:
+            if arrival.is_filtered or not await self.calls.ask(lambda: arrival.key in self.store):
+                self.memory.keep(arrival)
+            return True
         match await self._push(arrival):
             case Fate.QUEUED:
-                self._stats.inc_value("scheduler/enqueued/disk")
-                self._stats.inc_value("scheduler/enqueued")
+                self._count_stored()
             case Fate.REFUSED:
                 logger.debug("A rule of the store refused %s", request)
                 self._stats.inc_value("seenlog/refused")
@@ -156,14 +219,26 @@ class Intake:
                 self._keep_unserializable(arrival, error)
         return True
 
-    async def _proves_seen(self, arrival: _Arrival) -> bool:
-        """Asks what `take` could not wait for."""
-        if not arrival.is_filtered or not self.calls.are_threaded:
+    def _count_stored(self) -> None:
+        self._stats.inc_value("scheduler/enqueued/disk")
+        self._stats.inc_value("scheduler/enqueued")
+
+    async def _is_sent_to_login(self, ticket: Ticket, successor: Request) -> bool:
+        if self.calls.are_threaded:
+            await self.logins.load()  # Another process may have been the one to log in.
+        url = successor.url
+        if ticket.root.lease is None or not self.logins.leads_to_login(ticket.request, url):
+            return False
+        ticket.refuse(f"{SHUT_OUT}: it was redirected to the login page {url:.200}", url)
+        return True
+
+    async def _proves_seen(self, arrival: Arrival) -> bool:
+        if not arrival.is_filtered:
             return False
         is_stored = await self.calls.ask(lambda: arrival.fingerprint in self.store)
         return is_stored or arrival.fingerprint in self.memory.seen
 
-    async def _push(self, arrival: _Arrival) -> Fate | Exception:
+    async def _push(self, arrival: Arrival) -> Fate | Exception:
         """Returns an error that is the request's own. If it were raised, each resume would stop."""
         request, follows = arrival.request, arrival.follows
         try:
@@ -172,9 +247,10 @@ class Intake:
                 request.url,
                 key=arrival.key,
                 payload=payload,
-                priority=_codec.stored_priority(request, self._start_position),
+                priority=_codec.stored_priority(request, arrival.start_position),
                 group=self.engine.slot_of(request),
                 depth=_codec.depth(request),
+                force=arrival.is_forced,
             )
         except Exception as error:  # Pickling runs the project's own code.
             return error
@@ -189,7 +265,7 @@ class Intake:
         self._duplicates.log(request, self.spider)
         return False
 
-    def _keep_unserializable(self, arrival: _Arrival, reason: object) -> None:
+    def _keep_unserializable(self, arrival: Arrival, reason: object) -> None:
         self._stats.inc_value("scheduler/unserializable")
         if self._report_unserializable:
             logger.warning(
@@ -200,12 +276,7 @@ class Intake:
                 reason,
             )
             self._report_unserializable = self.crawler.settings.getbool("SCHEDULER_DEBUG")
-        self._keep_in_memory(arrival)
-
-    def _keep_in_memory(self, arrival: _Arrival) -> Ticket | None:
-        if arrival.is_filtered:
-            self.memory.seen.add(arrival.fingerprint)
-        return self.memory.keep(arrival.request, arrival.parents)
+        self.memory.keep(arrival)
 
     def _comes_back(self, parent: Ticket, redirect: Request, fingerprint: bytes) -> bool:
         """Whether a redirect leads to a page of its own chain, as after setting a cookie."""
@@ -223,9 +294,11 @@ class Intake:
             return self.round.start_requests
         if parent is None:
             return None
-        if parent.lease is None:
-            return self.round.links_of_first_requests if is_first(parent.request) else None
-        if parent.children is None:
+        if parent.lease is None and is_first(parent.request):
+            return self.round.links_of_first_requests
+        if parent.children is None and parent.arrival is not None:
+            parent.children = self.round.links_of(parent.arrival.key)
+        elif parent.children is None and parent.lease is not None:
             name = b"entry %d %b" % (parent.lease.id, parent.lease.digest)
             # An entry keeps its number from one visit to the next.
             if visit := parent.request.meta.get("seenlog_visit"):

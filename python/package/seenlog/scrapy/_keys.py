@@ -5,6 +5,7 @@ just because a crash made its source run twice. So its key says where it came fr
 request of that page, or of that round's start requests. Run again, the source gives the same keys.
 """
 
+import hashlib
 import uuid
 from collections import Counter
 
@@ -43,26 +44,35 @@ class Round:
         self._keys_expire = keys_expire
         if keys_expire:
             number, _, event = (store.value(_ROUND) or b"0").decode().partition(" ")
-            self._number, has_begun = int(number), bool(event)
+            self.number, has_begun = int(number), bool(event)
         else:
-            self._number = self._count_finished()
-            has_begun = _mark("begun", self._number) in store
-        if has_queue and self._number > 0 and not has_begun:
-            self._number -= 1  # `seenlog retry` has reopened the last round.
+            self.number = self._count_finished()
+            has_begun = _mark("begun", self.number) in store
+        if has_queue and self.number > 0 and not has_begun:
+            self.number -= 1  # `seenlog retry` has reopened the last round.
         self.is_resumed = has_begun or has_queue
         if keys_expire:
-            store.set_value(_ROUND, b"%d begun" % self._number)
+            store.set_value(_ROUND, b"%d begun" % self.number)
         else:
-            store.add(_mark("begun", self._number))
-        self.start_requests = Source(b"round %d" % self._number)
-        self.links_of_first_requests = Source(b"first of round %d" % self._number)
+            store.add(_mark("begun", self.number))
+        self.start_requests = Source(b"round %d" % self.number)
+        self.links_of_first_requests = Source(b"first of round %d" % self.number)
         self.revisited_start_requests = Source(b"every round")
+        self.repeated_items = Source(b"items of round %d" % self.number)
+
+    @staticmethod
+    def has_ever_begun(store: Store) -> bool:
+        return _mark("begun", 0) in store or store.value(_ROUND) is not None
+
+    def links_of(self, key: bytes) -> Source:
+        """For a request that is kept in memory, and would have had this key."""
+        return Source(b"round %d after %b" % (self.number, hashlib.sha256(key).digest()))
 
     def finish(self) -> None:
         if self._keys_expire:
-            self._store.set_value(_ROUND, b"%d" % (self._number + 1))
+            self._store.set_value(_ROUND, b"%d" % (self.number + 1))
         else:
-            self._store.add(_mark("finished", self._number))
+            self._store.add(_mark("finished", self.number))
 
     def _count_finished(self) -> int:
         step = 256

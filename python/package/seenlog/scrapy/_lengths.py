@@ -1,7 +1,6 @@
 """How much of each feed file belongs to pages that are done. A start cuts off the rest."""
 
 import json
-import logging
 import os
 import zlib
 from collections.abc import Iterable
@@ -10,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from seenlog import Store
+from seenlog import InvalidError, Store
+from seenlog.scrapy import _feed_files as files
 from seenlog.scrapy._calls import Calls
-from seenlog.scrapy._claims import CAN_CLAIM, VALUE_PREFIX, Claim, abandoned_claim, was_claimed
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._claims import VALUE_PREFIX, Claim, abandoned_claim, was_claimed
+from seenlog.scrapy._spooled_feed import BATCH_VALUE_PREFIX
 
 _VALUE = "scrapy.feeds"
 _CHECKED_BYTES = 512
@@ -24,7 +23,8 @@ _CHECKED_BYTES = 512
 class Mark:
     given: str
     """The path as the settings spell it, by which a project that was moved finds its feed."""
-    is_batch: bool
+    is_batch: bool = False
+    """Only in a store of 0.1.0, which wrote batches as their items came."""
     length: int = 0
     identity: int = 0
     columns: list[str] | None = None
@@ -45,14 +45,12 @@ class Lengths:
         self._marks: dict[str, Mark] = {}
         self._recorded_alone: set[str] = set()
         self.were_recorded = False
-        self.batch_ids: dict[str, int] = {}
-        """The last number that each batched feed has used."""
 
-    def can_keep(self, is_batch: bool) -> bool:
-        return not self._is_shared or (CAN_CLAIM and not is_batch)
+    async def recover(self, present: set[str], way_out: str | None) -> dict[Path, Mark]:
+        """Cuts the files back, and returns those that are as they were recorded.
 
-    async def recover(self, present: set[str]) -> dict[Path, Mark]:
-        """Cuts the files back, and returns those that are as they were recorded."""
+        Given a `way_out` to advise, it refuses a file that has lost items since a kill.
+        """
         claims = {
             given: Claim.take(Path(given))
             for given in sorted(present)
@@ -64,12 +62,17 @@ class Lengths:
             path = Path(mark.given if mark.given in present else name).absolute()
             if _cut(path, mark, self._sync):
                 found[path] = replace(mark, end=None)
+            elif way_out and mark.given in present and mark.end is None and mark.length:
+                raise InvalidError(
+                    f"the feed {path} is missing, shorter than was recorded, or another file, and "
+                    f"its pages will not be fetched again. Put the right file back. {way_out}"
+                )
         self._marks = {str(path): mark for path, mark in found.items() if mark.given in present}
         if self._is_shared:
             for given, claim in claims.items():
                 name = str(Path(given).absolute())
                 self._claims[name] = claim
-                self._marks.setdefault(name, Mark(given, is_batch=False))
+                self._marks.setdefault(name, Mark(given))
         elif marks or claims:
             self.save()
             await self._give_up(claims.values())
@@ -88,8 +91,9 @@ class Lengths:
         self._recorded_alone = {mark.given for mark in marks.values()}
         if self._is_shared:
             marks = {name: mark for name, mark in marks.items() if mark.given in claims}
-        else:
-            self.batch_ids = record.get("batch_ids", {})
+        for key, number in record.get("batch_ids", {}).items():
+            if self._store.value(BATCH_VALUE_PREFIX + key) is None:
+                self._store.set_value(BATCH_VALUE_PREFIX + key, b"%d" % number)
         # A file's own value is from a run that shared the store, and is the newer of the two.
         for given, claim in claims.items():
             for own in self._read_value(claim.value_name)[0].values():
@@ -100,11 +104,11 @@ class Lengths:
 
     def _read_value(self, name: str) -> tuple[dict[str, Mark], dict[str, Any]]:
         record = json.loads(self._store.value(name) or "{}")
-        files = record.get("files", {})
+        marks = record.get("files", {})
         parking = record.get("parking")
         if parking and parking[0] in (entry.id for entry in self._store.failed()):
-            files = parking[1]
-        return {path: Mark(**mark) for path, mark in files.items()}, record
+            marks = parking[1]
+        return {path: Mark(**mark) for path, mark in marks.items()}, record
 
     async def _give_up(self, claims: Iterable[Claim]) -> None:
         for claim in claims:
@@ -113,31 +117,22 @@ class Lengths:
 
     def begin(self, path: Path, mark: Mark) -> None:
         """Records a file before anything is added to it."""
-        self._marks[str(path)] = self._measure(path, mark)
-        if self._sync and os.name == "posix":
-            folder = os.open(path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+        self._marks[str(path)] = self._measure(path, mark, mark.columns)
+        if self._sync:
+            files.sync_folder(path.parent)
         self.save()
 
-    def advance(self, written: dict[Path, list[str] | None], closed: set[Path]) -> dict[str, bytes]:
-        """The values that say that all now in these files, under these columns, is to stay."""
-        for path, columns in written.items():
-            mark = self._measure(path, replace(self._marks[str(path)], columns=columns))
-            self._marks[str(path)] = mark
-            if path in closed:
-                del self._marks[str(path)]
-        return self._encode(self._marks)
+    def advance(
+        self, written: dict[Path, list[str] | None], parked_id: int | None = None
+    ) -> dict[str, bytes]:
+        """The values that say that all now in these files, under these columns, is to stay.
 
-    def advance_if_parked(
-        self, entry_id: int, written: dict[Path, list[str] | None], closed: set[Path]
-    ) -> None:
-        """Parking sets no value, so both lengths are kept, and a start picks the true one."""
-        before = dict(self._marks)
-        self.advance(written, closed)
-        self._set(self._encode(before, parked_id=entry_id))
+        Parking sets no value, so for that both lengths are kept, and a start picks the true one.
+        """
+        before = self._marks if parked_id is None else dict(self._marks)
+        for path, columns in written.items():
+            self._marks[str(path)] = self._measure(path, self._marks[str(path)], columns)
+        return self._encode(before, parked_id)
 
     async def close(self) -> None:
         for name, mark in self._marks.items():
@@ -173,32 +168,29 @@ class Lengths:
                         claim.remove()
 
     def save(self) -> None:
-        self._set(self._encode(self._marks))
-
-    def _set(self, values: dict[str, bytes]) -> None:
-        for name, value in values.items():
+        for name, value in self._encode(self._marks).items():
             self._calls.tell(partial(self._store.set_value, name, value))
 
-    def _encode(self, files: dict[str, Mark], parked_id: int | None = None) -> dict[str, bytes]:
+    def _encode(self, marks: dict[str, Mark], parked_id: int | None = None) -> dict[str, bytes]:
         def encode(names: Iterable[str]) -> bytes:
-            record: dict[str, object] = {"files": _only(files, names), "batch_ids": self.batch_ids}
+            record: dict[str, object] = {"files": _only(marks, names)}
             if parked_id is not None:
                 record["parking"] = [parked_id, _only(self._marks, names)]
             return json.dumps(record).encode()
 
         if not self._is_shared:
-            return {_VALUE: encode(files)}
+            return {_VALUE: encode(marks)}
         return {claim.value_name: encode([name]) for name, claim in self._claims.items()}
 
-    def _measure(self, path: Path, mark: Mark) -> Mark:
-        try:
-            with path.open("r+b", buffering=0) as file:
-                if self._sync:
-                    os.fsync(file.fileno())
-                length = file.seek(0, os.SEEK_END)
-                return replace(mark, length=length, identity=_identity(file, length))
-        except FileNotFoundError:  # A finished batch, or a feed that was rotated, has been moved.
-            return mark
+    def _measure(self, path: Path, mark: Mark, columns: list[str] | None) -> Mark:
+        """Raises if the file has been deleted, moved or emptied: its items would go nowhere."""
+        with path.open("r+b", buffering=0) as file:
+            if self._sync:
+                os.fsync(file.fileno())
+            length = file.seek(0, os.SEEK_END)
+            if length < mark.length:
+                raise InvalidError(f"the feed {path} was cut short while it was being written")
+            return Mark(mark.given, False, length, _identity(file, length), columns)
 
 
 def _only(marks: dict[str, Mark], names: Iterable[str]) -> dict[str, object]:
@@ -224,24 +216,14 @@ def _cut(path: Path, mark: Mark, sync: bool) -> bool:
         with path.open("rb") as file:
             is_same = _identity(file, mark.length) == mark.identity
     if not is_same or mark.end not in (None, size):
-        if mark.end is None and (mark.length or size):
-            logger.warning(
-                "The feed %s is missing, shorter than was recorded, or another file. It is left "
-                "as it is, and the pages that are done will not be fetched again for it. If "
-                "their items are lost, crawl again with a new store.",
-                path,
-            )
         return False
-    if size > mark.length:
+    if size > mark.length and mark.end is None:
+        files.cut(path, mark.length)
+    elif size > mark.length:  # The last run put it there as it closed.
         with path.open("r+b") as file:
             file.truncate(mark.length)
             if sync:
                 os.fsync(file.fileno())
-        logger.info(
-            "Cut %d bytes from %s: a torn last line, or items of pages that will be fetched again.",
-            size - mark.length,
-            path,
-        )
     if mark.is_batch and not mark.length:
         path.unlink()
         return False

@@ -7,11 +7,11 @@ from pathlib import Path
 from scrapy.settings import BaseSettings
 
 from seenlog import InvalidError
+from seenlog._native import is_fleet as is_fleet
 
 logger = logging.getLogger("seenlog.scrapy")
 
 _NAME = "%(name)s"
-_FLEET_SCHEME = re.compile(r"(redis|valkey)[a-z+-]*://", re.IGNORECASE)
 _UNSAFE_IN_A_NAME = re.compile(r"^\.|[^\w.-]")
 
 
@@ -20,6 +20,8 @@ def store_location(settings: BaseSettings, spider_name: str | None) -> str | Non
         return expand(str(settings["SEENLOG_DIR"]), spider_name)
     if settings.get("JOBDIR"):
         job = Path(settings["JOBDIR"])
+        if is_fleet(job):
+            raise InvalidError("JOBDIR names a folder: put a fleet's address in SEENLOG_DIR")
         folder = job / "seenlog"
         if (job / "requests.seen").exists() and not folder.exists():
             logger.warning(
@@ -32,13 +34,15 @@ def store_location(settings: BaseSettings, spider_name: str | None) -> str | Non
     return None
 
 
-def is_fleet(location: str) -> bool:
-    return bool(_FLEET_SCHEME.match(location))
-
-
 def is_shared(location: str, settings: BaseSettings) -> bool:
     """Whether other processes may be at work on the same crawl."""
     return is_fleet(location) or settings.getbool("SEENLOG_SHARED")
+
+
+def way_to_start_afresh(location: str) -> str:
+    if is_fleet(location):
+        return "give the fleet a new name after the #"
+    return f"delete the folder {location}"
 
 
 def expand(template: str, spider_name: str | None) -> str:

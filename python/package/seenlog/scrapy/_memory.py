@@ -8,7 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.dupefilters import BaseDupeFilter
 from scrapy.utils.misc import load_object
 
-from seenlog.scrapy._ticket import Ticket, describe
+from seenlog.scrapy._ticket import Arrival, Ticket, describe
 
 logger = logging.getLogger("seenlog.scrapy")
 
@@ -23,7 +23,10 @@ class MemoryQueue:
     def __len__(self) -> int:
         return len(self._tickets)
 
-    def keep(self, request: Request, parents: list[Ticket]) -> Ticket | None:
+    def keep(self, arrival: Arrival) -> Ticket | None:
+        request, parents = arrival.request, arrival.parents
+        if arrival.is_filtered:
+            self.seen.add(arrival.fingerprint)
         try:
             request = request.copy()  # The same object may be scheduled twice.
             self._queue.enqueue_request(request)
@@ -32,7 +35,7 @@ class MemoryQueue:
             for suspect in parents:
                 suspect.fail(f"queueing {request} raised {describe(error)}")
             return None
-        ticket = self._tickets[request] = Ticket(request)
+        ticket = self._tickets[request] = Ticket(request, arrival=arrival, in_memory=[arrival])
         ticket.hold_back(parents)
         return ticket
 

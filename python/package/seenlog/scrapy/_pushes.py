@@ -52,7 +52,7 @@ class Pushes:
 
 
 def push_in_place_of(store: Store, lease: Lease, push: Push, key: bytes) -> Fate:
-    return _fates(store, store.complete(lease, [push]), [key])[0]
+    return _fates(store, store._replace(lease, [push]), [key])[0]
 
 
 def _push_all(store: Store, pushes: list[Push], keys: list[bytes]) -> list[Fate]:

@@ -1,22 +1,25 @@
 """Records the end of a request, in one step with its items, the spider's state and its revisit."""
 
 import logging
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
-from scrapy.extensions.feedexport import FeedExporter
+from twisted.internet.defer import Deferred
 
 from seenlog import AdaptiveRevisit, Lease, Push, Store
 from seenlog.scrapy import _codec
-from seenlog.scrapy._calls import Calls
+from seenlog.scrapy._calls import Calls, report_errors
+from seenlog.scrapy._commands import fail_run
 from seenlog.scrapy._cookies import Cookies
-from seenlog.scrapy._feeds import Feeds
+from seenlog.scrapy._items import Items
+from seenlog.scrapy._outages import max_attempts
 from seenlog.scrapy._pushes import Fate, Pushes, push_in_place_of
 from seenlog.scrapy._state import State
-from seenlog.scrapy._ticket import Ticket, describe
+from seenlog.scrapy._ticket import Setback, Ticket, describe
 
 logger = logging.getLogger("seenlog.scrapy")
 
@@ -26,63 +29,99 @@ class Recorder:
         self,
         crawler: Crawler,
         spider: Spider,
-        store: Store,
-        calls: Calls,
         pushes: Pushes,
-        is_resuming: bool,
+        items: Items,
+        on_error: Callable[[Exception], object],
     ) -> None:
         assert crawler.stats is not None
+        self._crawler = crawler
         self._stats = crawler.stats
-        self._store = store
-        self._calls = calls
+        self._store: Store = items.store
+        self._calls: Calls = items.calls
         self._pushes = pushes
+        self._items = items
+        self._on_error = on_error
+        self._max_attempts = max_attempts(crawler)
         self._cookies = self._state = None
         # Processes that share a store each have a session and a state of their own.
-        if not calls.are_threaded:
-            self._cookies = Cookies(crawler, store, restore=is_resuming)
-            self._state = State(crawler, spider, store, is_resuming)
-        self.feeds = None
-        if (exporter := crawler.get_extension(FeedExporter)) is not None:
-            self.feeds = Feeds(crawler, spider, exporter, store, calls, is_resuming)
+        if not self._calls.are_threaded:
+            self._cookies = Cookies(crawler, self._store, restore=items.round.is_resumed)
+            self._state = State(crawler, spider, self._store, items.round.is_resumed)
 
     async def push(self, push: Push, key: bytes, in_place_of: Ticket | None) -> Fate:
-        """A retry is recorded with its parent's end, or a kill in between would leave both."""
+        """A redirect is recorded with its parent's end, or a kill in between would leave both."""
         self._save_cookies()
         if in_place_of is None or in_place_of.lease is None:
             return await self._pushes.push(push, key)
         lease, in_place_of.lease = in_place_of.lease, None
         return await self._calls.ask(partial(push_in_place_of, self._store, lease, push, key))
 
-    def take_item(self, item: object, ticket: Ticket | None) -> None:
-        assert self.feeds is not None
-        if ticket is not None:
-            self.feeds.hold(ticket, item)
+    def set_back(self, ticket: Ticket) -> bool:
+        """Gives a page back to the store, to be fetched again. False if it is to be retired."""
+        lease, reason = ticket.lease, ticket.failure
+        if lease is None or reason is None or ticket.setback is None or ticket.interrupted:
+            return False
+        if ticket.setback is Setback.ATTEMPT and self._items.has_any(ticket):
+            return False  # The spider has made what it could of the failure.
+        self._save_cookies()
+        self._items.discard(ticket)
+        if ticket.setback is Setback.SHUT_OUT:
+            self.release(lease)
+        elif ticket.setback is Setback.UNREACHABLE:
+            self._calls.tell(partial(self._store.unreachable, lease, reason))
+        elif lease.attempts + 1 < self._max_attempts:
+            self._calls.tell(partial(self._store.fail, lease, reason))
         else:
-            self.feeds.export(item)
-            self._commit_alone()
+            report_errors(Deferred.fromCoroutine(self._fail_last(lease, reason)), self._on_error)
+        return True
 
-    def retire(self, ticket: Ticket) -> None:
+    async def _fail_last(self, lease: Lease, reason: str) -> None:
+        """The store parks it, unless the fault is its host's."""
+
+        def fail() -> bool:
+            before = self._store.stats()["failed"]
+            return self._store.fail(lease, reason) and self._store.stats()["failed"] > before
+
+        if await self._calls.ask(fail):
+            self._note_parking(lease, reason)
+
+    def retire(self, ticket: Ticket, keys_if_done: list[bytes]) -> None:
         self._save_cookies()
         if ticket.interrupted:
             if ticket.lease is not None:
                 self.release(ticket.lease)
             return
-        if self.feeds is not None and ticket.parents:
+        if ticket.parents:
             # A request in memory comes again with its parent, and so do its items.
-            self.feeds.hand_over(ticket, ticket.parents[0])
-        elif self.feeds is not None:
-            self.feeds.write(ticket)
+            return self._items.hand_over(ticket, ticket.parents[0])
+        keys = self._items.write(ticket)
         if (lease := ticket.lease) is None:
-            return self._commit_alone()
-        revisit = _revisit(ticket)
-        if (reason := ticket.failure) is None:
-            values = self.feeds.commit() if self.feeds else {}
-            values |= self._state.changes() if self._state else {}
-            self._calls.tell(partial(self._store.complete, lease, values=values, **revisit))
-        elif self.feeds is not None:
-            self.feeds.commit_with_parking(lease.id, lambda: self._park(lease, reason))
+            self._items.commit_alone()
+            if ticket.failure and ticket.comes_each_start and not ticket.logs_in_again:
+                fail_run(self._crawler, f"{ticket.request} failed: {ticket.failure}")
         else:
-            self._park(lease, reason)
+            revisit = _revisit(ticket)
+            if (reason := ticket.failure) is None:
+                self._complete(ticket, lease, revisit)
+            else:
+                self._items.commit_with_parking(lease.id, lambda: self._park(lease, reason))
+        self._mark(keys if ticket.failure else keys + keys_if_done)
+
+    def retire_lone_items(self) -> None:
+        """For those that came from no page."""
+        keys = self._items.write(None)
+        self._items.commit_alone()
+        self._mark(keys)
+
+    def _complete(self, ticket: Ticket, lease: Lease, revisit: dict[str, Any]) -> None:
+        values = self._items.commit() | (self._state.changes() if self._state else {})
+        is_no_page = (ticket.successor is not None or ticket.is_retried) and not revisit
+        end = self._store._replace if is_no_page else self._store.complete
+        self._calls.tell(partial(end, lease, values=values, **revisit))
+
+    def _mark(self, keys: list[bytes]) -> None:
+        if keys:
+            self._calls.tell(partial(self._store.add_many, keys))
 
     def release(self, lease: Lease) -> None:
         self._calls.tell(partial(self._store.release, lease))
@@ -94,21 +133,18 @@ class Recorder:
         if self._state is not None:
             self._state.catch_up()
 
-    async def close(self) -> None:
+    def close(self) -> None:
         self._save_cookies()
         if self._state is not None:
             self._state.save()
-        if self.feeds is not None:
-            await self.feeds.close()
 
     def _park(self, lease: Lease, reason: str) -> None:
         self._calls.tell(partial(self._store.park, lease, reason))
+        self._note_parking(lease, reason)
+
+    def _note_parking(self, lease: Lease, reason: str) -> None:
         self._stats.inc_value("seenlog/failed")
         logger.warning("Parked %s as failed: %s", lease.url, reason)
-
-    def _commit_alone(self) -> None:
-        for name, value in (self.feeds.commit() if self.feeds else {}).items():
-            self._calls.tell(partial(self._store.set_value, name, value))
 
     def _save_cookies(self) -> None:
         if self._cookies is not None:

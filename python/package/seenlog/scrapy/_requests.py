@@ -1,13 +1,44 @@
-"""`explain`, `forget` and `push`, for a store whose keys are a project's fingerprints."""
+"""`mark`, `explain`, `forget` and `push`, for a store whose keys are a project's fingerprints."""
 
+import gzip
+import io
+import re
+import sys
+from collections.abc import Iterator
 from datetime import datetime, timezone
 from itertools import chain
+from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from scrapy import Request
 
-from seenlog import Entry, Store
+from seenlog import Entry, InvalidError, Store
 from seenlog.scrapy import _codec
+
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://[^\s,;\"]+([/?#].*)?")
+_BLANKS = " \t\r\n\xa0\u200b\u200e\u200f\ufeff"
+
+
+def read_list(name: str) -> Iterator[Request]:
+    """Takes gzip and UTF-16 too, and skips blank lines and comments."""
+    file: Any
+    with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+        if file.peek(2).startswith(b"\x1f\x8b"):
+            file = gzip.GzipFile(fileobj=file)
+        encoding = "utf-16" if file.peek(2).startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
+        for number, line in enumerate(io.TextIOWrapper(file, encoding, "surrogateescape"), 1):
+            if not (url := line.strip(_BLANKS)) or url.startswith("#"):
+                continue
+            try:
+                if not _URL.fullmatch(url) or not url.isprintable():
+                    raise ValueError(f"{url!r:.100} is not a whole URL")
+                yield Request(url)
+            except ValueError as error:
+                raise InvalidError(
+                    f"{name}, line {number}: {error}. Nothing was marked: give one URL on each "
+                    "line, in UTF-8"
+                ) from None
 
 
 def explain(store: Store, request: Request, fingerprint: bytes) -> list[tuple[str, str]]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Coroutine
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,22 +20,29 @@ from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from scrapy.utils.misc import load_object
 from twisted.internet.defer import Deferred, DeferredList
 
-from seenlog import InvalidError
-from seenlog.scrapy import _codec, _pace, _rests
+from seenlog import Error, InvalidError
+from seenlog.scrapy import _codec, _outages, _pace
 from seenlog.scrapy._calls import Calls, ThreadedCalls
-from seenlog.scrapy._commands import is_trial
+from seenlog.scrapy._commands import fail_run, is_trial
 from seenlog.scrapy._dupefilter import filters_duplicates, memory_filter
+from seenlog.scrapy._ending import end_run
 from seenlog.scrapy._engine import EngineWatch
+from seenlog.scrapy._feeds import Feeds, begin_history
 from seenlog.scrapy._first import FirstRequests
 from seenlog.scrapy._intake import Intake
+from seenlog.scrapy._items import Items
 from seenlog.scrapy._keys import Round
 from seenlog.scrapy._leases import Leases, PrefetchedLeases
 from seenlog.scrapy._location import is_shared, store_location
+from seenlog.scrapy._logins import SHUT_OUT, Logins
 from seenlog.scrapy._memory import MemoryQueue, memory_scheduler
+from seenlog.scrapy._pipelines import Pipelines
 from seenlog.scrapy._pushes import Pushes
 from seenlog.scrapy._recorder import Recorder
 from seenlog.scrapy._settings import claim, open_store
-from seenlog.scrapy._ticket import Ticket
+from seenlog.scrapy._siblings import Siblings
+from seenlog.scrapy._spool import Spools
+from seenlog.scrapy._ticket import Setback, Ticket, describe
 
 logger = logging.getLogger("seenlog.scrapy")
 
@@ -61,7 +68,11 @@ class Scheduler(stock.BaseScheduler):
         )
         self._departed: list[Ticket] = []
         """The engine is done with these, and the store has yet to answer for their links."""
+        self._chore: Deferred[None] | None = None
+        """The work for the pipelines or the feeds that is under way."""
         self._is_open = False
+        self._is_running = False
+        self._is_closing = False
         self._is_broken = False
         self._was_idle = False
 
@@ -74,17 +85,11 @@ class Scheduler(stock.BaseScheduler):
 
     def open(self, spider: Spider) -> Deferred[None] | None:
         self.spider = spider
-        self._engine = EngineWatch(self.crawler)
-        self._memory = MemoryQueue(self.crawler, spider)
-        location = store_location(self.crawler.settings, spider.name)
-        if location is None:
-            raise InvalidError("seenlog's scheduler has no store: set SEENLOG_DIR or JOBDIR")
-        self._is_shared = is_shared(location, self.crawler.settings)
-        self._calls = self._new_calls()
-        return Deferred.fromCoroutine(self._open(location))
+        return Deferred.fromCoroutine(self._open())
 
     def close(self, reason: str) -> Deferred[None] | None:
-        return Deferred.fromCoroutine(self._close(reason)) if self._is_open else None
+        """The store stays open until `spider_closed`, in which a spider may still give items."""
+        return Deferred.fromCoroutine(self._close()) if self._is_open else None
 
     def enqueue_request(self, request: Request) -> bool:
         self._was_idle = False
@@ -103,22 +108,36 @@ class Scheduler(stock.BaseScheduler):
     def _new_calls(self) -> Calls:
         return ThreadedCalls(self._stop) if self._is_shared else Calls()
 
-    async def _open(self, location: str) -> None:
+    async def _open(self) -> None:
+        self._calls = Calls()
         try:
+            self._engine = EngineWatch(self.crawler)
+            self._memory = MemoryQueue(self.crawler, self.spider)
+            location = store_location(self.crawler.settings, self.spider.name)
+            if location is None:
+                raise InvalidError("seenlog's scheduler has no store: set SEENLOG_DIR or JOBDIR")
+            self._is_shared = is_shared(location, self.crawler.settings)
+            self._calls = self._new_calls()
             queued = await self._calls.ask(partial(self._open_store, location))
             self._assemble()
-        except Exception:
+            await self._logins.load()
+            await self._items.pipelines.open()
+        except Exception as error:
+            fail_run(self.crawler, f"Cannot start the crawl: {error}")
             await self._calls.close(self._cleanup.close)
             raise
         self._is_open = True
         if queued:
             logger.info("Resuming crawl (%d requests scheduled)", queued)
+        self._engine.surround_pipelines(self._process_item, self._close_pipelines)
         connect = self.crawler.signals.connect
-        connect(self._spider_idle, signals.spider_idle)
+        connect(self._spider_opened, signals.spider_opened)
+        connect(self._engine_started, signals.engine_started)
         connect(self._response_downloaded, signals.response_downloaded)
-        if self._recorder.feeds is not None:
-            connect(self._open_feeds, signals.spider_opened)
-            connect(self._item_scraped, signals.item_scraped)
+        connect(self._item_scraped, signals.item_scraped)
+        connect(self._items.note_error, signals.item_error)
+        connect(self._spider_idle, signals.spider_idle)
+        connect(self._spider_closed, signals.spider_closed)
         self._timer.start(_POLL_SECONDS, now=False)
 
     def _open_store(self, location: str) -> int:
@@ -132,6 +151,8 @@ class Scheduler(stock.BaseScheduler):
             self.crawler.request_fingerprinter,
             least_busy_first=queue is not ScrapyPriorityQueue,
             lease_timeout=math.inf,
+            max_attempts=_outages.max_attempts(self.crawler),
+            backoff=0,
         )
         self._store = self._cleanup.enter_context(store)
         claim(store, settings, self.spider.name)
@@ -139,15 +160,22 @@ class Scheduler(stock.BaseScheduler):
         stats = store.stats()
         # Held requests may stay for good, and must not make every later run a resume.
         queued = stats["pending"] - stats["held"] + stats["leased"]
+        begin_history(store, Round.has_ever_begun(store))
         self._round = Round(store, queued > 0, stats["expire_after"] is not None)
-        return queued
+        self._spools = Spools(store, settings.get("SEENLOG_DURABILITY") == "sync")
+        self._cleanup.callback(self._spools.close)
+        return queued + (store._retry_for(SHUT_OUT) if stats["failed"] else 0)
 
     def _assemble(self) -> None:
         crawler, spider, store, calls = self.crawler, self.spider, self._store, self._calls
+        self._logins = Logins(crawler, spider, store, calls)
+        self._siblings = Siblings(spider)
+        self._outages = _outages.Outages(crawler, self._engine, self._logins, self._has_answered)
+        feeds = Feeds(crawler, store, self._spools, calls)
+        pipelines = Pipelines(crawler, self._spools, calls)
+        self._items = Items(store, calls, self._round, feeds, pipelines, self._page_of)
         self._pushes = Pushes(store, self._new_calls())
-        self._recorder = Recorder(
-            crawler, spider, store, calls, self._pushes, self._round.is_resumed
-        )
+        self._recorder = Recorder(crawler, spider, self._pushes, self._items, self._stop)
         self._leases = (
             PrefetchedLeases(store, self._engine, self._stop) if self._is_shared else Leases(store)
         )
@@ -160,10 +188,27 @@ class Scheduler(stock.BaseScheduler):
             recorder=self._recorder,
             round=self._round,
             first=self._first,
+            logins=self._logins,
+            siblings=self._siblings,
             memory=self._memory,
             on_late_answer=self._push_was_answered,
             on_error=self._stop,
         )
+
+    def _has_answered(self, slot: str) -> bool:
+        """Whether the host has ever given a page. A store that is shared cannot be waited for."""
+        if self._is_shared:
+            return self._round.is_resumed
+        with suppress(Error):  # A download slot need not be a host's name.
+            return self._store.host(slot)["done"] > 0
+        return False
+
+    def _page_of(self, request: Request) -> bytes:
+        """What is the same at each visit. A login's form is not, if it carries a token."""
+        assert self.crawler.request_fingerprinter is not None
+        if request.method == "POST" and self._logins.is_login(request.url):
+            return request.url.encode()
+        return self.crawler.request_fingerprinter.fingerprint(request)
 
     def _guarded(self, action: Callable[[], _T], otherwise: _T) -> _T:
         """Runs `action`; after any error, stops for good, with all that is unfinished pending.
@@ -190,13 +235,14 @@ class Scheduler(stock.BaseScheduler):
         if self._is_broken:
             return
         self._is_broken = True
-        logger.error(
-            "Stopping the crawl: %s. Mend that, and run the spider again to resume.",
-            error,
-            exc_info=error,
-        )
+        if isinstance(error, InvalidError):
+            fail_run(self.crawler, f"Stopping the crawl: {error}")
+        else:
+            advice = "Mend that, and run the spider again to resume"
+            fail_run(self.crawler, f"Stopping the crawl: {error}. {advice}", error)
         assert self.crawler.engine is not None
-        deferred_from_coro(self.crawler.engine.close_spider_async(reason="seenlog_error"))
+        if self._is_running and not self._is_closing:
+            deferred_from_coro(self.crawler.engine.close_spider_async(reason="seenlog_error"))
 
     def _push_was_answered(self) -> None:
         self._leases.note_push()
@@ -204,14 +250,29 @@ class Scheduler(stock.BaseScheduler):
 
     def _dequeue(self) -> Request | None:
         self._settle()
-        if (ticket := self._memory.take() or self._lease()) is None:
+        if self._items.pipelines.is_behind:
+            return None
+        if self._engine.has_started_all:
+            self._intake.take_waiting(None)
+        if (ticket := self._take_from_memory() or self._lease()) is None:
             return None
         self._was_idle = False
+        self._logins.note_dispatch(ticket)
         self._engine.admit(ticket)
         return ticket.request
 
+    def _take_from_memory(self) -> Ticket | None:
+        while (ticket := self._memory.take()) and ticket.shared:
+            if not self._siblings.are_only_read(ticket):
+                self._siblings.note_dispatch(ticket)
+                break
+            self._intake.move_to_store(ticket)
+            self._departed.append(ticket)
+        return ticket
+
     def _lease(self) -> Ticket | None:
-        if self._first.hold_others_back(self._engine.may_start_yield_first):
+        is_early = self._first.hold_others_back(self._engine.may_start_yield_first)
+        if is_early or self._logins.is_on_trial:
             return None
         while self._calls.backlog < _LONGEST_BACKLOG and (lease := self._leases.take()):
             if self._engine.would_fill_downloader(lease.group):
@@ -225,6 +286,8 @@ class Scheduler(stock.BaseScheduler):
             self._stats.inc_value("scheduler/dequeued/disk")
             self._stats.inc_value("scheduler/dequeued")
             meta = request.meta
+            if lease.attempts:
+                meta["retry_times"] = meta.get("retry_times", 0) + lease.attempts
             is_plain_start = meta.get("is_start_request") and "seenlog_revisit" not in meta
             comes_each_round = bool(is_plain_start and request.dont_filter)
             return Ticket(request, lease, comes_each_round=comes_each_round)
@@ -232,77 +295,143 @@ class Scheduler(stock.BaseScheduler):
 
     def _settle(self) -> None:
         """Retires the requests that the engine has let go of and that no child holds back."""
-        candidates, self._departed = self._departed + self._engine.take_departed(), []
+        newly = self._engine.take_departed()
+        for departed in newly:
+            self._intake.take_waiting(departed)
+            if departed.shared:
+                self._siblings.note_departure(departed)
+            departed.response = None
+        candidates, self._departed = self._departed + newly, []
         for departed in candidates:
             if departed.unanswered:
                 self._departed.append(departed)
                 continue
-            self._first.finish(departed)
+            self._first.unfinished.discard(departed)
             for ticket in departed.leave_engine():
-                self._recorder.retire(ticket)
+                self._retire(ticket)
+
+    def _retire(self, ticket: Ticket) -> None:
+        if ticket.setback is Setback.SHUT_OUT and ticket.lease and ticket.failure:
+            if (steps := self._logins.answer_refusal(ticket)) is None:
+                ticket.setback = None
+            for step in steps or ():
+                self._intake.log_in_again(step, [])
+        if self._recorder.set_back(ticket):
+            self._memory.seen.difference_update(arrival.key for arrival in ticket.in_memory)
+            return
+        # Requests that only read what they share could have been stored, and so count as seen.
+        sharers = [each for each in ticket.in_memory if each.shared and not ticket.parents]
+        keys = [each.key for each in sharers if self._siblings.are_unchanged(each.shared)]
+        self._recorder.retire(ticket, keys)
 
     def _has_work(self) -> bool:
+        self._intake.take_waiting(None)
         self._settle()
-        return bool(self._memory or self._intake.unanswered) or not self._leases.are_drained()
+        is_busy = self._memory or self._intake.unanswered or self._items.pipelines.is_behind
+        return bool(is_busy) or not self._leases.are_drained()
 
     def _poll(self) -> None:
+        self._guarded(self._intake.look_at_starts, None)
         self._guarded(self._settle, None)
         self._guarded(self._recorder.catch_up, None)
+        is_free = self._chore is None or self._chore.called
+        if is_free and self._is_running and not self._is_closing:
+            chore = self._items.pipelines.chore() or self._items.feeds.chore()
+            self._chore = chore and Deferred.fromCoroutine(self._await_guarded(chore))
         # Requests also become ready unannounced: a rest ends, or someone steers the crawl.
         # An idle spider is left to the heartbeat, by which its `spider_idle` handlers may count.
         if not self._was_idle:
             self._engine.wake()
 
-    async def _open_feeds(self) -> None:
-        assert self._recorder.feeds is not None
-        opening = self._await_guarded(self._recorder.feeds.open)
-        await maybe_deferred_to_future(Deferred.fromCoroutine(opening))
+    async def _spider_opened(self) -> None:
+        opening = partial(self._items.feeds.open, self._round.is_resumed)
+        await _from_scrapy(self._await_guarded(opening))
 
-    def _item_scraped(self, item: object, response: Response | None) -> None:
+    def _engine_started(self) -> None:
+        self._is_running = True
+        if self._is_broken:
+            assert self.crawler.engine is not None
+            deferred_from_coro(self.crawler.engine.close_spider_async(reason="seenlog_error"))
+
+    async def _process_item(
+        self, item: Any, ticket: Ticket | None, pipelines: Callable[[], Awaitable[None]]
+    ) -> None:
+        if not self._is_open or self._is_broken:
+            return  # Its page stays pending.
+        try:
+            await self._items.process(item, ticket, pipelines)
+        except Error as error:
+            self._stop(error)
+        if ticket is None:
+            self._guarded(self._recorder.retire_lone_items, None)
+
+    def _item_scraped(self, item: object, response: Response | None = None) -> None:
         ticket = self._engine.source_of(response)
-        self._guarded(lambda: self._recorder.take_item(item, ticket), None)
+        self._guarded(lambda: self._items.hold(item, ticket), None)
+        if ticket is None:
+            self._guarded(self._recorder.retire_lone_items, None)
 
     def _response_downloaded(self, response: Response, request: Request) -> None:
-        if (seconds := min(_rests.seconds_asked(response), self._longest_rest)) > 0:
-            rest = partial(_rests.rest, self._store, self._engine.slot_of(request), seconds)
+        self._outages.note_response(response, request)
+        self._guarded(lambda: self._logins.note_response(response, request), None)
+        if (seconds := min(_outages.seconds_asked(response), self._longest_rest)) > 0:
+            rest = partial(_outages.rest, self._store, self._engine.slot_of(request), seconds)
             self._guarded(lambda: self._calls.tell(rest), None)
 
     def _spider_idle(self) -> None:
         self._was_idle = True
 
-    async def _close(self, reason: str) -> None:
+    async def _close_pipelines(self, close: Callable[[], Awaitable[None]]) -> None:
+        self._is_closing = True
+        await _from_scrapy(self._await_guarded(self._end_chores))
+        try:
+            await close()
+        except Exception as error:
+            advice = "The next run sends this run's items through the pipelines again"
+            fail_run(self.crawler, f"A pipeline raised {describe(error)} as it closed. {advice}")
+            raise
+        try:
+            await _from_scrapy(self._items.pipelines.note_clean_close())
+        except Exception as error:
+            self._stop(error)
+
+    async def _end_chores(self) -> None:
+        if self._chore is not None and not self._chore.called:
+            await DeferredList([self._chore])
+        if self._is_shared and self._was_idle:
+            await self._items.pipelines.adopt()  # A process that was killed may never come back.
+        if self._is_running and not self._is_broken:
+            await self._items.pipelines.catch_up()
+
+    async def _close(self) -> None:
+        self._is_closing = True
         if self._timer.running:
             self._timer.stop()
+        self._guarded(self._settle, None)
         while self._intake.unanswered:
             await DeferredList(list(self._intake.unanswered))
         await self._pushes.close()
         await self._await_guarded(self._leases.close)
-        await self._await_guarded(lambda: self._finish(reason))
-        self._is_open = False
-        # A clean stop, even inside an exception handler: a full disk is no page's fault.
-        await self._calls.close(self._cleanup.close)
+        self._guarded(self._settle, None)
 
-    async def _finish(self, reason: str) -> None:
-        self._settle()
-        await self._recorder.close()
-        # The engine is idle only once it has read all start requests, or failed to.
-        may_be_over = self._was_idle and reason != "start_error" and not self._memory
-        if may_be_over and await self._calls.ask(self._store.is_drained):
-            await self._calls.ask(self._round.finish)
-            if self._recorder.feeds is not None:
-                await self._recorder.feeds.cut_abandoned()
-        stats = await self._calls.ask(self._store.stats)
-        if stats["held"]:
-            logger.warning(
-                "%d requests stay pending under a pause, a quota or a rule. `seenlog hosts STORE` "
-                "and `seenlog rules STORE` show which.",
-                stats["held"],
-            )
-        if stats["revisits"]:
-            logger.info("%d requests wait for a later visit.", stats["revisits"])
-        if failed := stats["failed"]:
-            logger.warning(
-                "%d requests are parked as failed. `seenlog failed STORE` lists them, and "
-                "`seenlog retry STORE` puts them back.",
-                failed,
-            )
+    async def _spider_closed(self) -> None:
+        await _from_scrapy(self._finish())
+
+    async def _finish(self) -> None:
+        self._guarded(self._recorder.close, None)
+        await self._await_guarded(self._items.close)
+        try:
+            await self._items.feeds.close(self.spider)
+        finally:
+            # The engine is idle only once it has read all start requests, or failed to.
+            is_idle = self._was_idle and not self._memory
+            ending = partial(end_run, self.crawler, self._items, is_idle, self._engine.start_error)
+            await self._await_guarded(ending)
+            self._is_open = False
+            # A clean stop, even inside an exception handler: a full disk is no page's fault.
+            await self._calls.close(self._cleanup.close)
+
+
+async def _from_scrapy(work: Coroutine[Any, Any, None]) -> None:
+    """Lets a coroutine that waits for Deferreds be awaited under asyncio."""
+    await maybe_deferred_to_future(Deferred.fromCoroutine(work))

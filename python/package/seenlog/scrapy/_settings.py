@@ -39,6 +39,8 @@ def open_store(
             options[name] = settings.getint(f"SEENLOG_{name.upper()}")
     if expiry := settings.get("SEENLOG_EXPIRE_AFTER"):
         options["expire_after"] = _seconds("SEENLOG_EXPIRE_AFTER", expiry)
+    if (outage := settings.get("SEENLOG_MAX_OUTAGE")) is not None:
+        options["max_outage"] = _seconds("SEENLOG_MAX_OUTAGE", outage)
     order = _order(settings)
     try:
         try:
@@ -48,7 +50,13 @@ def open_store(
                 raise
             return Store(location, order=order, **options)
     except MismatchError as error:
-        if error.requested == options["key_scheme"]:
+        if error.requested == options["key_scheme"] and error.stored == "url":
+            error.args = (
+                "this store's keys are URLs, as `seenlog dedup` and `push` make them, and a "
+                "spider's are fingerprints. Give the spider a store of its own, and bring the URLs "
+                "in with `python -m seenlog.scrapy mark NEW_STORE LIST`",
+            )
+        elif error.requested == options["key_scheme"]:
             error.args = (
                 f"{error}. The request fingerprinter has changed, so the stored keys would match "
                 "nothing. Go back to the old one, or start a new store. If it gives the same "

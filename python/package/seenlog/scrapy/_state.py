@@ -10,8 +10,8 @@ from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.extensions.spiderstate import SpiderState
 
-from seenlog import InvalidError, Store
-from seenlog.scrapy._codec import PICKLE_PROTOCOL
+from seenlog import Store
+from seenlog.scrapy._codec import PICKLE_PROTOCOL, VALUE_LIMIT_BYTES, unrestorable
 from seenlog.scrapy._ticket import describe
 
 logger = logging.getLogger("seenlog.scrapy")
@@ -19,7 +19,6 @@ logger = logging.getLogger("seenlog.scrapy")
 # A larger state is saved by the clock, and not with each page.
 _SMALL_BYTES = 16 << 10
 _INTERVAL_SECONDS = 0.5
-_VALUE_LIMIT_BYTES = 1 << 20
 _NAME_CHARACTERS = 56
 
 
@@ -69,11 +68,9 @@ class State:
             return None, None
         try:
             state, stamp = pickle.loads(zlib.decompress(value))
-        except Exception as error:  # Most often, a class has been renamed.
-            raise InvalidError(
-                f"cannot restore spider.state: {describe(error)}. Undo the change to the code, or "
-                f"give the state up with `seenlog value STORE {self._name} --remove`"
-            ) from error
+        except Exception as error:
+            way_out = f"give the state up with `seenlog value STORE {self._name} --remove`"
+            raise unrestorable("spider.state", error, way_out) from error
         return state, stamp
 
     def _after_stock_loading(self) -> None:
@@ -100,7 +97,7 @@ class State:
             return {}
         self._pickled = pickled
         value = zlib.compress(pickled, 1)
-        if len(value) > _VALUE_LIMIT_BYTES:
+        if len(value) > VALUE_LIMIT_BYTES:
             return self._give_up("it takes over 1 MiB, even compressed")
         return {self._name: value}
 

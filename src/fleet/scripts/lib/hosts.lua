@@ -17,10 +17,16 @@ local PACED, RESTING, FULL, CAPPED, IN_TURN = 1, 2, 3, 4, 5
 -- These two need no shelf: only the end of a lease, or a new setting, lets such a host go.
 local IDLE, HELD = 0, 6
 local UNSET = -1
+-- Bits of a host's `failures`, as in outage.rs.
+local OUTAGE, DOWN = 2 ^ 31, 2 ^ 30
+
+local function is_down(host)
+  return host.failures >= OUTAGE + DOWN
+end
 
 -- The terms, for hosts that have no setting of their own.
 local policy_version, usual_delay, usual_per_host = next_number(), next_number(), next_number()
-local usual_quota, failures_to_probe = next_number(), next_number()
+local usual_quota = next_number()
 local losses_to_suspect, losses_to_park = next_number(), next_number()
 
 -- The version of the fleet's rules and defaults, if the caller's is behind. A caller that is ahead
@@ -118,7 +124,7 @@ local function shelf_for(host)
     return HELD
   end
 
-  if host.leased > 0 and host.failures >= failures_to_probe then return IDLE end
+  if host.leased > 0 and host.failures >= OUTAGE then return IDLE end
   if host.per_host == UNSET then
     if host.leased >= usual_per_host then return FULL, host.leased end
   elseif host.leased >= host.per_host then
@@ -140,9 +146,10 @@ local function file(host)
   local shelf, score = shelf_for(host)
   local is_held = (shelf == HELD or shelf == CAPPED)
     and (host.paused_until >= NEVER or host.done >= (host.quota == UNSET and usual_quota or host.quota))
-  local held = is_held and host.pending or 0
+  local held = (is_held or is_down(host)) and host.pending or 0
   held_change, host.held = held_change + held - host.held, held
-  if host.head == '' and held == 0 then shelf = IDLE end
+  -- With no ready entry, it is shelved only for a new quota or `revive.lua` to find it.
+  if host.head == '' and not (held > 0 and (is_held or shelf == RESTING)) then shelf = IDLE end
 
   local old = host.shelf
   if old == IN_TURN and shelf == IN_TURN and host.head == host.filed_head then return end
@@ -206,9 +213,21 @@ local function park(host, entry)
   host.failed = host.failed + 1
 end
 
-local function block(host, entry)
+-- A version of the rules such that only a later one can have let in an entry that is blocked.
+local function holds_checked()
+  return tonumber(call('HGET', header, 'holds-checked') or 0)
+end
+
+local has_blocked = false
+
+local function block(host, entry, hold)
+  -- The caller's rules may have been changed, and the holds checked, since it read them.
+  if not has_blocked and policy_version < holds_checked() then
+    call('HSET', header, 'holds-checked', policy_version)
+  end
+  has_blocked = true
   call('ZADD', aside, '0', entry)
-  call('ZADD', blocked, policy_version, place_of(entry))
+  call('ZADD', blocked, -hold, place_of(entry))
   host.blocked = host.blocked + 1
 end
 

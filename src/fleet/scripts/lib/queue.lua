@@ -9,11 +9,12 @@ local aside = next_key()        -- the other pending entries: each is in one of 
 local leased = next_key()       -- places, scored by the time that their lease ends
 local waiting = next_key()      -- places, scored by the time that they become ready
 local suspects = next_key()     -- places of which a worker holds one at a time
-local blocked = next_key()      -- places, scored by the version of the rules that refused them
+local blocked = next_key()      -- places, scored by their hold, negated: see `Policy::hold_on`
 local holders = next_key()      -- place -> who holds its lease
 local failed = next_key()       -- entries that are parked
 local failed_keys = next_key()  -- an index of `failed`: each entry's digest, and then its place
 local revisits = next_key()     -- entries, each after the time at which it is due
+local revisit_of = next_key()   -- digest -> the time and place of its key's one waiting revisit
 local large = next_key()        -- place -> the rest of a body that is too long to move about
 -- A key that never exists. It has a Cluster refuse the whole script while the slot is being moved.
 -- Otherwise the script could empty a set, be sent to the other node for it, and stop half way.
@@ -117,4 +118,17 @@ end
 
 local function time_prefix(time)
   return pack('>I7', math.min(time, NEVER))
+end
+
+-- Takes an entry out of `revisits` by its time and place, and returns it if it was there.
+local function take_revisit(time_and_place)
+  local member = find(revisits, time_and_place)
+  if not member then return nil end
+  call('ZREM', revisits, member)
+  local entry = member:sub(TIME_BYTES + 1)
+  local digest = digest_of(entry)
+  if digest ~= '' and call('HGET', revisit_of, digest) == time_and_place then
+    call('HDEL', revisit_of, digest)
+  end
+  return entry
 end

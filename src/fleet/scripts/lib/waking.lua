@@ -21,16 +21,15 @@ local function reap_leases()
   end
 end
 
-local function wake_entries(set, score)
-  for _, place in scored_up_to(set, score) do
+local function wake_entries(set, from, to)
+  for _, place in first_few('ZRANGEBYSCORE', set, from, to) do
     make_pending(host_of(place), take_aside(place), 0)
   end
 end
 
 local function wake_revisits()
   for _, member in first_few('ZRANGEBYLEX', revisits, '-', '(' .. time_prefix(now + 1)) do
-    local entry = member:sub(TIME_BYTES + 1)
-    call('ZREM', revisits, member)
+    local entry = take_revisit(member:sub(1, TIME_BYTES + PLACE_BYTES))
     make_ready(host_of(entry), entry)
   end
 end

@@ -35,7 +35,7 @@ impl Queue for Store {
     fn drain_batch(&self, most: u64) -> Result<u64> {
         let leases = black_box(self.lease_many(most.try_into()?)?);
         let count = leases.len() as u64;
-        self.complete_many(leases, &[])?;
+        self.complete_all(leases)?;
         Ok(count)
     }
 }

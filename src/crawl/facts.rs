@@ -1,0 +1,94 @@
+//! What a crawl knows of its seeds' sites.
+//!
+//! There may be millions of them, so each fact is a key in the seen-set, where no URL can equal it.
+//! Such a key never expires.
+
+use std::collections::HashSet;
+use std::net::IpAddr;
+
+use quick_cache::sync::Cache;
+use url::{Position, Url};
+
+use crate::model::Marking;
+use crate::{Result, Store};
+
+const CACHED_MARKS: usize = 100_000;
+
+/// A host, and its port unless that is the usual one. So `http` and `https` are one site.
+pub fn site_of(url: &Url) -> &str {
+    url[Position::BeforeHost..Position::AfterPort].trim_end_matches('.')
+}
+
+#[derive(Clone, Copy)]
+pub enum SiteFact<'a> {
+    /// The user named this site.
+    Seed(&'a str),
+    /// The user named it with `http`, and so lets credentials go there unencrypted.
+    PlainSeed(&'a str),
+    /// A seed's site that was found at a public address.
+    PublicSeed(&'a str),
+    /// A seed is there, or was redirected there.
+    InScope(&'a str),
+    /// A private address at which a seed's site was found.
+    SeedAddress(IpAddr),
+}
+
+impl SiteFact<'_> {
+    fn key(self) -> String {
+        match self {
+            Self::Seed(site) => format!("crawl seed {site}"),
+            Self::PlainSeed(site) => format!("crawl plain seed {site}"),
+            Self::PublicSeed(site) => format!("crawl public seed {site}"),
+            Self::InScope(site) => format!("crawl scope {site}"),
+            Self::SeedAddress(address) => format!("crawl address {address}"),
+        }
+    }
+}
+
+pub struct SiteFacts<'a> {
+    store: &'a Store,
+    known: Cache<String, ()>,
+}
+
+impl<'a> SiteFacts<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, known: Cache::new(CACHED_MARKS) }
+    }
+
+    pub fn has(&self, fact: SiteFact) -> Result<bool> {
+        let key = fact.key();
+        if self.known.get(&key).is_some() {
+            return Ok(true);
+        }
+        let is_set = self.store.contains_digests(&self.store.digests(&[key.as_bytes()]))?[0];
+        // In a store of format 2, it may have been set to expire.
+        self.set(is_set.then_some(fact))?;
+        Ok(is_set)
+    }
+
+    pub fn set<'m>(&self, facts: impl IntoIterator<Item = SiteFact<'m>>) -> Result<()> {
+        let keys = facts.into_iter().map(SiteFact::key);
+        let keys: HashSet<_> = keys.filter(|key| self.known.get(key).is_none()).collect();
+        if !keys.is_empty() {
+            let digests =
+                self.store.digests(&keys.iter().map(String::as_bytes).collect::<Vec<_>>());
+            self.store.mark(Marking::SeenForGood, digests)?;
+            keys.into_iter().for_each(|key| self.known.insert(key, ()));
+        }
+        Ok(())
+    }
+
+    pub fn set_seeds(&self, seeds: &[Url]) -> Result<()> {
+        self.set(seeds.iter().flat_map(|seed| {
+            let site = site_of(seed);
+            let plain = (seed.scheme() == "http").then_some(SiteFact::PlainSeed(site));
+            [SiteFact::Seed(site), SiteFact::InScope(site)].into_iter().chain(plain)
+        }))
+    }
+
+    /// Whether the user has named this site as a seed, and with `http` if the URL has that.
+    pub fn is_named(&self, url: &Url) -> Result<bool> {
+        let fact = if url.scheme() == "http" { SiteFact::PlainSeed } else { SiteFact::Seed };
+        self.has(fact(site_of(url)))
+    }
+}

@@ -1,0 +1,116 @@
+//! A fleet's side of a store's calls.
+
+use std::time::Duration;
+
+use super::Fleet;
+use super::row::List;
+use crate::clock::SystemClock;
+use crate::model::{
+    Driver, Ending, Entries, Listing, Marker, Marking, RuleBook, WriteBatch, Written,
+};
+use crate::waiting::wait_for_leases;
+use crate::{Digest, Error, Host, Lease, Normalization, Result, Stats};
+
+impl Driver for Fleet {
+    fn normalization(&self) -> Option<&Normalization> {
+        self.shards.settings.normalization.as_ref()
+    }
+
+    fn contains(&self, digests: &[Digest]) -> Result<Vec<bool>> {
+        self.contains_digests(digests)
+    }
+
+    fn ask(&self, digests: &[Digest]) -> Result<(Vec<bool>, Marker<'_>)> {
+        self.refuse_if_read_only()?;
+        self.find_new(digests)
+    }
+
+    fn write(&self, leases: &mut [Lease], batch: &WriteBatch) -> Result<Written> {
+        self.refuse_if_read_only()?;
+        leases.iter().try_for_each(|lease| lease.require_store(self.shards.settings.id.into()))?;
+        let answered = |answers| Written { answers, ..Written::default() };
+        match &batch.marks {
+            // Forgetting again is harmless, so a failure need not say how far it got.
+            Some((Marking::Forgotten, digests)) => {
+                let forgotten = self.change("SREM", &digests.0);
+                return forgotten.map(answered).map_err(|error| error.with_answers(Vec::new()));
+            }
+            Some((marking, digests)) => {
+                let is_new = self.change("SADD", &digests.0)?;
+                let is_duplicate = |&&is_new: &&bool| !is_new && *marking == Marking::Seen;
+                self.lessee.counters.add_duplicates(is_new.iter().filter(is_duplicate).count());
+                return Ok(answered(is_new));
+            }
+            None if self.upgrade_if(|| self.would_change(batch))? => {}
+            None => return Ok(answered(vec![false; batch.pushes().len()])),
+        }
+        let mut written = Written::default();
+        if let Some((name, change)) = &batch.host {
+            self.set_host(name, *change)?;
+        }
+        if let Some(rules) = &batch.rules {
+            self.change_rules(&rules.add, &rules.remove)?;
+        }
+        if let Some((sweep, filter)) = &batch.sweep {
+            written.swept = self.sweep(*sweep, filter)?;
+        }
+        for (lease, ending) in leases.iter_mut().zip(&batch.endings) {
+            if let Ending::SetBack(setback) = ending {
+                written.is_late |= !self.set_back(lease, setback.map(String::as_str))?;
+            }
+        }
+        if batch.has_record() {
+            match self.record(leases, batch)? {
+                Some(enqueued) => written.answers = enqueued,
+                None => written.is_late = true,
+            }
+        }
+        Ok(written)
+    }
+
+    fn lease(&self, max: usize, wait: Duration) -> Result<Option<Vec<Lease>>> {
+        self.refuse_if_read_only()?;
+        if !self.upgrade_if(|| self.count().map(|stats| stats.pending + stats.leased > 0))? {
+            return Ok(None);
+        }
+        wait_for_leases(&self.lessee.changes, &SystemClock, wait, || self.lessee.lease(max))
+    }
+
+    fn renew(&self, lease: &Lease) -> Result<bool> {
+        self.refuse_if_read_only()?;
+        lease.require_store(self.shards.settings.id.into())?;
+        self.lessee.renew(lease)
+    }
+
+    fn list(&self, listing: Listing) -> Result<Entries> {
+        let entries = |&list| super::listing::entries(&self.shards, list);
+        let lists: Vec<_> = List::all_in(listing).iter().map(entries).collect::<Result<_>>()?;
+        Ok(Entries::new(lists.into_iter().flatten()))
+    }
+
+    fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {
+        name.map_or_else(|| self.all_hosts(), |name| Ok(vec![self.host(name)?]))
+    }
+
+    fn rules(&self) -> Result<RuleBook> {
+        self.counted_rules()
+    }
+
+    fn values(&self, name: Option<&str>) -> Result<Vec<(String, Vec<u8>)>> {
+        self.read_values(name)
+    }
+
+    fn stats(&self) -> Result<Stats> {
+        self.count()
+    }
+
+    /// Every change was acknowledged by its server, whose `appendfsync` decides the rest.
+    fn sync(&self) -> Result<()> {
+        self.shards.servers.refuse_if_forked()
+    }
+
+    fn compact(&self) -> Result<()> {
+        let cause = "its server frees memory by itself";
+        Err(Error::Unsupported { path: "a fleet".into(), operation: "compact", cause })
+    }
+}

@@ -1,0 +1,194 @@
+//! A folder's side of a store's calls.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::compaction::Compactor;
+use super::handle::Engine;
+use crate::error::Result;
+use crate::flags::count_flagged;
+use crate::folder::frontier::entries_of;
+use crate::folder::index::flagged_digests;
+use crate::model::key::{Digest, Normalization};
+use crate::model::{
+    Driver, Ending, Entries, Entry, FAILED, Host, Lease, LeaseId, Listing, Marker, PENDING, Queue,
+    REVISITS, Receipt, RuleBook, Stats, Sweep, WriteBatch, Written,
+};
+use crate::waiting::wait_for_leases;
+
+impl Engine {
+    /// Makes a change, and leaves the wait for its sync to the caller. A lease that is known to
+    /// have ended has no id.
+    pub fn apply(&self, ids: &[Option<LeaseId>], batch: &WriteBatch) -> Result<(Written, Receipt)> {
+        if let Some((marking, digests)) = &batch.marks {
+            let answers = self.mark(*marking, &digests.0)?;
+            return Ok((Written { answers, ..Written::default() }, Receipt::DONE));
+        }
+        let pushes = batch.pushes();
+        let digests = self.state.space.keying().digests_of_pushes(&pushes);
+        self.submit(|frontier| {
+            let mut written = Written::default();
+            for id in ids.iter().filter(|_| batch.needs_leases) {
+                if !id.map_or(Ok(false), |id| frontier.renew(id))? {
+                    return Ok(Written { is_late: true, ..written });
+                }
+            }
+            if let Some((name, change)) = &batch.host {
+                frontier.set_host(name, *change)?;
+            }
+            if let Some(rules) = &batch.rules {
+                frontier.change_rules(&rules.add, &rules.remove)?;
+            }
+            written.swept = match &batch.sweep {
+                Some((Sweep::Retry, filter)) => frontier.retry(filter)?,
+                Some((Sweep::Drop, filter)) => frontier.drop_entries(filter)?,
+                None => 0,
+            };
+            for (id, ending) in ids.iter().zip(&batch.endings) {
+                if let Ending::SetBack(setback) = ending {
+                    let set_back = |id| frontier.set_back(id, setback.map(String::as_str));
+                    written.is_late |= !id.map_or(Ok(false), set_back)?;
+                }
+            }
+            if batch.has_record() {
+                written.answers = frontier.record(ids, batch, &pushes, &digests)?;
+            }
+            Ok(written)
+        })
+    }
+
+    /// As [`Driver::lease`], for a caller that keeps track of the leases itself.
+    pub fn grant(&self, max: usize, wait: Duration) -> Result<Option<Vec<(LeaseId, Entry)>>> {
+        self.state.exact("a frontier")?;
+        let (changes, clock) = (&self.writer()?.changes, &*self.state.space.clock);
+        wait_for_leases(changes, clock, wait, || self.offer(max, !wait.is_zero()))
+    }
+
+    /// `None` if the lease's handle has been closed, which ended it.
+    fn id_of(&self, lease: &Lease) -> Result<Option<LeaseId>> {
+        let store_id = self.state.space.files.store_id;
+        lease.require_store(store_id)?;
+        lease.lender().map_or(Ok(None), |_| lease.id_for(store_id, self.writer()?))
+    }
+}
+
+impl Driver for Engine {
+    fn normalization(&self) -> Option<&Normalization> {
+        self.state.space.settings.normalization.as_ref()
+    }
+
+    fn contains(&self, digests: &[Digest]) -> Result<Vec<bool>> {
+        self.read()?.contains(digests)
+    }
+
+    /// Other changes wait until the marker is called or dropped.
+    fn ask(&self, digests: &[Digest]) -> Result<(Vec<bool>, Marker<'_>)> {
+        let (guard, is_new) = self.lock_and_ask(digests, false)?;
+        let new_digests = flagged_digests(digests, &is_new);
+        let mark = move |is_new: &[bool], in_background| {
+            guard.writer.check_process()?;
+            // The caller may have taken long over the batch.
+            guard.check_claim()?;
+            let new_digests = &new_digests[..count_flagged(is_new)];
+            guard.mark(self.state.stamp(), new_digests)?;
+            self.state.counters.add_duplicates(is_new.len() - new_digests.len());
+            Ok(if in_background { guard.finish_in_background() } else { guard.finish() })
+        };
+        Ok((is_new, Box::new(mark)))
+    }
+
+    fn write(&self, leases: &mut [Lease], batch: &WriteBatch) -> Result<Written> {
+        let ids: Vec<_> = leases.iter().map(|lease| self.id_of(lease)).collect::<Result<_>>()?;
+        let (written, receipt) = self.apply(&ids, batch)?;
+        if !(batch.needs_leases && written.is_late) {
+            leases.iter_mut().for_each(Lease::disarm);
+        }
+        receipt.wait().map(|()| written)
+    }
+
+    fn lease(&self, max: usize, wait: Duration) -> Result<Option<Vec<Lease>>> {
+        let Some(granted) = self.grant(max, wait)? else { return Ok(None) };
+        let (store_id, writer) = (self.state.space.files.store_id, self.writer()?);
+        let lease = |(id, entry)| Lease::new(entry, store_id, id, Arc::downgrade(writer) as _);
+        Ok(Some(granted.into_iter().map(lease).collect()))
+    }
+
+    fn renew(&self, lease: &Lease) -> Result<bool> {
+        let Some(id) = self.id_of(lease)? else { return Ok(false) };
+        Ok(self.submit(|frontier| frontier.renew(id))?.0)
+    }
+
+    fn list(&self, listing: Listing) -> Result<Entries> {
+        let queues = match listing {
+            Listing::Pending => &PENDING[..],
+            Listing::Failed => &[FAILED..=FAILED],
+            Listing::Revisits => &[REVISITS..=REVISITS],
+            Listing::All => &[0..=Queue::MAX],
+        };
+        let exact = self.read()?.exact("a frontier")?;
+        let scans: Vec<_> =
+            exact.with_rows(|rows| queues.iter().map(|it| rows.scan(it.clone())).collect());
+        Ok(Entries::new(scans.into_iter().flat_map(entries_of)))
+    }
+
+    fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {
+        let space = &self.state.space;
+        self.read()?.exact("a frontier")?.with_frontier(|frontier| {
+            let counter = frontier.counter(space.clock.wall_ms(), self.has_live_writer);
+            let Some(name) = name else { return Ok(counter.hosts()) };
+            Ok(vec![counter.host(&frontier.resolve(name, space.settings.group_by)?)])
+        })
+    }
+
+    fn rules(&self) -> Result<RuleBook> {
+        self.with_catalog(|catalog| catalog.rules.clone())
+    }
+
+    fn values(&self, name: Option<&str>) -> Result<Vec<(String, Vec<u8>)>> {
+        self.with_catalog(|catalog| {
+            let values =
+                catalog.values.iter().filter(|value| name.is_none_or(|name| name == value.0));
+            values.map(|(name, bytes)| (name.to_owned(), bytes.to_vec())).collect()
+        })
+    }
+
+    fn stats(&self) -> Result<Stats> {
+        let state = self.read()?;
+        let (mut manifest, settings) = (state.manifest(), &state.space.settings);
+        if let Some((last, writer)) = manifest.journals.last_mut().zip(self.writer().ok()) {
+            let current = writer.journal().name();
+            last.bytes = if current.number == last.number { current.bytes } else { last.bytes };
+        }
+        let mut stats = Stats {
+            keys: state.mode().keys(),
+            disk_bytes: manifest.disk_bytes() + state.space.files.folder.reserve_bytes(),
+            snapshots: manifest.snapshots.len() as u64,
+            journal_bytes: manifest.journals.iter().map(|journal| journal.bytes).sum(),
+            dropped_bytes: self.dropped_bytes,
+            ..Stats::default()
+        };
+        state.mode().describe(&mut stats, self.has_live_writer)?;
+        state.counters.describe(&mut stats);
+        Ok(stats.with_settings(settings))
+    }
+
+    fn sync(&self) -> Result<()> {
+        let writer = self.writer()?;
+        writer.check_process()?;
+        writer.journal().sync()?;
+        writer.check_claim()
+    }
+
+    fn compact(&self) -> Result<()> {
+        let writer = self.writer()?;
+        writer.check_process()?;
+        writer.check_claim()?;
+        let compacted = writer.reserve.lend_to(|| {
+            writer.lock()?.rotate_if_used()?;
+            writer.checkpoint()?;
+            writer.compactor().map_or(Ok(()), Compactor::run_all)
+        });
+        writer.size_reserve();
+        compacted
+    }
+}

@@ -1,0 +1,205 @@
+//! Changing the frontier: adding entries, and rewriting those that match.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use super::exact::ExactState;
+use super::workspace::Workspace;
+use super::writer::WriteGuard;
+use crate::clock::Moment;
+use crate::error::{Error, Result};
+use crate::flags::{count_flagged, flagged};
+use crate::folder::format::{Record, v2};
+use crate::folder::frontier::{Catalog, Frontier, Plan, entries_of};
+use crate::folder::index::{flagged_digests, keep_first_of_each};
+use crate::model::key::Digest;
+use crate::model::{
+    Ending, Entry, FAILED, FORGOTTEN, Fields, Filter, LAST_FORGET, LeaseId, Leasing, Push, Queue,
+    Row, TAGGED, WriteBatch, tag_of,
+};
+
+/// The write lock of an exact store.
+#[derive(Clone, Copy)]
+pub struct FrontierWriter<'a> {
+    pub(super) guard: &'a WriteGuard<'a>,
+    pub(super) exact: &'a ExactState,
+    /// A client's, in place of the writer's own.
+    pub(super) terms: Option<Leasing>,
+}
+
+impl WriteGuard<'_> {
+    pub fn frontier(&self) -> Option<FrontierWriter<'_>> {
+        Some(FrontierWriter { guard: self, exact: self.writer.state.as_exact()?, terms: None })
+    }
+}
+
+impl<'a> FrontierWriter<'a> {
+    pub(super) fn space(self) -> &'a Workspace {
+        &self.guard.writer.state.space
+    }
+
+    /// Makes a plan and commits it. If either fails, nothing has changed.
+    pub(super) fn plan<T>(
+        self,
+        make: impl FnOnce(&mut Frontier, &mut Plan) -> Result<T>,
+    ) -> Result<T> {
+        let mut frontier = self.exact.frontier.lock();
+        // Read under the write lock, so that the deadlines of leases come in order.
+        let mut plan = frontier.plan(Moment::now(&*self.space().clock), self.terms);
+        let outcome = make(&mut frontier, &mut plan).and_then(|value| {
+            if plan.is_out_of_serials() {
+                let cause = "its frontier has used more serial numbers than any crawl could";
+                return Err(Error::damaged(self.space().path(), 0, cause));
+            }
+            self.guard
+                .commit(&mut plan.frame, |records| self.exact.apply_to(&mut frontier, records))?;
+            Ok(value)
+        });
+        if !plan.frame.is_empty() {
+            self.guard.writer.changes.notify(usize::MAX);
+        }
+        if outcome.is_err() {
+            frontier.abandon(plan);
+        } else {
+            // A logger may read the store.
+            drop(frontier);
+            plan.incidents.iter().for_each(|it| self.guard.writer.state.counters.report(it));
+        }
+        outcome
+    }
+
+    /// Pushes links, retires leased entries and sets values, in one frame. Returns which links were
+    /// enqueued. A lease whose handle has closed has no id.
+    pub(super) fn record(
+        self,
+        ids: &[Option<LeaseId>],
+        batch: &WriteBatch,
+        links: &[Push],
+        digests: &[Digest],
+    ) -> Result<Vec<bool>> {
+        let (changes, space) = (batch.values(), self.space());
+        let mut is_new = self.guard.writer.state.contains(digests)?;
+        is_new.iter_mut().for_each(|flag| *flag = !*flag);
+        let mut is_forced: Vec<_> = links.iter().map(|link| link.force).collect();
+        let mut refusals = BTreeMap::new();
+        self.exact.with_catalog(|Catalog { rules, values, .. }| {
+            for (index, link) in links.iter().enumerate().take_while(|_| !rules.is_empty()) {
+                if (is_new[index] || link.force)
+                    && let Some(rule) =
+                        rules.refusal(space.keying(), link.url, link.depth.unwrap_or(0))
+                {
+                    (is_new[index], is_forced[index]) = (false, false);
+                    *refusals.entry(rule.clone()).or_default() += 1;
+                }
+            }
+            values.check_room(&changes)
+        })?;
+        keep_first_of_each(digests, &mut is_new);
+
+        let enqueued: Vec<_> =
+            is_new.iter().zip(is_forced).map(|(&new, forced)| new || forced).collect();
+        // Forcing a key starts its time afresh.
+        let marks = flagged_digests(digests, if space.keys_expire() { &enqueued } else { &is_new });
+        self.guard.make_room(marks.len())?;
+        let stamp = self.guard.writer.state.stamp();
+        self.plan(|frontier, plan| {
+            plan.frame.push(Record::Mark { stamp, digests: &marks });
+            let last_forget = frontier.catalog.values.last_forget;
+            // An expired key leaves no trace, but it is never new twice within one lifetime.
+            let period = space.settings.expire_after_ms.map(|lifetime| stamp / lifetime.max(1));
+            let first_visit = period.map_or(last_forget, |period| tag_of([last_forget, period]));
+            for (link, digest) in flagged(&enqueued).map(|index| (&links[index], digests[index])) {
+                let group = space.settings.group_by.written_group(link);
+                let visit = if link.force { plan.new_visit() } else { first_visit };
+                plan.push(
+                    Fields { group: group.as_deref(), visit, ..link.fields(digest) },
+                    link.after,
+                );
+            }
+            for (rule, &count) in &refusals {
+                v2::Change::Refusals(v2::Rule::of(rule), count).add_to(&mut plan.frame);
+            }
+            for &(name, bytes) in &changes {
+                v2::Change::Value(name, bytes).add_to(&mut plan.frame);
+            }
+            ids.iter().zip(&batch.endings).try_for_each(|page| match page {
+                (&Some(id), Ending::Done(done)) => frontier.plan_done(plan, id, done),
+                _ => Ok(()),
+            })
+        })?;
+        let refused = refusals.values().sum::<u64>() as usize;
+        self.guard
+            .writer
+            .state
+            .counters
+            .add_duplicates(links.len() - count_flagged(&enqueued) - refused);
+        Ok(enqueued)
+    }
+
+    /// Unmarks keys, and has their next visits be new ones. A store that has known no page has none
+    /// to tell them from.
+    pub(super) fn forget(self, digests: &[[u8; 16]]) -> Result<()> {
+        self.plan(|Frontier { catalog, rows, .. }, plan| {
+            plan.frame.push(Record::Mark { stamp: FORGOTTEN, digests });
+            let knows_pages = rows.ledger.next_serial() > 0 || !catalog.hosts.slots().is_empty();
+            if knows_pages && !digests.is_empty() {
+                // Tags rise with the time, so that a merge can keep the later.
+                let tag =
+                    (plan.now.wall_ms | TAGGED).max(catalog.values.last_forget.wrapping_add(1));
+                v2::Change::Value(LAST_FORGET, Some(&tag.to_le_bytes())).add_to(&mut plan.frame);
+            }
+            Ok(())
+        })
+    }
+
+    pub fn retry(self, filter: &Filter) -> Result<u64> {
+        let matches = |entry: &Entry| filter.includes(entry);
+        self.rewrite(FAILED..=FAILED, matches, |group| self.change_each(group, Plan::retry))
+    }
+
+    /// It frees room, so a full disk lends it the reserve.
+    pub fn drop_entries(self, filter: &Filter) -> Result<u64> {
+        let matches = |entry: &Entry| filter.includes(entry);
+        let reserve = &self.guard.writer.reserve;
+        self.rewrite(0..=Queue::MAX, matches, |group| {
+            reserve.lend_to(|| self.change_each(group, Plan::remove))
+        })
+    }
+
+    /// Hands over the entries that match, a frame's worth at a time, so that any number takes
+    /// bounded memory. Returns how many there were.
+    pub(super) fn rewrite(
+        self,
+        queues: RangeInclusive<Queue>,
+        mut matches: impl FnMut(&Entry) -> bool,
+        change: impl Fn(&[Entry]) -> Result<()>,
+    ) -> Result<u64> {
+        const GROUP_BYTES: usize = 256 << 10;
+        let (mut group, mut bytes, mut count) = (Vec::new(), 0, 0);
+        for entry in entries_of(self.exact.scan(queues)) {
+            let entry = entry?;
+            if matches(&entry) {
+                (bytes, count) = (bytes + entry.row().bytes.len(), count + 1);
+                group.push(entry);
+            }
+            if bytes >= GROUP_BYTES {
+                change(&std::mem::take(&mut group))?;
+                bytes = 0;
+            }
+        }
+        if group.is_empty() { Ok(count) } else { change(&group).map(|()| count) }
+    }
+
+    pub(super) fn change_each(
+        self,
+        group: &[Entry],
+        change: impl Fn(&mut Plan, Row),
+    ) -> Result<()> {
+        self.guard.check_claim()?;
+        self.guard.make_room(0)?;
+        self.plan(|_, plan| {
+            group.iter().for_each(|entry| change(plan, entry.row()));
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,53 @@
+use std::path::Path;
+
+use crate::disk::Kind;
+use crate::error::Result;
+use crate::folder::format::envelope::{Envelope, Version, seal};
+use crate::folder::format::{v1, v2};
+use crate::model::Settings;
+
+/// What a journal starts with.
+#[derive(Clone, Debug)]
+pub struct JournalHeader {
+    /// The format that it is written in.
+    pub version: Version,
+    /// The store that it belongs to.
+    pub store_id: u128,
+    /// The number in its name.
+    pub number: u64,
+    /// A copy of the manifest's, so that a repair can do without the manifest.
+    pub settings: Settings,
+}
+
+impl JournalHeader {
+    pub fn encode(&self) -> Vec<u8> {
+        let Self { version, store_id, number, ref settings } = *self;
+        let (magic, base) = (
+            Kind::Journal.magic(),
+            v1::JournalHeader { store_id, number, settings: settings.into() },
+        );
+        match version {
+            Version::V1 => seal(magic, version, &base),
+            Version::V2 => {
+                seal(magic, version, &v2::JournalHeader { base, settings: settings.into() })
+            }
+        }
+    }
+
+    pub fn decode(bytes: &[u8], path: &Path) -> Result<Self> {
+        let envelope = Envelope::open(Kind::Journal.magic(), bytes, path, 0)?;
+        let v2::JournalHeader { base, settings: more } = match envelope.version {
+            Version::V1 => {
+                v2::JournalHeader { base: envelope.decode()?, settings: v2::Settings::default() }
+            }
+            Version::V2 => envelope.decode()?,
+        };
+        let v1::JournalHeader { store_id, number, settings } = base;
+        Ok(Self {
+            version: envelope.version,
+            store_id,
+            number,
+            settings: settings.accept(more, path)?,
+        })
+    }
+}

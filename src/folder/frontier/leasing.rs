@@ -1,0 +1,228 @@
+//! Which entries are leased next, and how long to wait when none is.
+
+use std::time::Duration;
+
+use super::active_leases::Leased;
+use super::hosts::{HostSlot, HostTable};
+use super::plan::Plan;
+use super::rank::{Rank, RowKey};
+use super::row_store::{Head, RowStore};
+use super::schedule::{Candidate, Schedule};
+use super::state::{Frontier, TIMED};
+use crate::clock::Moment;
+use crate::error::Result;
+use crate::folder::format::Record;
+use crate::model::{
+    Entry, FOR_EVER, Keying, LeaseId, Offer, Queue, RowHeader, Setback, is_suspect,
+};
+
+/// How many hosts of a run or an arena are offered to the schedule at a time.
+const OFFERED_TOGETHER: usize = 256;
+
+impl Frontier {
+    /// Leases up to `max` entries, best first among the hosts that are ready. An entry that the
+    /// rules refuse is set aside instead. Returns `None` if the plan filled up with those alone.
+    pub fn plan_leases(
+        &mut self,
+        plan: &mut Plan,
+        max: usize,
+        keying: Keying,
+    ) -> Result<Option<Vec<Entry>>> {
+        let (now, mut leased) = (plan.now, Vec::new());
+        self.schedule.tick(&self.catalog.hosts, now);
+        if self.catalog.hosts.defaults().paused_until_ms > now.wall_ms {
+            return Ok(Some(leased));
+        }
+        let deadline = plan.lease_deadline();
+        if max > 0
+            && let Some((host, entry)) = self.take_last_chance()?
+        {
+            plan.taken.push(entry.clone());
+            if self.is_refused(&entry, keying) {
+                plan.block(entry.row());
+            } else {
+                self.schedule.begin_lease_out_of_turn(&self.catalog.hosts, host);
+                self.suspect = Some(entry.row().header.serial);
+                self.grant(plan, Leased { entry: entry.clone(), host }, deadline);
+                leased.push(entry);
+            }
+        }
+        let mut unscheduled = self.rows.best_unscheduled();
+        while leased.len() < max {
+            let Some((Candidate { host, rank: bound, .. }, head)) =
+                self.best_head(&mut unscheduled)?
+            else {
+                break;
+            };
+            let RowKey { serial, rank, .. } = head.key;
+            let is_suspect = is_suspect(self.rows.ledger.crashes(serial));
+            let mut entry = self.rows.take(head)?;
+            if is_suspect && self.suspect.is_some() {
+                self.held_back.insert(rank, entry);
+                continue;
+            }
+            if let Some(search) = self.catalog.hosts.profile(host).health.search()
+                && !is_suspect
+            {
+                entry = self.take_probe((host, bound), entry, search, now.wall_ms)?;
+            }
+            plan.taken.push(entry.clone());
+            if self.is_refused(&entry, keying) {
+                plan.block(entry.row());
+                match plan.is_full() {
+                    true => return Ok(Some(leased).filter(|leased| !leased.is_empty())),
+                    false => continue,
+                }
+            }
+            let hosts = &self.catalog.hosts;
+            let next = head_of(&mut self.rows, hosts, host, bound)?;
+            self.schedule.begin_lease(hosts, host, next.map(|next| next.key.rank));
+            self.suspect = self.suspect.or(is_suspect.then_some(serial));
+            self.grant(plan, Leased { entry: entry.clone(), host }, deadline);
+            leased.push(entry);
+        }
+        Ok(Some(leased))
+    }
+
+    #[inline]
+    fn is_refused(&mut self, entry: &Entry, keying: Keying) -> bool {
+        let rules = &self.catalog.rules;
+        let refusal =
+            (!rules.is_empty()).then(|| rules.refusal(keying, entry.url(), entry.depth()));
+        let Some(rule) = refusal.flatten() else { return false };
+        if let Some(holding) = self.holding_rules.as_mut().filter(|rules| !rules.contains(rule)) {
+            holding.insert(rule.clone());
+        }
+        true
+    }
+
+    /// Records a lease that the schedule knows of.
+    #[inline]
+    fn grant(&mut self, plan: &mut Plan, leased: Leased, deadline: Duration) {
+        let RowHeader { serial, queue, .. } = leased.entry.row().header;
+        plan.frame.push(Record::Lease { serial, queue });
+        if !self.schedule.pacing(&self.catalog.hosts, leased.host).delay().is_zero() {
+            plan.frame.push(Record::Asked { host: queue, at_ms: plan.now.wall_ms });
+        }
+        self.leases.insert(serial, leased, deadline);
+    }
+
+    /// The best ready host, and its first row. `unscheduled` is the best source that the schedule
+    /// does not know of yet.
+    fn best_head(
+        &mut self,
+        unscheduled: &mut Option<(Rank, usize)>,
+    ) -> Result<Option<(Candidate, Head)>> {
+        loop {
+            let best = self.schedule.best(&self.catalog.hosts);
+            // A busy host yields to any row of an idle one.
+            let to_beat =
+                best.filter(|best| best.busyness == 0).map_or(Rank::LAST, |best| best.rank);
+            if self.suspect.is_none()
+                && let Some(next) =
+                    self.held_back.first_entry().filter(|next| *next.key() <= to_beat)
+            {
+                let entry = next.remove();
+                self.put_back(entry);
+                continue;
+            }
+            let (schedule, hosts) = (&mut self.schedule, &mut self.catalog.hosts);
+            if let Some((_, source)) = unscheduled.filter(|&(rank, _)| rank <= to_beat) {
+                let mut heads = Vec::new();
+                let read = self.rows.schedule(source, |queue, rank| {
+                    heads.push((queue, rank));
+                    if heads.len() == OFFERED_TOGETHER {
+                        offer_all(schedule, hosts, &mut heads);
+                    }
+                });
+                offer_all(schedule, hosts, &mut heads);
+                read?;
+                *unscheduled = self.rows.best_unscheduled();
+                continue;
+            }
+            let Some(best) = best else { return Ok(None) };
+            if let Some(upcoming) = schedule.upcoming(hosts) {
+                self.rows.prefetch(&upcoming);
+            }
+            match head_of(&mut self.rows, hosts, best.host, best.rank)? {
+                // Only a forged run beats the bound. Correcting for that might never end.
+                Some(head) if head.key.rank <= best.rank => return Ok(Some((best, head))),
+                other => schedule.correct(hosts, best.host, other.map(|head| head.key.rank)),
+            }
+        }
+    }
+
+    /// Returns false if the lease has ended.
+    pub fn renew(&mut self, plan: &Plan, LeaseId(serial): LeaseId) -> bool {
+        let Some(leased) = self.leases.remove(serial) else { return false };
+        self.leases.insert(serial, leased, plan.lease_deadline());
+        true
+    }
+
+    /// Fails the leases that have timed out, and ends the waits that are over, until the plan is
+    /// full. Returns whether anything is left that must be done before the next lease.
+    pub fn plan_timers(&mut self, plan: &mut Plan) -> Result<bool> {
+        if !self.has_revived && self.plan_revivals(plan) {
+            return Ok(true);
+        }
+        for entry in self.leases.overdue(plan.now.monotonic).cloned().collect::<Vec<_>>() {
+            if plan.is_full() {
+                return Ok(true);
+            }
+            self.plan_setback(plan, &entry, Setback::TIMED_OUT);
+        }
+        for (queue, not_before_ms) in TIMED.into_iter().zip(&mut self.not_before_ms) {
+            while *not_before_ms <= plan.now.wall_ms && !plan.is_full() {
+                let head = self.rows.first_of(queue)?;
+                *not_before_ms = head.as_ref().map_or(u64::MAX, |head| head.key.rank.turn);
+                let Some(head) = head.filter(|_| *not_before_ms <= plan.now.wall_ms) else { break };
+                let entry = self.rows.take(head)?;
+                plan.requeue(entry.row());
+                plan.taken.push(entry);
+            }
+        }
+        Ok(false)
+    }
+
+    /// What to answer, just after [`Self::plan_leases`] found nothing.
+    pub fn outlook<L>(&self, now: Moment) -> Offer<L> {
+        let (hosts, [waiting_ms, revisit_ms]) = (&self.catalog.hosts, self.not_before_ms);
+        let paused_until_ms = hosts.defaults().paused_until_ms;
+        // The schedule cannot tell: it learns that a host's rows were dropped only after its rest.
+        let is_all_held =
+            paused_until_ms == FOR_EVER || self.rows.ledger.unfinished() <= hosts.held();
+        if is_all_held && self.rows.ledger.leased_rows() == 0 && revisit_ms > now.wall_ms {
+            return Offer::Drained;
+        }
+        let pause_end_ms = if paused_until_ms > now.wall_ms { paused_until_ms } else { u64::MAX };
+        let due = now.monotonic_at(waiting_ms.min(revisit_ms).min(pause_end_ms));
+        let timers = [self.schedule.next_timer(), self.leases.next_deadline()];
+        Offer::WaitUntil(timers.into_iter().flatten().fold(due, Duration::min))
+    }
+}
+
+/// Empties `heads` into the schedule. The hosts are looked up in a loop of their own, so that the cache
+/// misses overlap.
+fn offer_all(schedule: &mut Schedule, hosts: &mut HostTable, heads: &mut Vec<(Queue, Rank)>) {
+    hosts.prefetch(heads.iter().map(|&(queue, _)| queue));
+    let slots: Vec<_> = heads.iter().map(|&(queue, _)| hosts.enter(queue, || b"")).collect();
+    slots.iter().for_each(|&host| schedule.prefetch_seat(host));
+    for (host, (_, rank)) in slots.into_iter().zip(heads.drain(..)) {
+        schedule.offer(hosts, host, rank);
+    }
+}
+
+/// A host's first row in any of its queues. None is better than `floor`.
+#[inline]
+pub(super) fn head_of(
+    rows: &mut RowStore,
+    hosts: &HostTable,
+    host: HostSlot,
+    floor: Rank,
+) -> Result<Option<Head>> {
+    let mut best = rows.head(hosts.record(host).id, floor)?;
+    for &queue in hosts.aliases(host) {
+        best = best.into_iter().chain(rows.head(queue, floor)?).min_by_key(|head| head.key.rank);
+    }
+    Ok(best)
+}

@@ -1,0 +1,128 @@
+//! What becomes of an entry, written as records. Nothing changes until they are applied.
+
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+
+use super::ledger::SERIAL_LIMIT;
+use crate::clock::{Moment, whole_ms};
+use crate::folder::format::{Frame, Record};
+use crate::model::key::Digest;
+use crate::model::{
+    BLOCKED, Done, Entry, FAILED, Fields, HostProfile, Incident, Leasing, Queue, REVISITS, Requeue,
+    Row, VisitTag, WAITING, tag_of,
+};
+
+/// Work that may span frames ends one at about this size.
+const FULL_FRAME_BYTES: usize = 1 << 20;
+
+/// The frame of one operation on the frontier.
+#[derive(Default)]
+pub struct Plan {
+    pub frame: Frame,
+    pub now: Moment,
+    /// Of the handle that it is made for.
+    pub terms: Leasing,
+    /// To report once it is written.
+    pub incidents: Vec<Incident>,
+    store_id: u128,
+    next_serial: u64,
+    /// Rows taken off offer for this plan, to put back if it cannot be written.
+    pub(super) taken: Vec<Entry>,
+    /// The hosts that it has changed so far, as they will be.
+    pub(super) profiles: HashMap<Queue, HostProfile>,
+    /// The keys that it has given a revisit.
+    revisited: HashSet<Digest>,
+    row: Vec<u8>,
+}
+
+impl Plan {
+    pub(super) fn new(store_id: u128, next_serial: u64, now: Moment, terms: Leasing) -> Self {
+        Self { now, terms, store_id, next_serial, ..Self::default() }
+    }
+
+    /// When a lease that begins now times out.
+    pub(super) fn lease_deadline(&self) -> Duration {
+        self.now.monotonic.saturating_add(self.terms.lease_timeout)
+    }
+
+    /// For the next row. The time keeps it from coming again after a backup is restored.
+    pub fn new_visit(&self) -> VisitTag {
+        tag_of([self.store_id as u64, self.next_serial, self.now.wall_ms])
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.frame.payload_bytes() >= FULL_FRAME_BYTES
+    }
+
+    /// Whether it needs more serial numbers than are left, as only a forged file can make it.
+    pub fn is_out_of_serials(&self) -> bool {
+        self.next_serial > SERIAL_LIMIT
+    }
+
+    /// Adds a new entry, whose first visit may be put off.
+    pub fn push(&mut self, fields: Fields, after: Duration) {
+        self.enqueue_after(Fields { id: self.next_serial, ..fields }, after, REVISITS);
+    }
+
+    pub fn remove(&mut self, row: Row) {
+        let (serial, host) = (row.header.serial, row.host(self.store_id));
+        self.frame.push(Record::Remove { serial, host, is_done: false });
+    }
+
+    /// Retires a row whose page is done, and has the entry come back if it is to.
+    pub(super) fn finish(&mut self, row: Row, done: &Done) {
+        let (serial, host) = (row.header.serial, row.header.queue);
+        self.frame.push(Record::Remove { serial, host, is_done: !done.is_replaced });
+        if let Some(next) = done.revisit.and_then(|_| done.revisit_of(row.fields()))
+            && self.revisited.insert(next.digest)
+        {
+            let wait = Duration::from_millis(next.interval_ms);
+            self.enqueue_after(Fields { visit: self.new_visit(), ..next }, wait, REVISITS);
+        }
+    }
+
+    /// Parks the entry, or puts it at the end of its queue once its wait is over.
+    pub(super) fn meet(&mut self, row: Row, Requeue { attempts, reason, wait }: Requeue) {
+        self.remove(row);
+        let old = row.fields();
+        let fields =
+            Fields { attempts, reason: reason.unwrap_or(old.reason), not_before_ms: 0, ..old };
+        match wait {
+            Some(wait) => self.enqueue_after(fields, wait, WAITING),
+            None => self.enqueue(fields, FAILED),
+        }
+    }
+
+    /// Puts the entry at the end of its host's queue, as it is.
+    pub fn requeue(&mut self, row: Row) {
+        self.remove(row);
+        self.enqueue_after(row.fields(), Duration::ZERO, WAITING);
+    }
+
+    /// Makes a parked entry pending, with all its attempts before it.
+    pub fn retry(&mut self, row: Row) {
+        self.meet(row, Requeue { attempts: 0, reason: Some(""), wait: Some(Duration::ZERO) });
+    }
+
+    /// Sets the entry aside until the rules change.
+    pub(super) fn block(&mut self, row: Row) {
+        self.remove(row);
+        self.enqueue(row.fields(), BLOCKED);
+    }
+
+    fn enqueue_after(&mut self, fields: Fields, wait: Duration, waiting_in: Queue) {
+        let (queue, not_before_ms) = match wait {
+            Duration::ZERO => (fields.host_queue(self.store_id), 0),
+            _ => (waiting_in, self.now.wall_ms.saturating_add(whole_ms(wait))),
+        };
+        self.enqueue(Fields { not_before_ms, ..fields }, queue);
+    }
+
+    fn enqueue(&mut self, fields: Fields, queue: Queue) {
+        self.row.clear();
+        fields.encode(self.next_serial, queue, &mut self.row);
+        self.frame.push(Record::Enqueue(&self.row));
+        self.next_serial += 1;
+    }
+}

@@ -1,0 +1,74 @@
+use super::Run;
+use super::chunk::Indexer;
+use crate::disk::{Draft, Kind};
+use crate::error::Result;
+use crate::folder::format::{Files, PAGE_BYTES, RunFooter, SealedWriter};
+use crate::folder::frontier::rank::Rank;
+use crate::model::{FIRST_HOST, Order, Queue, Row};
+
+/// Writes a run from rows that come in order.
+pub struct RunWriter {
+    writer: SealedWriter,
+    order: Order,
+    chunk_limit_bytes: usize,
+    contents: RunFooter,
+    /// Of the chunk that is being written.
+    indexer: Indexer,
+}
+
+impl RunWriter {
+    /// A chunk ends with the row that takes it past `chunk_limit_bytes`.
+    pub fn create(files: &Files, order: Order, chunk_limit_bytes: usize) -> Result<Self> {
+        let contents = RunFooter {
+            first_serial: u64::MAX,
+            last_serial: 0,
+            best_rank: (Rank::LAST.class, Rank::LAST.turn),
+            first_queue: Queue::MAX,
+            chunks: Vec::new(),
+        };
+        Ok(Self {
+            writer: files.create(Kind::Run)?,
+            order,
+            chunk_limit_bytes,
+            contents,
+            indexer: Indexer::default(),
+        })
+    }
+
+    pub fn add(&mut self, row: Row) -> Result<()> {
+        let key = row.header.key(self.order);
+        self.writer.write(row.bytes)?;
+        self.indexer.add(key, row.header.digest, row.bytes.len());
+
+        let contents = &mut self.contents;
+        contents.first_serial = contents.first_serial.min(key.serial);
+        contents.last_serial = contents.last_serial.max(key.serial);
+        contents.first_queue = contents.first_queue.min(key.queue);
+        if key.queue >= FIRST_HOST {
+            contents.best_rank = contents.best_rank.min((key.rank.class, key.rank.turn));
+        }
+        if self.indexer.row_bytes() >= self.chunk_limit_bytes { self.end_chunk() } else { Ok(()) }
+    }
+
+    pub fn is_between_chunks(&self) -> bool {
+        self.indexer.row_bytes() == 0
+    }
+
+    fn end_chunk(&mut self) -> Result<()> {
+        let start = self.writer.position() as usize - self.indexer.row_bytes();
+        let Some((chunk, index)) = self.indexer.finish(start) else { return Ok(()) };
+        self.contents.chunks.push(chunk);
+        self.writer.align(PAGE_BYTES)?;
+        self.writer.write(&index)
+    }
+
+    /// `None` if there were no rows.
+    pub fn finish(mut self) -> Result<Option<(Run, Draft)>> {
+        self.end_chunk()?;
+        if self.contents.chunks.is_empty() {
+            return Ok(None);
+        }
+        let (file, draft) = self.writer.finish(&self.contents)?;
+        Ok(Some((Run::new(file, self.contents)?, draft)))
+    }
+}

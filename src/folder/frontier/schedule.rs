@@ -1,0 +1,313 @@
+//! Which host goes next. Nothing here does I/O, or holds a row.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::BinaryHeap;
+use std::time::Duration;
+
+use super::hosts::{HostSlot, HostTable};
+use super::rank::Rank;
+use super::ranking::Ranking;
+use crate::clock::{Moment, whole_ms};
+use crate::memory;
+use crate::model::{Leasing, Pacing, Queue};
+
+/// The time of day has stepped if it gains this much on the monotonic clock.
+const CLOCK_STEP_MS: u64 = 1000;
+
+/// The hosts that may have rows: best first among those that are ready, and soonest first among
+/// those that wait for a time. One that is full, paused or at its quota is in neither, so it costs
+/// a lease nothing.
+///
+/// A host's rank here is a bound: of the rows that were offered, its head is no better, but may be
+/// worse or gone. The caller checks the best host's bound against its rows, and corrects it. So
+/// dropping entries and compacting runs need not look at any head.
+pub struct Schedule {
+    leasing: Leasing,
+    /// As of the last [`Self::tick`].
+    now: Moment,
+    /// By slot.
+    seats: Vec<Seat>,
+    /// How many seats have a bound.
+    bounded: usize,
+    /// Holds the current candidate of each ready host, and stale ones that are skipped.
+    candidates: Ranking<Candidate>,
+    /// When to look at a host again. Looking too soon, or twice, does no harm.
+    timers: BinaryHeap<Reverse<Timer>>,
+}
+
+/// A ready host, and its bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Candidate {
+    pub busyness: u32,
+    pub rank: Rank,
+    pub host: HostSlot,
+}
+
+impl Candidate {
+    /// All that it is sorted by but the host, as one number, which compares without a branch.
+    #[inline(always)]
+    fn standing(&self) -> u128 {
+        let Rank { class, turn } = self.rank;
+        u128::from(self.busyness) << 96 | u128::from(class) << 64 | u128::from(turn)
+    }
+}
+
+impl Ord for Candidate {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.standing(), self.host).cmp(&(other.standing(), other.host))
+    }
+}
+
+impl PartialOrd for Candidate {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+
+    #[inline(always)]
+    fn lt(&self, other: &Self) -> bool {
+        let (own, theirs) = (self.standing(), other.standing());
+        (own < theirs) | ((own == theirs) & (self.host < other.host))
+    }
+}
+
+/// Nanoseconds on the monotonic clock. A lease of an earlier run began before its zero.
+type Nanos = i64;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(C, packed(4))]
+struct Timer {
+    due: Nanos,
+    host: HostSlot,
+}
+
+/// What only this handle knows of a host.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Seat {
+    bound: Rank,
+    /// When its last lease began.
+    asked: Nanos,
+    leases: u32,
+    has_bound: bool,
+    has_timer: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Gate {
+    /// With what hosts are sorted by before rank.
+    Open(u32),
+    ClosedUntil(Nanos),
+    /// Until one of its leases ends, or its settings change.
+    Closed,
+}
+
+impl Schedule {
+    pub fn new(leasing: Leasing) -> Self {
+        let (now, seats, timers) = Default::default();
+        Self { leasing, now, seats, bounded: 0, candidates: Ranking::new(Vec::new()), timers }
+    }
+
+    pub fn set_leasing(&mut self, hosts: &HostTable, leasing: Leasing) {
+        self.leasing = leasing;
+        self.review_all(hosts);
+    }
+
+    /// Moves on to the present, and lets in the hosts whose waits are over.
+    pub fn tick(&mut self, hosts: &HostTable, now: Moment) {
+        let expected_ms = self
+            .now
+            .wall_ms
+            .saturating_add(whole_ms(now.monotonic.saturating_sub(self.now.monotonic)));
+        self.now = now;
+        // After a sleep or a step of the clock, the timers of rests and pauses are late.
+        if now.wall_ms > expected_ms.saturating_add(CLOCK_STEP_MS) {
+            self.review_all(hosts);
+        }
+        while let Some(&Reverse(Timer { due, host })) = self.timers.peek()
+            && due <= nanos(now.monotonic)
+        {
+            self.timers.pop();
+            self.review(hosts, host);
+        }
+    }
+
+    /// Notes that a host has a row of this rank.
+    #[inline]
+    pub fn offer(&mut self, hosts: &HostTable, host: HostSlot, rank: Rank) {
+        self.add_seats_up_to(hosts, host);
+        let Seat { bound, has_bound, .. } = self.seats[host as usize];
+        if !has_bound || rank < bound {
+            self.correct(hosts, host, Some(rank));
+        }
+    }
+
+    #[inline]
+    fn add_seats_up_to(&mut self, hosts: &HostTable, host: HostSlot) {
+        while self.seats.len() <= host as usize {
+            self.add_seat(hosts.record(self.seats.len() as HostSlot).asked_ms);
+        }
+    }
+
+    fn add_seat(&mut self, asked_ms: u64) {
+        let ago = Duration::from_millis(self.now.wall_ms.saturating_sub(asked_ms));
+        let asked = if asked_ms == 0 { Nanos::MIN } else { nanos(self.now.monotonic) - nanos(ago) };
+        self.seats.push(Seat {
+            bound: Rank::LAST,
+            asked,
+            leases: 0,
+            has_bound: false,
+            has_timer: false,
+        });
+    }
+
+    /// Notes the true rank of a host's head, or that it has none.
+    pub fn correct(&mut self, hosts: &HostTable, host: HostSlot, rank: Option<Rank>) {
+        let seat = &mut self.seats[host as usize];
+        self.bounded = self.bounded + usize::from(rank.is_some()) - usize::from(seat.has_bound);
+        (seat.bound, seat.has_bound) = (rank.unwrap_or(Rank::LAST), rank.is_some());
+        self.nominate(hosts, host);
+    }
+
+    /// Looks at a host afresh: its wait may now be shorter than its timer says.
+    pub fn review(&mut self, hosts: &HostTable, host: HostSlot) {
+        if let Some(seat) = self.seats.get_mut(host as usize) {
+            seat.has_timer = false;
+            self.nominate(hosts, host);
+        }
+    }
+
+    pub fn review_all(&mut self, hosts: &HostTable) {
+        (self.candidates, self.timers) = (Ranking::new(Vec::new()), BinaryHeap::new());
+        (0..self.seats.len() as HostSlot).for_each(|host| self.review(hosts, host));
+    }
+
+    pub fn best(&mut self, hosts: &HostTable) -> Option<Candidate> {
+        loop {
+            let top = self.candidates.peek()?;
+            if self.candidate(hosts, top.host) == Some(top) {
+                return Some(top);
+            }
+            self.candidates.pop();
+        }
+    }
+
+    /// Whether a host may have a lease now, be it the best or not.
+    pub fn is_ready(&mut self, hosts: &HostTable, host: HostSlot) -> bool {
+        self.add_seats_up_to(hosts, host);
+        matches!(self.gate(hosts, host), Gate::Open(_))
+    }
+
+    /// Now and then, the queues of hosts that will soon be the best, with their bounds. They are
+    /// looked up in one loop, so that the cache misses overlap.
+    #[inline]
+    pub fn upcoming(&mut self, hosts: &HostTable) -> Option<Vec<(Queue, Rank)>> {
+        let upcoming = Some(self.candidates.upcoming()).filter(|next| !next.is_empty())?;
+        for next in upcoming {
+            hosts.prefetch_record(next.host);
+            memory::prefetch(&self.seats[next.host as usize]);
+            memory::prefetch(&self.seats[next.host as usize].has_timer);
+        }
+        Some(upcoming.iter().map(|next| (hosts.record(next.host).id, next.rank)).collect())
+    }
+
+    pub fn prefetch_seat(&self, host: HostSlot) {
+        if let Some(seat) = self.seats.get(host as usize) {
+            memory::prefetch(seat);
+        }
+    }
+
+    /// Notes that a lease of the [best](Self::best) host has begun, and the rank of its next row.
+    pub fn begin_lease(&mut self, hosts: &HostTable, host: HostSlot, next: Option<Rank>) {
+        self.candidates.pop();
+        let seat = &mut self.seats[host as usize];
+        (seat.leases, seat.asked) = (seat.leases + 1, nanos(self.now.monotonic));
+        self.correct(hosts, host, next);
+    }
+
+    /// Notes that a lease of any [ready](Self::is_ready) host has begun.
+    pub fn begin_lease_out_of_turn(&mut self, hosts: &HostTable, host: HostSlot) {
+        let seat = &mut self.seats[host as usize];
+        (seat.leases, seat.asked) = (seat.leases + 1, nanos(self.now.monotonic));
+        self.nominate(hosts, host);
+    }
+
+    /// Notes a lease of a row of this rank that began under an earlier writer.
+    pub fn resume_lease(&mut self, hosts: &HostTable, host: HostSlot, rank: Rank) {
+        self.offer(hosts, host, rank);
+        self.seats[host as usize].leases += 1;
+        self.nominate(hosts, host);
+    }
+
+    pub fn end_lease(&mut self, hosts: &HostTable, host: HostSlot) {
+        let leases = self.seats[host as usize].leases;
+        self.seats[host as usize].leases -= 1;
+        let was_full = !self.pacing(hosts, host).has_room(hosts.record(host).done, leases);
+        if was_full || self.leasing.least_busy_first {
+            self.nominate(hosts, host);
+        }
+    }
+
+    /// On the monotonic clock.
+    pub fn next_timer(&self) -> Option<Duration> {
+        self.timers.peek().map(|&Reverse(timer)| Duration::from_nanos(timer.due.max(0) as u64))
+    }
+
+    #[inline]
+    pub fn pacing<'a>(&'a self, hosts: &'a HostTable, host: HostSlot) -> Pacing<'a> {
+        Pacing { own: hosts.profile(host), run: &self.leasing, defaults: hosts.defaults() }
+    }
+
+    #[inline]
+    fn gate(&self, hosts: &HostTable, host: HostSlot) -> Gate {
+        let (Seat { asked, leases, .. }, pacing) =
+            (self.seats[host as usize], self.pacing(hosts, host));
+        if !pacing.has_room(hosts.record(host).done, leases) {
+            return Gate::Closed;
+        }
+        let mut due = asked.saturating_add(nanos(pacing.delay()));
+        let wall_ms = pacing.own.rest_until_ms.max(pacing.own.paused_until_ms);
+        if wall_ms > self.now.wall_ms {
+            due = due.max(nanos(self.now.monotonic_at(wall_ms)));
+        }
+        match due <= nanos(self.now.monotonic) {
+            true => Gate::Open(if self.leasing.least_busy_first { leases } else { 0 }),
+            false => Gate::ClosedUntil(due),
+        }
+    }
+
+    /// A host's candidate, if it is ready. One that waits for a time gets its timer instead.
+    #[inline]
+    fn candidate(&mut self, hosts: &HostTable, host: HostSlot) -> Option<Candidate> {
+        let Seat { bound: rank, has_bound, has_timer, .. } = self.seats[host as usize];
+        match has_bound.then(|| self.gate(hosts, host))? {
+            Gate::Open(busyness) => return Some(Candidate { busyness, rank, host }),
+            Gate::ClosedUntil(due) if !has_timer => {
+                self.seats[host as usize].has_timer = true;
+                self.timers.push(Reverse(Timer { due, host }));
+            }
+            Gate::ClosedUntil(_) | Gate::Closed => {}
+        }
+        None
+    }
+
+    fn nominate(&mut self, hosts: &HostTable, host: HostSlot) {
+        let Some(candidate) = self.candidate(hosts, host) else { return };
+        self.candidates.push(candidate);
+        // Stale candidates are swept out before they take much room.
+        if self.candidates.len() > self.bounded + self.bounded / 4 + 1024 {
+            let mut all =
+                std::mem::replace(&mut self.candidates, Ranking::new(Vec::new())).into_items();
+            all.retain(|&known| self.candidate(hosts, known.host) == Some(known));
+            all.sort_unstable();
+            all.dedup();
+            self.candidates = Ranking::new(all);
+        }
+    }
+}
+
+#[inline]
+fn nanos(duration: Duration) -> Nanos {
+    duration.as_nanos().try_into().unwrap_or(Nanos::MAX)
+}

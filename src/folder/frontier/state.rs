@@ -1,0 +1,253 @@
+//! The frontier in memory, and what the journal's records do to it.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::active_leases::{ActiveLeases, Leased};
+use super::catalog::{Catalog, CatalogImage, Touched};
+use super::key_index::KeyIndex;
+use super::ledger::Ledger;
+use super::plan::Plan;
+use super::rank::Rank;
+use super::row_store::RowStore;
+use super::schedule::Schedule;
+use crate::clock::Moment;
+use crate::error::Result;
+use crate::folder::format::{Record, Records, v2};
+use crate::model::{
+    Blame, Entry, FAILED, FIRST_HOST, Leasing, Queue, REVISITS, Row, RowHeader, Rule, WAITING,
+};
+
+/// The queues whose rows wait for a time.
+pub(super) const TIMED: [Queue; 2] = [WAITING, REVISITS];
+
+/// The queues whose rows a completion may retire.
+pub(super) const INDEXED: [Queue; 2] = [FAILED, REVISITS];
+
+/// A row that this handle has counted its last crash but one against.
+#[derive(Clone, Copy)]
+pub struct LastChance {
+    pub serial: u64,
+    pub queue: Queue,
+}
+
+pub struct Frontier {
+    pub(super) leasing: Leasing,
+    pub rows: RowStore,
+    pub catalog: Catalog,
+    /// Whether a record was applied since the catalog was last frozen.
+    is_catalog_stale: bool,
+    /// What a checkpoint is writing out. `None` if the last file still holds.
+    frozen_catalog: Option<Arc<CatalogImage>>,
+    /// It learns of rows only as their turn nears: a handle that never leases pays nothing for it.
+    pub(super) schedule: Schedule,
+    pub(super) leases: ActiveLeases,
+    /// No row of each queue of `TIMED` is due before this, so most leases need not look.
+    pub(super) not_before_ms: [u64; TIMED.len()],
+    /// For each queue of `INDEXED`. It is read when a page is done that may have rows there.
+    pub(super) indexes: [Option<KeyIndex>; INDEXED.len()],
+    /// The rules by which entries are set aside, and perhaps others. `None` until a pass has shown.
+    pub holding_rules: Option<BTreeSet<Rule>>,
+    /// The one suspect that is out.
+    pub(super) suspect: Option<u64>,
+    /// The suspects whose turn came meanwhile. They are off offer, so that their hosts go on.
+    pub(super) held_back: BTreeMap<Rank, Entry>,
+    pub(super) last_chance: Option<LastChance>,
+    /// In a cell, as setbacks are planned while their rows are borrowed.
+    pub(super) blame: Cell<Blame>,
+    /// Whether the hosts that earlier runs gave up have had their new chance.
+    pub(super) has_revived: bool,
+}
+
+impl Frontier {
+    pub fn new(leasing: Leasing, rows: RowStore, catalog: Catalog) -> Self {
+        Self {
+            leasing,
+            rows,
+            catalog,
+            is_catalog_stale: false,
+            frozen_catalog: None,
+            schedule: Schedule::new(leasing),
+            leases: ActiveLeases::default(),
+            not_before_ms: [0; _],
+            indexes: Default::default(),
+            holding_rules: None,
+            suspect: None,
+            held_back: BTreeMap::new(),
+            last_chance: None,
+            blame: Cell::default(),
+            has_revived: false,
+        }
+    }
+
+    /// A plan on the writer's terms, or on a client's.
+    pub fn plan(&self, now: Moment, terms: Option<Leasing>) -> Plan {
+        let (store_id, next_serial) =
+            (self.catalog.hosts.store_id(), self.rows.ledger.next_serial());
+        Plan::new(store_id, next_serial, now, terms.unwrap_or(self.leasing))
+    }
+
+    pub fn set_leasing(&mut self, leasing: Leasing) {
+        if leasing != self.leasing {
+            self.leasing = leasing;
+            self.schedule.set_leasing(&self.catalog.hosts, leasing);
+        }
+    }
+
+    /// Starts to load the hosts that these records add rows to.
+    pub fn prefetch_hosts(&self, records: Records) {
+        self.catalog.hosts.prefetch(records.filter_map(|record| match record {
+            Record::Enqueue(row) => RowHeader::parse(row).map(|header| header.queue),
+            _ => None,
+        }));
+    }
+
+    /// Applies a record. Returns false if it is one that no writer would have written.
+    pub fn apply(&mut self, record: Record) -> bool {
+        self.is_catalog_stale |= !matches!(record, Record::Mark { .. });
+        let hosts = &mut self.catalog.hosts;
+        match record {
+            Record::Mark { .. } => {}
+            Record::Enqueue(bytes) => {
+                let row = Row::parse(bytes).filter(|row| row.bytes.len() == bytes.len());
+                return row.is_some_and(|row| self.add(row));
+            }
+            Record::Retire(serial) => {
+                self.end_lease(serial);
+                self.rows.retire(serial, None);
+            }
+            Record::Remove { serial, host, is_done } => self.remove(serial, host, is_done),
+            Record::Lease { serial, queue } => self.rows.ledger.lease(serial, queue),
+            Record::Asked { host, at_ms } => {
+                if let Some(host) = hosts.find(host) {
+                    hosts.set_asked(host, at_ms);
+                }
+            }
+            Record::Release(serial) => {
+                self.rows.ledger.release(serial);
+                self.recall(serial);
+            }
+            Record::Crash(serial) => {
+                self.rows.ledger.count_crash(serial);
+                self.recall(serial);
+            }
+            Record::Change(bytes) => {
+                match v2::Change::parse(bytes).map(|change| self.catalog.apply(change)) {
+                    None => return false,
+                    Some(Touched::Nobody) => {}
+                    Some(Touched::Host(host)) => self.schedule.review(&self.catalog.hosts, host),
+                    Some(Touched::Everybody) => self.schedule.review_all(&self.catalog.hosts),
+                }
+            }
+        }
+        true
+    }
+
+    fn add(&mut self, row: Row) -> bool {
+        if !self.rows.add(row) {
+            return false;
+        }
+        let (host, hosts) = (self.catalog.hosts.add_row(row), &self.catalog.hosts);
+        match row.header.queue {
+            FIRST_HOST.. if self.rows.is_recent_scheduled() => {
+                self.schedule.offer(hosts, host, row.header.key(self.rows.order()).rank);
+            }
+            queue => {
+                if let Some(indexed) = INDEXED.iter().position(|&indexed| indexed == queue)
+                    && let Some(index) = &mut self.indexes[indexed]
+                {
+                    index.add(row, hosts.record(host).id);
+                }
+                if let Some(timed) = TIMED.iter().position(|&timed| timed == queue) {
+                    self.not_before_ms[timed] =
+                        self.not_before_ms[timed].min(row.header.not_before_ms);
+                }
+            }
+        }
+        true
+    }
+
+    fn remove(&mut self, serial: u64, host: Queue, is_done: bool) {
+        let (leased, hosts) = (self.end_lease(serial), &mut self.catalog.hosts);
+        let host = match &leased {
+            Some(leased) => Some(leased.host),
+            None if is_done => Some(hosts.enter(host, || b"")),
+            None => hosts.find(host),
+        };
+        let row_bytes = leased.map(|leased| leased.entry.row().bytes.len());
+        if let Some((queue, host)) = self.rows.retire(serial, row_bytes).zip(host) {
+            hosts.count(host, queue, -1);
+            hosts.add_done(host, is_done.into());
+        }
+    }
+
+    /// Undoes the making of a plan that was not written.
+    pub fn abandon(&mut self, plan: Plan) {
+        self.not_before_ms = [0; _];
+        for entry in plan.taken {
+            self.end_lease(entry.row().header.serial);
+            self.put_back(entry);
+        }
+    }
+
+    fn end_lease(&mut self, serial: u64) -> Option<Leased> {
+        let leased = self.leases.remove(serial)?;
+        self.suspect.take_if(|suspect| *suspect == serial);
+        self.schedule.end_lease(&self.catalog.hosts, leased.host);
+        Some(leased)
+    }
+
+    fn recall(&mut self, serial: u64) {
+        if let Some(leased) = self.end_lease(serial) {
+            self.put_back(leased.entry);
+        }
+    }
+
+    pub(super) fn put_back(&mut self, entry: Entry) {
+        let key = self.rows.put_back(entry);
+        if let Some(host) = self.catalog.hosts.find(key.queue) {
+            self.schedule.offer(&self.catalog.hosts, host, key.rank);
+        }
+    }
+
+    /// Counts each host's entries, unless that is known. It reads every row.
+    pub fn count_hosts(&mut self) -> Result<()> {
+        let hosts = &mut self.catalog.hosts;
+        if !hosts.is_counted {
+            hosts.forget_entries();
+            let mut rows = self.rows.scan(0..=Queue::MAX);
+            while let Some(row) = rows.next_row()? {
+                hosts.add_row(row);
+            }
+            hosts.is_counted = true;
+            self.is_catalog_stale |= !hosts.slots().is_empty();
+        }
+        Ok(())
+    }
+
+    /// Sets the recent rows and a copy of the catalog aside for a checkpoint.
+    pub fn freeze(&mut self) {
+        self.rows.freeze();
+        let is_stale = std::mem::take(&mut self.is_catalog_stale);
+        self.frozen_catalog = is_stale.then(|| Arc::new(self.catalog.encode()));
+    }
+
+    pub fn frozen_catalog(&self) -> Option<Arc<CatalogImage>> {
+        self.frozen_catalog.clone()
+    }
+
+    /// Returns what was frozen, now that files hold it: freeing it is slow, and needs no lock.
+    pub fn thaw(&mut self) -> impl Sized + use<> {
+        (self.rows.thaw(), self.frozen_catalog.take())
+    }
+
+    /// Takes the ledger and the catalog that were published with imported runs. The catalog must
+    /// have grown from this one, so that each host keeps its slot.
+    pub fn adopt(&mut self, ledger: Ledger, catalog: Catalog) {
+        self.rows.adopt(ledger);
+        (self.catalog, self.not_before_ms) = (catalog, [0; _]);
+        (self.indexes, self.holding_rules) = Default::default();
+        self.schedule.review_all(&self.catalog.hosts);
+    }
+}

@@ -1,0 +1,32 @@
+//! Carrying the hosts, rules and values of other stores over. What the store has itself stays.
+
+use crate::error::Result;
+use crate::folder::frontier::Catalog;
+use crate::model::queue_of;
+
+pub fn take_in(own: &mut Catalog, theirs: &Catalog) -> Result<()> {
+    own.hosts.set_defaults(own.hosts.defaults().filled_in(*theirs.hosts.defaults()));
+    for their_slot in theirs.hosts.slots() {
+        let host = theirs.hosts.to_stored(their_slot);
+        let slot = own.hosts.enter(queue_of(host.name, own.hosts.store_id()), || host.name);
+        let last_error = own.hosts.last_error(slot).is_empty().then_some(host.last_error);
+        own.hosts.set_profile(
+            slot,
+            own.hosts.profile(slot).filled_in(host.profile.into()),
+            last_error,
+        );
+        // A sum would grow each time that the same store was merged.
+        own.hosts.add_done(slot, host.done.saturating_sub(own.hosts.record(slot).done));
+        own.hosts.set_asked(slot, own.hosts.record(slot).asked_ms.max(host.asked_ms));
+    }
+
+    let rules = own.rules.lacking(theirs.rules.iter().map(|(rule, _)| rule));
+    own.rules = own.rules.changed(&rules, &[])?;
+
+    own.values.last_forget = own.values.last_forget.max(theirs.values.last_forget);
+    let missing = theirs.values.iter().filter(|(name, _)| own.values.get(name).is_none());
+    let values: Vec<_> = missing.map(|(name, bytes)| (name, Some(bytes))).collect();
+    own.values.check_room(&values)?;
+    values.into_iter().for_each(|value| own.values.apply(value));
+    Ok(())
+}

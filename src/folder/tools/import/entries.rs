@@ -1,0 +1,113 @@
+//! Carrying the entries of other stores over.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::disk::Draft;
+use crate::error::{Error, Result};
+use crate::folder::engine::Workspace;
+use crate::folder::frontier::{HostTable, Ledger, RowScan, RowStore, Run};
+use crate::folder::index::{Key, Mark, Scrambler, Snapshot};
+use crate::folder::tools::sorter::{MarkSorter, RowSorter};
+use crate::model::{FAILED, Fields, Queue, REVISITS, Row, SEEN, WAITING};
+
+/// Takes in the entries for whose keys the store holds none.
+pub struct EntryIntake<'a> {
+    space: &'a Workspace,
+    scrambler: Scrambler,
+    /// The store's, with the rows taken in so far.
+    ledger: Ledger,
+    live_before: u64,
+    failed_before: u64,
+    /// The keys that have entries, but for those of `unlisted`.
+    held: Vec<(Snapshot, Draft)>,
+    /// Rows whose keys are listed only once there is an entry to look up.
+    unlisted: Option<RowScan>,
+}
+
+impl<'a> EntryIntake<'a> {
+    pub fn new(space: &'a Workspace, rows: &RowStore) -> Self {
+        Self {
+            space,
+            scrambler: Scrambler::new(space.files.store_id),
+            ledger: rows.ledger.clone(),
+            live_before: rows.ledger.live().len(),
+            failed_before: rows.ledger.failed().len(),
+            held: Vec::new(),
+            unlisted: Some(rows.scan(0..=Queue::MAX)),
+        }
+    }
+
+    pub fn take_in(
+        &mut self,
+        other: &RowStore,
+        path: &Path,
+        hosts: &mut HostTable,
+    ) -> Result<Option<(Arc<Run>, Draft)>> {
+        let theirs = other.ledger.live();
+        if theirs.is_empty() {
+            return Ok(None);
+        }
+        self.list_held_keys()?;
+        let (mut rows, mut sorter) = (other.scan(0..=Queue::MAX), RowSorter::new(self.space));
+        let mut bytes = Vec::new();
+        while let Some(row) = rows.next_row()? {
+            if self.is_held(self.key_of(row))? {
+                continue;
+            }
+            // They follow the store's own rows, in the order that they had.
+            let serial = self.ledger.next_serial() + theirs.rank(row.header.serial) - 1;
+            let fields = Fields { id: serial, ..row.fields() };
+            let queue = match row.header.queue {
+                queue @ (FAILED | WAITING | REVISITS) => queue,
+                _ => fields.host_queue(self.space.files.store_id),
+            };
+            bytes.clear();
+            fields.encode(serial, queue, &mut bytes);
+            let row = Row::parse(&bytes).expect("a row was just encoded");
+            hosts.add_row(row);
+            if !sorter.add(row)? {
+                let cause = "two of its entries have one serial number";
+                return Err(Error::damaged(path, 0, cause));
+            }
+        }
+        let written = sorter.finish(&mut self.ledger)?;
+        self.unlisted = written.as_ref().map(|(run, _)| {
+            let (ledger, order) = (Arc::new(self.ledger.clone()), self.space.settings.order);
+            RowScan::new(ledger, order, 0..=Queue::MAX, [run.clone()], [])
+        });
+        Ok(written)
+    }
+
+    /// The ledger to publish, and how many pending and failed entries were added.
+    pub fn finish(self) -> (Ledger, u64, u64) {
+        let added = self.ledger.live().len() - self.live_before;
+        let failed = self.ledger.failed().len() - self.failed_before;
+        (self.ledger, added - failed, failed)
+    }
+
+    fn key_of(&self, row: Row) -> Key {
+        self.scrambler.scramble(row.header.digest.to_bytes())
+    }
+
+    fn list_held_keys(&mut self) -> Result<()> {
+        let Some(mut rows) = self.unlisted.take() else { return Ok(()) };
+        let mut sorter = MarkSorter::new(self.space, self.ledger.live().len())?;
+        while let Some(row) = rows.next_row()? {
+            sorter.add(&[Mark { key: self.key_of(row), stamp: SEEN }])?;
+        }
+        self.held.extend(sorter.finish()?);
+        Ok(())
+    }
+
+    fn is_held(&self, key: Key) -> Result<bool> {
+        for (keys, _) in &self.held {
+            let mut stamp = [None];
+            keys.look_up(&[key], &[0], &mut stamp)?;
+            if stamp != [None] {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

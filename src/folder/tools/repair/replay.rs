@@ -1,0 +1,138 @@
+//! What the sound frames add up to, and what the lost ones may have held.
+
+use roaring::RoaringTreemap;
+
+use super::journals::Replayer;
+use crate::error::Result;
+use crate::folder::format::{Record, Records, v2};
+use crate::folder::frontier::{Arena, Catalog};
+use crate::folder::index::{BitmapIndex, ExactIndex};
+use crate::model::{FORGOTTEN, Row, SEEN};
+
+/// Of an exact store.
+pub struct Replay {
+    pub index: ExactIndex,
+    pub catalog: Catalog,
+    /// The rows that were enqueued, live or not.
+    pub rows: Arena,
+    pub retired: RoaringTreemap,
+    /// Whether a sound frame forgot a key.
+    pub has_forgets: bool,
+    /// What all the gaps held.
+    pub gaps: Suspicion,
+    /// What those held that no sound enqueue follows. For the others, serial numbers tell.
+    pub last_gaps: Suspicion,
+}
+
+/// What lost frames seem to have held.
+#[derive(Clone, Copy, Default)]
+pub struct Suspicion {
+    pub entries: bool,
+    pub forgets: bool,
+    pub settings: bool,
+    /// Some are past reading even as a hint.
+    pub anything: bool,
+}
+
+impl Replay {
+    pub fn new(index: ExactIndex, catalog: Catalog) -> Self {
+        let (rows, retired, gaps, last_gaps) = Default::default();
+        Self { index, catalog, rows, retired, has_forgets: false, gaps, last_gaps }
+    }
+
+    fn forget(&mut self, digests: &[[u8; 16]]) -> Result<()> {
+        self.index.reserve(digests.len())?;
+        self.index.mark(digests, FORGOTTEN);
+        Ok(())
+    }
+}
+
+impl Replayer for Replay {
+    fn replay(&mut self, records: Records) -> Result<bool> {
+        let fits = |record| match record {
+            Record::Enqueue(bytes) => Row::parse(bytes).is_some_and(|row| row.bytes == bytes),
+            Record::Change(bytes) => v2::Change::parse(bytes).is_some(),
+            _ => true,
+        };
+        if !records.into_iter().all(fits) {
+            return Ok(false);
+        }
+        for record in records {
+            match record {
+                Record::Mark { stamp, digests } => {
+                    self.index.reserve(digests.len())?;
+                    self.index.mark(digests, stamp);
+                    self.has_forgets |= stamp == FORGOTTEN;
+                }
+                Record::Enqueue(bytes) => {
+                    let row = Row::parse(bytes).expect("the frame fits the store");
+                    self.rows.push(row);
+                    self.catalog.hosts.add_row(row);
+                    self.last_gaps = Suspicion::default();
+                }
+                Record::Retire(serial) => drop(self.retired.insert(serial)),
+                Record::Remove { serial, host, is_done } => {
+                    if self.retired.insert(serial) && is_done {
+                        let host = self.catalog.hosts.enter(host, || b"");
+                        self.catalog.hosts.add_done(host, 1);
+                    }
+                }
+                Record::Asked { host, at_ms } => {
+                    let hosts = &mut self.catalog.hosts;
+                    if let Some(host) = hosts.find(host) {
+                        hosts.set_asked(host, at_ms);
+                    }
+                }
+                Record::Change(bytes) => {
+                    self.catalog.apply(v2::Change::parse(bytes).expect("the frame fits the store"));
+                }
+                // In the new store nothing is out.
+                Record::Lease { .. } | Record::Release(_) | Record::Crash(_) => {}
+            }
+        }
+        Ok(true)
+    }
+
+    /// The hint is believed only where it makes a key new, or raises a suspicion.
+    fn lose(&mut self, hint: Option<Records>) -> Result<&'static str> {
+        let mut held = Suspicion { anything: hint.is_none(), ..Suspicion::default() };
+        for record in hint.into_iter().flatten() {
+            match record {
+                // Whatever the stamp reads as, it may have been a tombstone.
+                Record::Mark { stamp, digests } => {
+                    self.forget(digests)?;
+                    held.forgets |= stamp == FORGOTTEN;
+                }
+                Record::Enqueue(bytes) => {
+                    self.forget(
+                        Row::parse(bytes).map(|row| row.header.digest.to_bytes()).as_slice(),
+                    )?;
+                    held.entries = true;
+                }
+                Record::Change(bytes) => {
+                    held.settings |=
+                        v2::Change::parse(bytes).is_none_or(|change| change.is_steering())
+                }
+                _ => {}
+            }
+        }
+        for gaps in [&mut self.gaps, &mut self.last_gaps] {
+            gaps.entries |= held.entries;
+            gaps.forgets |= held.forgets;
+            gaps.settings |= held.settings;
+            gaps.anything |= held.anything;
+        }
+        Ok(", any forgotten there may be seen again, and any entries queued there are gone")
+    }
+}
+
+impl Replayer for BitmapIndex {
+    fn replay(&mut self, records: Records) -> Result<bool> {
+        let is_mark = |record| matches!(record, Record::Mark { stamp: SEEN, .. });
+        Ok(records.into_iter().all(is_mark) && self.apply(records))
+    }
+
+    fn lose(&mut self, _hint: Option<Records>) -> Result<&'static str> {
+        Ok("")
+    }
+}

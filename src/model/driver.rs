@@ -1,0 +1,115 @@
+//! What a folder, a client of one and a fleet each do for a [`Store`](crate::Store).
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::entry::Entry;
+use super::host::Host;
+use super::lease::Lease;
+use super::rules::RuleBook;
+use super::stats::Stats;
+use super::write_batch::{WriteBatch, Written};
+use crate::error::Result;
+use crate::model::key::{Digest, Normalization};
+
+pub trait Driver: Send + Sync {
+    fn normalization(&self) -> Option<&Normalization>;
+
+    fn contains(&self, digests: &[Digest]) -> Result<Vec<bool>>;
+
+    /// Which digests are new, and the means to mark them afterwards.
+    fn ask(&self, digests: &[Digest]) -> Result<(Vec<bool>, Marker<'_>)>;
+
+    /// Makes a change that is within the limits, and disarms the leases that it ends.
+    fn write(&self, leases: &mut [Lease], batch: &WriteBatch) -> Result<Written>;
+
+    /// `None` if the crawl is drained, and no lease if the time ran out.
+    fn lease(&self, max: usize, wait: Duration) -> Result<Option<Vec<Lease>>>;
+
+    /// False if the lease has ended.
+    fn renew(&self, lease: &Lease) -> Result<bool>;
+
+    fn list(&self, listing: Listing) -> Result<Entries>;
+
+    /// The host of this name, known or not, or else all of them in no order.
+    fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>>;
+
+    fn rules(&self) -> Result<RuleBook>;
+
+    /// The value of this name if there is one, or else all of them by name.
+    fn values(&self, name: Option<&str>) -> Result<Vec<(String, Vec<u8>)>>;
+
+    fn stats(&self) -> Result<Stats>;
+
+    fn sync(&self) -> Result<()>;
+
+    fn compact(&self) -> Result<()>;
+}
+
+/// Marks the new digests among the first few. It is given their flags, and whether their sync may
+/// go on in the background.
+pub type Marker<'a> = Box<dyn FnOnce(&[bool], bool) -> Result<Receipt> + 'a>;
+
+#[derive(Clone, Copy)]
+pub enum Listing {
+    Pending,
+    Failed,
+    Revisits,
+    All,
+}
+
+/// Entries of a frontier, read as they are asked for. It ends after an error, and may outlive its
+/// store's handle. Those of a folder are as they stood at one moment.
+pub struct Entries(Box<dyn Iterator<Item = Result<Entry>> + Send + Sync>);
+
+impl Entries {
+    pub(crate) fn new(
+        entries: impl Iterator<Item = Result<Entry>> + Send + Sync + 'static,
+    ) -> Self {
+        let until_error = |has_failed: &mut bool, entry: Result<Entry>| {
+            (!std::mem::replace(has_failed, entry.is_err())).then_some(entry)
+        };
+        Self(Box::new(entries.scan(false, until_error).fuse()))
+    }
+}
+
+impl Iterator for Entries {
+    type Item = Result<Entry>;
+
+    fn next(&mut self) -> Option<Result<Entry>> {
+        self.0.next()
+    }
+}
+
+impl fmt::Debug for Entries {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Entries").finish_non_exhaustive()
+    }
+}
+
+/// A file that can be synced up to a place.
+pub trait Durable: Send + Sync {
+    fn sync_to(&self, end: u64) -> Result<()>;
+}
+
+/// A change that would survive the death of the process, and whose sync may still be under way.
+#[must_use = "the change is not known to be durable until `wait` returns"]
+pub struct Receipt(pub(crate) Option<(Arc<dyn Durable>, u64)>);
+
+impl Receipt {
+    /// For a change that is as durable as it needs to be.
+    pub(crate) const DONE: Self = Self(None);
+
+    /// Returns once the change is as durable as the store's [`Durability`](crate::Durability)
+    /// promises.
+    pub fn wait(self) -> Result<()> {
+        self.0.map_or(Ok(()), |(file, end)| file.sync_to(end))
+    }
+}
+
+impl fmt::Debug for Receipt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receipt").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,295 @@
+//! Every change that a store can be asked for, as data. It owns its bytes, so the socket and the
+//! async threads carry it as it is.
+
+use std::time::Duration;
+
+use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::completion::{Completion, Revisit};
+use super::entry::Entry;
+use super::host::HostChange;
+use super::lease::Lease;
+use super::push::{PAYLOAD_LIMIT_BYTES, Push, RECORD_LIMIT_BYTES, check_key_count, within};
+use super::retries::{REASON_LIMIT_BYTES, Setback, clip};
+use super::row::{Fields, ROW_HEADER_BYTES};
+use super::rules::Rule;
+use super::values::{ValueChange, check_value};
+use crate::error::Result;
+use crate::model::key::Digest;
+
+/// The largest record, and as much again for the keys of its links.
+pub const BATCH_LIMIT_BYTES: usize = 2 * RECORD_LIMIT_BYTES;
+
+/// Its parts are applied in the order of its fields. The pushes, the values and the pages that are
+/// done make one atomic step.
+#[derive(Default, Serialize, Deserialize)]
+pub struct WriteBatch {
+    /// A batch that has these has nothing else, since a store may lack a frontier.
+    pub marks: Option<(Marking, Digests)>,
+    pub host: Option<(ByteBuf, HostChange)>,
+    pub rules: Option<RuleChange>,
+    pub sweep: Option<(Sweep, Filter)>,
+    /// One for each lease that the batch is written with.
+    pub endings: Vec<Ending>,
+    /// Whether to change nothing if one of those leases has been lost. A fleet pushes all the same.
+    pub needs_leases: bool,
+    pushes: Vec<OwnedPush>,
+    /// The URL, payload, group and key of each push, end to end.
+    #[serde(with = "serde_bytes")]
+    push_bytes: Vec<u8>,
+    values: Vec<(String, Option<ByteBuf>)>,
+}
+
+/// What came of a batch.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Written {
+    /// For each mark, whether it changed anything. For each push, whether it was enqueued.
+    pub answers: Vec<bool>,
+    /// How many entries the sweep took.
+    pub swept: u64,
+    /// Whether a lease had ended that was to be set back, or that the batch needs.
+    pub is_late: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Marking {
+    Seen,
+    /// Even where keys expire.
+    SeenForGood,
+    Forgotten,
+}
+
+/// Digests, which are serialised end to end: one by one, that takes ten times as long.
+#[derive(Default, Clone, Serialize, Deserialize)]
+#[serde(from = "ByteBuf", into = "ByteBuf")]
+pub struct Digests(pub Vec<Digest>);
+
+impl From<ByteBuf> for Digests {
+    fn from(bytes: ByteBuf) -> Self {
+        Self(bytes.as_chunks().0.iter().copied().map(Digest::from_bytes).collect())
+    }
+}
+
+impl From<Digests> for ByteBuf {
+    fn from(digests: Digests) -> Self {
+        digests.0.into_iter().map(Digest::to_bytes).collect::<Vec<_>>().into_flattened().into()
+    }
+}
+
+/// The removals come first.
+#[derive(Serialize, Deserialize)]
+pub struct RuleChange {
+    pub add: Vec<Rule>,
+    pub remove: Vec<Rule>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Sweep {
+    /// Makes failed entries pending.
+    Retry,
+    /// Retires entries of any kind.
+    Drop,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Filter {
+    All,
+    Glob(ByteBuf),
+    /// By [`Entry::id`].
+    Ids(RoaringTreemap),
+}
+
+impl Filter {
+    pub fn includes(&self, entry: &Entry) -> bool {
+        match self {
+            Self::All => true,
+            Self::Glob(glob) => entry.matches(glob),
+            Self::Ids(ids) => ids.contains(entry.id()),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Ending {
+    Done(Done),
+    SetBack(Setback<String>),
+}
+
+/// What becomes of the entry of a page that is done.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Done {
+    pub revisit: Option<Revisit>,
+    /// For the revisit. `None` keeps the one that the entry has.
+    pub payload: Option<ByteBuf>,
+    /// It is retired without being counted. Never together with a revisit.
+    pub is_replaced: bool,
+}
+
+impl Done {
+    /// The entry as it comes back, if it does, with no tag for its visit yet.
+    pub fn revisit_of<'a>(&'a self, old: Fields<'a>) -> Option<Fields<'a>> {
+        let interval_ms = self.revisit?.interval_ms(old.interval_ms);
+        let payload = self.payload.as_ref().map_or(old.payload, |new| new);
+        Some(Fields { attempts: 0, reason: "", payload, interval_ms, visit: 0, ..old })
+    }
+}
+
+/// A [`Push`] with lengths in the place of its texts.
+#[derive(Serialize, Deserialize)]
+struct OwnedPush {
+    url: usize,
+    payload: usize,
+    group: Option<usize>,
+    key: Option<usize>,
+    priority: i32,
+    depth: u32,
+    force: bool,
+    after: Duration,
+}
+
+impl WriteBatch {
+    pub fn of_marks(marking: Marking, digests: Vec<Digest>) -> Self {
+        Self { marks: Some((marking, Digests(digests))), ..Self::default() }
+    }
+
+    pub fn of_host(name: &[u8], change: HostChange) -> Self {
+        Self { host: Some((name.to_vec().into(), change)), ..Self::default() }
+    }
+
+    pub fn of_rules(add: &[Rule], remove: &[Rule]) -> Self {
+        Self {
+            rules: Some(RuleChange { add: add.into(), remove: remove.into() }),
+            ..Self::default()
+        }
+    }
+
+    pub fn of_sweep(sweep: Sweep, filter: Filter) -> Self {
+        Self { sweep: Some((sweep, filter)), ..Self::default() }
+    }
+
+    pub fn of_setback(setback: Setback<&str>) -> Self {
+        let setback = setback.map(|reason| clip(reason, REASON_LIMIT_BYTES).to_owned());
+        Self { endings: vec![Ending::SetBack(setback)], ..Self::default() }
+    }
+
+    pub fn of_pushes(pushes: &[Push]) -> Self {
+        let mut batch = Self::default();
+        batch.add_pushes(pushes, 0);
+        batch
+    }
+
+    pub fn of_value(name: &str, bytes: Option<&[u8]>) -> Self {
+        let mut batch = Self::default();
+        batch.set_value((name, bytes));
+        batch
+    }
+
+    /// Also returns the leases, in the order of its endings.
+    pub fn of_pages<'a>(pages: Vec<impl Into<(Lease, Completion<'a>)>>) -> (Vec<Lease>, Self) {
+        let (mut leases, mut batch) = (Vec::new(), Self::default());
+        for (lease, completion) in pages.into_iter().map(Into::into) {
+            batch.add_page(&lease, completion);
+            leases.push(lease);
+        }
+        (leases, batch)
+    }
+
+    pub fn add_page(&mut self, page: &Entry, completion: Completion) {
+        let Completion { links, revisit, payload, is_replaced, values } = completion;
+        self.add_pushes(&links, page.depth().saturating_add(1));
+        let payload = revisit.and(payload).map(|bytes| bytes.to_vec().into());
+        let is_replaced = is_replaced && revisit.is_none();
+        self.endings.push(Ending::Done(Done { revisit, payload, is_replaced }));
+        values.into_iter().for_each(|change| self.set_value(change));
+    }
+
+    pub fn set_value(&mut self, (name, bytes): ValueChange) {
+        self.values.push((name.to_owned(), bytes.map(|bytes| bytes.to_vec().into())));
+    }
+
+    /// `depth` is for those that have none of their own.
+    fn add_pushes(&mut self, pushes: &[Push], depth: u32) {
+        self.pushes.reserve(pushes.len());
+        for push in pushes {
+            let mut keep = |text: &[u8]| {
+                // What is past the limit is refused by its length alone.
+                if self.push_bytes.len() + text.len() <= BATCH_LIMIT_BYTES {
+                    self.push_bytes.extend_from_slice(text);
+                }
+                text.len()
+            };
+            self.pushes.push(OwnedPush {
+                url: keep(push.url),
+                payload: keep(push.payload),
+                group: push.group.map(&mut keep),
+                key: push.key.map(&mut keep),
+                priority: push.priority,
+                depth: push.depth.unwrap_or(depth),
+                force: push.force,
+                after: push.after,
+            });
+        }
+    }
+
+    /// Each has a depth.
+    pub fn pushes(&self) -> Vec<Push<'_>> {
+        let mut rest = &self.push_bytes[..];
+        let mut take = |length| rest.split_off(..length).unwrap_or_default();
+        let borrow = |push: &OwnedPush| Push {
+            url: take(push.url),
+            payload: take(push.payload),
+            group: push.group.map(&mut take),
+            key: push.key.map(&mut take),
+            priority: push.priority,
+            depth: Some(push.depth),
+            force: push.force,
+            after: push.after,
+        };
+        self.pushes.iter().map(borrow).collect()
+    }
+
+    pub fn values(&self) -> Vec<ValueChange<'_>> {
+        self.values
+            .iter()
+            .map(|(name, bytes)| (&**name, bytes.as_ref().map(|it| &it[..])))
+            .collect()
+    }
+
+    pub fn completes_pages(&self) -> bool {
+        self.endings.iter().any(|ending| matches!(ending, Ending::Done(_)))
+    }
+
+    /// Whether it has any part of the atomic step.
+    pub fn has_record(&self) -> bool {
+        !self.pushes.is_empty() || !self.values.is_empty() || self.completes_pages()
+    }
+
+    /// Refuses what is past a limit. Without the leases, their revisits count for less.
+    pub fn check(&self, leases: &[Lease]) -> Result<()> {
+        check_key_count(self.marks.as_ref().map_or(0, |(_, digests)| digests.0.len()))?;
+        self.host.iter().try_for_each(|(_, change)| change.check())?;
+        let revisits = self.endings.iter().enumerate().filter_map(|(index, ending)| {
+            let Ending::Done(next @ Done { revisit: Some(_), .. }) = ending else { return None };
+            let old = leases.get(index).map(|old| (old.url().len(), old.payload().len()));
+            let (url, payload) = old.unwrap_or_default();
+            Some((url, next.payload.as_ref().map_or(payload, |new| new.len())))
+        });
+        let pushes =
+            self.pushes.iter().map(|it| (it.url.saturating_add(it.group.unwrap_or(0)), it.payload));
+        let mut bytes = 0usize;
+        for (texts, payload) in pushes.chain(revisits) {
+            within("a payload", payload, PAYLOAD_LIMIT_BYTES)?;
+            bytes = bytes.saturating_add(texts).saturating_add(ROW_HEADER_BYTES + payload);
+        }
+        for (name, value) in self.values() {
+            check_value((name, value))?;
+            bytes = bytes.saturating_add(name.len() + value.map_or(0, <[u8]>::len));
+        }
+        within("a record", bytes, RECORD_LIMIT_BYTES)?;
+        let with_keys =
+            self.pushes.iter().filter_map(|push| push.key).fold(bytes, usize::saturating_add);
+        within("a record with its keys", with_keys, BATCH_LIMIT_BYTES)
+    }
+}
