@@ -75,7 +75,7 @@ pub use model::{
 };
 #[cfg(feature = "async")]
 pub use store::aio;
-pub use store::output::OutputFile;
+pub use store::output::{Appender, OutputFile};
 pub use store::{Batch, Options, Store};
 
 /// Compiles the README's example.

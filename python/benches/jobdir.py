@@ -30,6 +30,7 @@ SQLITE_QUEUES = {
 def fresh_crawl(scheduler: str, pages: int) -> Iterator[tuple[Crawl, set[str]]]:
     with TemporaryDirectory() as folder, Site() as site, Crawl(site, Path(folder)) as crawl:
         site.pages, expected = generate(pages)
+        crawl.forks = False  # A user waits for Scrapy to be imported too.
         if scheduler != "seenlog":
             crawl.use_stock_scheduler()
         if scheduler == "sqlite":

@@ -12,17 +12,14 @@ pub struct Answers(Vec<bool>);
 
 impl Answers {
     /// Runs a call that changes keys, and returns its answers or raises with them.
-    pub fn of<'py>(
-        py: Python<'py>,
-        call: impl FnOnce(&mut Self) -> PyResult<()>,
-    ) -> PyResult<Bound<'py, PyList>> {
+    pub fn of(py: Python<'_>, call: impl FnOnce(&mut Self) -> PyResult<()>) -> Reply {
         let mut answers = Self::default();
         let outcome = call(&mut answers);
         let answers = PyList::new(py, answers.0)?;
         // A Ctrl-C that came meanwhile would be raised as the call returns, and lose its result.
         let interrupted = py.check_signals();
         let error = match (outcome, interrupted) {
-            (Ok(()), Ok(())) => return Ok(answers),
+            (Ok(()), Ok(())) => return Ok(answers.into_any().unbind()),
             (Err(error), Ok(())) | (Ok(()), Err(error)) => error,
             (Err(error), Err(interrupt)) => {
                 interrupt.set_cause(py, Some(error));
@@ -43,9 +40,7 @@ impl Answers {
 
 /// The answers of a call that has been made.
 pub fn all(py: Python<'_>, (result, synced): Outcome<seenlog::Result<Vec<bool>>>) -> Reply {
-    Ok(Answers::of(py, |answers| answers.add(result).and(synced.map_err(to_python)))?
-        .into_any()
-        .unbind())
+    Answers::of(py, |answers| answers.add(result).and(synced.map_err(to_python)))
 }
 
 /// As [`all`], for a call with one key.

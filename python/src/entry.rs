@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -42,7 +43,7 @@ impl Push {
     #[new]
     #[pyo3(signature = (url, *, priority=0, payload=None, key=None, group=None, force=false, depth=None, after=None))]
     #[expect(clippy::too_many_arguments, reason = "they are keyword arguments")]
-    pub fn new(
+    fn new(
         url: Key,
         priority: i32,
         payload: Option<PyBackedBytes>,
@@ -60,18 +61,10 @@ impl Push {
 impl Push {
     pub fn borrowed(&self) -> seenlog::Push<'_> {
         let mut push = seenlog::Push::new(&self.url).priority(self.priority).force(self.force);
-        if let Some(payload) = &self.payload {
-            push = push.payload(payload);
-        }
-        if let Some(key) = &self.key {
-            push = push.key(key);
-        }
-        if let Some(group) = &self.group {
-            push = push.group(group);
-        }
-        if let Some(depth) = self.depth {
-            push = push.depth(depth);
-        }
+        push = self.payload.iter().fold(push, seenlog::Push::payload);
+        push = self.key.iter().fold(push, seenlog::Push::key);
+        push = self.group.iter().fold(push, seenlog::Push::group);
+        push = self.depth.into_iter().fold(push, seenlog::Push::depth);
         push.after(self.after)
     }
 }
@@ -109,73 +102,39 @@ impl seenlog::Links for Links {
 #[pyclass(module = "seenlog", frozen, subclass)]
 pub struct Entry(seenlog::Entry);
 
-#[pymethods]
-impl Entry {
-    #[getter]
-    fn id(&self) -> u64 {
-        self.0.id()
-    }
+/// Gives `Entry` a property for each of these expressions.
+macro_rules! properties {
+    (|$entry:ident, $py:ident| { $($name:ident: $value:expr,)* }) => {
+        #[pymethods]
+        impl Entry {
+            $(#[getter]
+            fn $name(&self, $py: Python<'_>) -> Reply {
+                let $entry = &self.0;
+                $value.into_py_any($py)
+            })*
 
-    #[getter]
-    fn visit_id(&self) -> String {
-        self.0.visit_id().to_string()
-    }
-
-    #[getter]
-    fn url<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        key::to_text(py, self.0.url())
-    }
-
-    #[getter]
-    fn url_bytes(&self) -> &[u8] {
-        self.0.url()
-    }
-
-    #[getter]
-    fn digest(&self) -> [u8; 16] {
-        self.0.digest().to_bytes()
-    }
-
-    #[getter]
-    fn group<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        key::to_text(py, &self.0.group())
-    }
-
-    #[getter]
-    fn priority(&self) -> i32 {
-        self.0.priority()
-    }
-
-    #[getter]
-    fn depth(&self) -> u32 {
-        self.0.depth()
-    }
-
-    #[getter]
-    fn payload(&self) -> &[u8] {
-        self.0.payload()
-    }
-
-    #[getter]
-    fn attempts(&self) -> u32 {
-        self.0.attempts()
-    }
-
-    #[getter]
-    fn reason(&self) -> Option<&str> {
-        self.0.reason()
-    }
-
-    #[getter]
-    fn not_before(&self) -> Option<f64> {
-        self.0.not_before().map(unix_time)
-    }
-
-    fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
-        let url = this.get().url(this.py())?.repr()?;
-        Ok(format!("<seenlog.{} {url}>", this.get_type().name()?))
-    }
+            fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
+                let url = this.getattr("url")?.repr()?;
+                Ok(format!("<seenlog.{} {url}>", this.get_type().name()?))
+            }
+        }
+    };
 }
+
+properties!(|entry, py| {
+    id: entry.id(),
+    visit_id: entry.visit_id().to_string(),
+    url: key::to_text(py, entry.url())?,
+    url_bytes: entry.url(),
+    digest: entry.digest().to_bytes(),
+    group: key::to_text(py, &entry.group())?,
+    priority: entry.priority(),
+    depth: entry.depth(),
+    payload: entry.payload(),
+    attempts: entry.attempts(),
+    reason: entry.reason(),
+    not_before: entry.not_before().map(unix_time),
+});
 
 /// An entry that is out for work. Dropped unfinished, it is pending again.
 #[pyclass(module = "seenlog", frozen, extends = Entry)]

@@ -1,5 +1,6 @@
 //! From the library's errors to the classes in `seenlog.errors`.
 
+use std::convert::identity;
 use std::fmt::Display;
 
 use pyo3::import_exception;
@@ -7,65 +8,53 @@ use pyo3::prelude::*;
 use seenlog::Error as Cause;
 
 import_exception!(seenlog.errors, ClosedError);
-import_exception!(seenlog.errors, DamagedError);
 import_exception!(seenlog.errors, Error);
-import_exception!(seenlog.errors, FleetError);
 import_exception!(seenlog.errors, ForkedError);
 import_exception!(seenlog.errors, InvalidError);
-import_exception!(seenlog.errors, LockedError);
-import_exception!(seenlog.errors, MismatchError);
-import_exception!(seenlog.errors, NotFoundError);
-import_exception!(seenlog.errors, OutputError);
-import_exception!(seenlog.errors, OverfullError);
-import_exception!(seenlog.errors, ReplacedError);
-import_exception!(seenlog.errors, StorageError);
-import_exception!(seenlog.errors, TooLargeError);
-import_exception!(seenlog.errors, UnsupportedError);
 
 pub fn invalid(what: &str, cause: impl Display) -> PyErr {
     InvalidError::new_err(format!("invalid {what}: {cause}"))
 }
 
 pub fn to_python(cause: Cause) -> PyErr {
-    if let Some(raised) = crate::signals::take_raised() {
-        return raised;
-    }
-    let message = cause.to_string();
-    let error = match cause {
-        Cause::Locked { .. } => LockedError::new_err(message),
-        Cause::Damaged { .. } => DamagedError::new_err(message),
-        Cause::NotFound { .. } => NotFoundError::new_err(message),
-        Cause::Mismatch { .. } => MismatchError::new_err(message),
-        Cause::Invalid { .. } | Cause::NotAStore { .. } => InvalidError::new_err(message),
-        Cause::TooLarge { .. } => TooLargeError::new_err(message),
-        Cause::Overfull { .. } => OverfullError::new_err(message),
-        Cause::Unsupported { .. } | Cause::ReadOnly { .. } | Cause::NewerFormat { .. } => {
-            UnsupportedError::new_err(message)
-        }
-        Cause::Io { .. } | Cause::Poisoned { .. } => StorageError::new_err(message),
-        Cause::Replaced { .. } => ReplacedError::new_err(message),
-        Cause::Output { .. } => OutputError::new_err(message),
-        Cause::Fleet { .. } => FleetError::new_err(message),
-        Cause::Forked { .. } => ForkedError::new_err(message),
-        _ => Error::new_err(message),
-    };
-    Python::attach(|py| add_details(error.value(py), cause)).err().unwrap_or(error)
+    let convert = |py: Python<'_>| exception(py, &cause).map_or_else(identity, PyErr::from_value);
+    crate::signals::take_raised().unwrap_or_else(|| Python::attach(convert))
 }
 
-fn add_details(error: &Bound<'_, PyAny>, cause: Cause) -> PyResult<()> {
+fn exception<'py>(py: Python<'py>, cause: &Cause) -> PyResult<Bound<'py, PyAny>> {
+    let class = match cause {
+        Cause::Locked { .. } => "LockedError",
+        Cause::Damaged { .. } => "DamagedError",
+        Cause::NotFound { .. } => "NotFoundError",
+        Cause::Mismatch { .. } => "MismatchError",
+        Cause::Invalid { .. } | Cause::NotAStore { .. } => "InvalidError",
+        Cause::TooLarge { .. } => "TooLargeError",
+        Cause::Overfull { .. } => "OverfullError",
+        Cause::Unsupported { .. } | Cause::ReadOnly { .. } | Cause::NewerFormat { .. } => {
+            "UnsupportedError"
+        }
+        Cause::Io { .. } | Cause::Poisoned { .. } => "StorageError",
+        Cause::Replaced { .. } => "ReplacedError",
+        Cause::Output { .. } => "OutputError",
+        Cause::Fleet { .. } => "FleetError",
+        Cause::Forked { .. } => "ForkedError",
+        _ => "Error",
+    };
+    let error = py.import("seenlog.errors")?.call_method1(class, (cause.to_string(),))?;
     match cause {
-        Cause::Locked { pid, .. } => error.setattr("pid", pid),
-        Cause::Io { source, .. } => error.setattr("errno", source.raw_os_error()),
-        Cause::Replaced { path, .. } => error.setattr("path", path.into_os_string()),
+        Cause::Locked { pid, .. } => error.setattr("pid", pid)?,
+        Cause::Io { source, .. } => error.setattr("errno", source.raw_os_error())?,
+        Cause::Replaced { path, .. } => error.setattr("path", path.as_os_str())?,
         Cause::Damaged { path, offset, .. } => {
-            error.setattr("path", path.into_os_string())?;
-            error.setattr("offset", offset)
+            error.setattr("path", path.as_os_str())?;
+            error.setattr("offset", offset)?;
         }
         Cause::Mismatch { setting, stored, requested, .. } => {
             error.setattr("setting", setting)?;
             error.setattr("stored", stored)?;
-            error.setattr("requested", requested)
+            error.setattr("requested", requested)?;
         }
-        _ => Ok(()),
+        _ => {}
     }
+    Ok(error)
 }

@@ -1,5 +1,6 @@
 //! Owning the library's handles in a process that has a GIL, threads and `fork`.
 
+use std::borrow::Cow;
 use std::{mem, process};
 
 use parking_lot::RwLock;
@@ -20,11 +21,11 @@ pub struct Handle<T: Send + Sync> {
     value: RwLock<Option<T>>,
     owner_pid: u32,
     /// The subject of messages, such as "the lease".
-    name: String,
+    name: Cow<'static, str>,
 }
 
 impl<T: Send + Sync> Handle<T> {
-    pub fn new(value: T, name: impl Into<String>) -> Self {
+    pub fn new(value: T, name: impl Into<Cow<'static, str>>) -> Self {
         Self { value: RwLock::new(Some(value)), owner_pid: process::id(), name: name.into() }
     }
 
@@ -89,7 +90,7 @@ impl<T: Send + Sync> Handle<T> {
 
 impl<T: Send + Sync> Drop for Handle<T> {
     fn drop(&mut self) {
-        if self.is_inherited() {
+        if self.value.get_mut().is_some() && self.is_inherited() {
             // Dropping it would write to the parent's files and sockets.
             mem::forget(self.value.get_mut().take());
         }

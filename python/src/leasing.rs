@@ -1,4 +1,4 @@
-//! Waiting for leases, and the loop over them.
+//! Waiting for leases.
 
 use std::time::{Duration, Instant};
 
@@ -51,24 +51,5 @@ pub fn wait_for(
             Some(leases) if leases.is_empty() && slice == WAIT_SLICE => py.check_signals()?,
             leases => return finish(py, leases),
         }
-    }
-}
-
-/// An iterator that waits for each lease.
-#[pyclass(module = "seenlog._native", frozen)]
-pub struct Leases {
-    pub store: Py<Store>,
-    pub follows: bool,
-}
-
-#[pymethods]
-impl Leases {
-    fn __iter__(this: Py<Self>) -> Py<Self> {
-        this
-    }
-
-    fn __next__(&self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
-        let lease = wait_for(self.store.bind(py), 1, Duration::MAX, self.follows, FIRST)?;
-        Ok((!lease.is_none(py)).then_some(lease))
     }
 }

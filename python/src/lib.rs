@@ -1,6 +1,7 @@
 //! The extension module `seenlog._native`. Its types are declared in `_native.pyi`.
 
 mod answers;
+mod appender;
 mod backend;
 mod bitmap;
 mod command;
@@ -31,6 +32,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(command::run_command, module)?)?;
     module.add_function(wrap_pyfunction!(store::is_fleet, module)?)?;
+    module.add_class::<appender::Appender>()?;
     module.add_class::<bitmap::IntBitmap>()?;
     module.add_class::<bitmap::Md5Bitmap>()?;
     module.add_class::<entry::Entry>()?;

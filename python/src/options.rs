@@ -18,10 +18,7 @@ pub fn from_keywords(keywords: Option<&Bound<'_, PyDict>>) -> PyResult<Options> 
         options = apply(options, &mut rules, name, &value)
             .map_err(|error| name_argument(name, &value, error))?;
     }
-    Ok(match rules {
-        Some(rules) => options.normalize(rules),
-        None => options,
-    })
+    Ok(rules.into_iter().fold(options, Options::normalize))
 }
 
 /// Makes an error of conversion say which argument it is about.

@@ -32,34 +32,31 @@ impl Store {
             let keys = key::iterate(keys)?.map(|key| key?.extract()).collect::<PyResult<_>>();
             return self.begin_many(py, keys.map_err(|e| answers::with_none(py, e))?, question);
         }
-        let answers = Answers::of(py, |answers| {
+        Answers::of(py, |answers| {
             // Every key is hashed before any is recorded, so an iterable that raises marks nothing.
             for record in self.digests(keys)?.chunks(RECORD_KEYS) {
                 py.check_signals()?;
                 answers.add(self.call(py, |store| Ok(call(store, record)))?)?;
             }
             Ok(())
-        });
-        Ok(answers?.into_any().unbind())
+        })
     }
 
     fn begin_many(&self, py: Python<'_>, keys: Vec<Key>, (call, is_change): Question) -> Reply {
         let ask = move |store: &seenlog::Store| {
             let mut results = Vec::new();
             for record in keys.chunks(RECORD_KEYS) {
-                results.push(call(store, &store.digests(record)));
-                if results.last().is_some_and(Result::is_err) {
-                    break;
+                if results.last().is_none_or(Result::is_ok) {
+                    results.push(call(store, &store.digests(record)));
                 }
             }
             results
         };
         self.run(py, is_change, ask, |py, (results, synced)| {
-            let answers = Answers::of(py, |answers| {
+            Answers::of(py, |answers| {
                 results.into_iter().try_for_each(|result| answers.add(result))?;
                 synced.map_err(to_python)
-            });
-            Ok(answers?.into_any().unbind())
+            })
         })
     }
 
@@ -72,10 +69,7 @@ impl Store {
             for key in keys.by_ref().take(HASH_BATCH_KEYS) {
                 batch.push(key?.extract()?);
             }
-            self.call(py, |store| {
-                digests.extend(store.digests(&batch));
-                Ok(())
-            })?;
+            digests.extend(self.call(py, |store| Ok(store.digests(&batch)))?);
             if batch.len() < HASH_BATCH_KEYS {
                 return Ok(digests);
             }

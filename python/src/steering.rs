@@ -2,12 +2,11 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{IntoPyDict, PyBool, PyDict, PyMapping};
-use seenlog::{Host, HostChange, Stats};
+use pyo3::types::{PyBool, PyDict, PyMapping};
+use seenlog::{Host, HostChange, Rule, Stats};
 use serde_json::{Value, json};
 
 use crate::errors::invalid;
@@ -104,64 +103,51 @@ impl Dict {
     }
 }
 
-/// Gives one of the types below to Python.
-macro_rules! into_python {
-    ($kind:ty, |$value:ident, $py:ident| $body:expr) => {
-        impl<'py> IntoPyObject<'py> for $kind {
-            type Target = PyAny;
-            type Output = Bound<'py, PyAny>;
-            type Error = PyErr;
+impl<'py> IntoPyObject<'py> for Dict {
+    type Target = PyAny;
+    type Output = Bound<'py, PyAny>;
+    type Error = PyErr;
 
-            fn into_pyobject(self, $py: Python<'py>) -> PyResult<Self::Output> {
-                let $value = self.0;
-                $body
-            }
-        }
-    };
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        py.import("json")?.call_method1("loads", (self.0.to_string(),))
+    }
 }
 
-pub struct Rule(pub seenlog::Rule);
-/// Each with how many pushes it has refused.
-pub struct Rules(pub Vec<(seenlog::Rule, u64)>);
+/// In Python, a rule is a pair of the name of its kind and this.
+#[derive(IntoPyObject)]
+pub enum Argument {
+    Glob(String),
+    Limit(u32),
+}
 
-into_python!(Dict, |fields, py| py.import("json")?.call_method1("loads", (fields.to_string(),)));
-into_python!(Rule, |rule, py| rule_to_pair(py, &rule)?.into_bound_py_any(py));
-into_python!(Rules, |rules, py| {
-    Ok(rules.into_iter().map(|(rule, refused)| (Rule(rule), refused)).into_py_dict(py)?.into_any())
-});
+pub fn to_pair(rule: Rule) -> (String, Argument) {
+    let text = rule.to_string();
+    let (kind, argument) = text.split_once(' ').unwrap_or_default();
+    match rule {
+        Rule::Block(glob) | Rule::Allow(glob) => (kind.into(), Argument::Glob(glob)),
+        _ => (kind.into(), Argument::Limit(argument.parse().unwrap_or_default())),
+    }
+}
 
-/// A rule is the name of its kind, and a glob or a number.
-type RulePair<'py> = (String, Bound<'py, PyAny>);
-
-pub fn rules(pairs: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<seenlog::Rule>> {
+pub fn rules(pairs: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<Rule>> {
     let rule = |kind: &str, argument: &Bound<'_, PyAny>| {
         Ok(match kind {
-            "block" => seenlog::Rule::Block(argument.extract()?),
-            "allow" => seenlog::Rule::Allow(argument.extract()?),
-            "max-depth" => seenlog::Rule::MaxDepth(argument.extract()?),
-            "max-length" => seenlog::Rule::MaxLength(argument.extract()?),
-            "max-segments" => seenlog::Rule::MaxSegments(argument.extract()?),
-            "max-repeats" => seenlog::Rule::MaxRepeats(argument.extract()?),
+            "block" => Rule::Block(argument.extract()?),
+            "allow" => Rule::Allow(argument.extract()?),
+            "max-depth" => Rule::MaxDepth(argument.extract()?),
+            "max-length" => Rule::MaxLength(argument.extract()?),
+            "max-segments" => Rule::MaxSegments(argument.extract()?),
+            "max-repeats" => Rule::MaxRepeats(argument.extract()?),
             _ => {
                 let kinds = "block, allow, max-depth, max-length, max-segments or max-repeats";
                 return Err(invalid("rule", format!("{kind:?} is not {kinds}")));
             }
         })
     };
-    let convert = |(kind, argument): RulePair| {
+    let convert = |(kind, argument): (String, Bound<'_, PyAny>)| {
         rule(&kind, &argument).map_err(|error| name_argument(&kind, &argument, error))
     };
     let not_a_pair = |_| PyTypeError::new_err("expected rules such as [('block', '*/calendar/*')]");
     let pairs = pairs.map(PyAnyMethods::try_iter).transpose()?.into_iter().flatten();
     pairs.map(|pair| convert(pair?.extract().map_err(not_a_pair)?)).collect()
-}
-
-fn rule_to_pair<'py>(py: Python<'py>, rule: &seenlog::Rule) -> PyResult<RulePair<'py>> {
-    let text = rule.to_string();
-    let (kind, argument) = text.split_once(' ').unwrap_or((&text, ""));
-    let argument = match rule {
-        seenlog::Rule::Block(_) | seenlog::Rule::Allow(_) => argument.into_pyobject(py)?.into_any(),
-        _ => argument.parse::<u32>()?.into_pyobject(py)?.into_any(),
-    };
-    Ok((kind.to_owned(), argument))
 }

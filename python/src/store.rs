@@ -8,20 +8,20 @@ use std::time::Duration;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyDict, PyMapping, PyTuple};
+use pyo3::types::{IntoPyDict, PyCFunction, PyDict, PyMapping, PyTuple};
 
 use crate::backend::{Backend, Reply, none};
 use crate::done::Done;
 use crate::entry::{Entries, Lease, Links, Push};
-use crate::errors::invalid;
+use crate::errors::{invalid, to_python};
 use crate::freed::Freed;
 use crate::handle::Handle;
 use crate::key::Key;
-use crate::leasing::{FIRST, Leases, wait_for};
+use crate::leasing::{FIRST, wait_for};
 use crate::options::{self, duration, duration_or_zero};
 use crate::pending::Bell;
 use crate::seen::{CONTAINS, FORGET, INSERT};
-use crate::steering::{self, Dict, Rule, Rules};
+use crate::steering::{self, Dict, to_pair};
 use crate::{answers, crash};
 
 /// A durable seen-set and frontier, in a folder or at a `redis://` address.
@@ -101,22 +101,12 @@ impl Store {
     }
 
     /// If the key is new or `force` is set, marks it seen and enqueues the URL, in one step.
-    #[pyo3(signature = (url, *, priority=0, payload=None, key=None, group=None, force=false, depth=None, after=None))]
-    #[expect(clippy::too_many_arguments, reason = "they are keyword arguments")]
-    fn push(
-        &self,
-        py: Python<'_>,
-        url: Key,
-        priority: i32,
-        payload: Option<PyBackedBytes>,
-        key: Option<Key>,
-        group: Option<Key>,
-        force: bool,
-        depth: Option<u32>,
-        after: Option<&Bound<'_, PyAny>>,
-    ) -> Reply {
-        let push = Push::new(url, priority, payload, key, group, force, depth, after)?;
-        self.run(py, true, move |store| store.push_many(&[push.borrowed()]), answers::one)
+    ///
+    /// It takes the options of `Push`.
+    #[pyo3(signature = (url, **options))]
+    fn push(&self, py: Python<'_>, url: Py<PyAny>, options: Option<&Bound<'_, PyDict>>) -> Reply {
+        let push: Py<Push> = py.get_type::<Push>().call((url,), options)?.extract()?;
+        self.run(py, true, move |store| store.push_many(&[push.get().borrowed()]), answers::one)
     }
 
     /// Pushes URLs or `Push` objects, and returns for each whether it was enqueued.
@@ -127,8 +117,11 @@ impl Store {
 
     /// Waits for each entry in turn, until the crawl is drained. With `follow`, it never ends.
     #[pyo3(signature = (*, follow=false))]
-    fn leases(this: Py<Self>, follow: bool) -> Leases {
-        Leases { store: this, follows: follow }
+    fn leases(this: Py<Self>, py: Python<'_>, follow: bool) -> Reply {
+        let next = PyCFunction::new_closure(py, None, None, move |arguments, _| {
+            wait_for(this.bind(arguments.py()), 1, Duration::MAX, follow, FIRST)
+        })?;
+        py.import("builtins")?.call_method1("iter", (next, py.None()))?.into_py_any(py)
     }
 
     /// Takes the next entry that is ready. With `wait`, waits for one unless none is left.
@@ -147,15 +140,10 @@ impl Store {
         wait_for(this, count, wait, false, |py, leases| leases.unwrap_or_default().into_py_any(py))
     }
 
-    /// One round of waiting. `None` once the crawl is drained.
-    #[pyo3(signature = (count, wait, follow=false))]
-    fn _lease_once(
-        this: &Bound<'_, Self>,
-        count: usize,
-        wait: &Bound<'_, PyAny>,
-        follow: bool,
-    ) -> Reply {
-        wait_for(this, count, duration("wait", wait)?, follow, |py, leases| leases.into_py_any(py))
+    /// For `seenlog.aio`: one round of `leases`. `None` once the crawl is drained.
+    fn _lease_once(this: &Bound<'_, Self>, follow: bool) -> Reply {
+        // The log is delivered when a call returns, so a loop that waits comes back this often.
+        wait_for(this, 1, Duration::from_secs(1), follow, |py, leases| leases.into_py_any(py))
     }
 
     /// Whether nothing is leased by any process, and all that is left is held or scheduled.
@@ -293,7 +281,10 @@ impl Store {
 
     /// The standing rules, each with how many pushes it has refused.
     fn rules(&self, py: Python<'_>) -> Reply {
-        self.read(py, |store| store.rules().map(Rules))
+        self.run(py, false, seenlog::Store::rules, |py, (rules, _)| {
+            let rules = rules.map_err(to_python)?.into_iter();
+            rules.map(|(rule, refused)| (to_pair(rule), refused)).into_py_dict(py)?.into_py_any(py)
+        })
     }
 
     /// Removes some rules and then adds others, in one step. A rule is a pair: `("max-depth", 3)`.
@@ -311,7 +302,7 @@ impl Store {
     /// The rule that refuses a URL at this depth, if one does.
     #[pyo3(signature = (url, depth=0))]
     fn refusing_rule(&self, py: Python<'_>, url: Key, depth: u32) -> Reply {
-        self.read(py, move |store| Ok(store.refusing_rule(url, depth)?.map(Rule)))
+        self.read(py, move |store| Ok(store.refusing_rule(url, depth)?.map(to_pair)))
     }
 
     /// The value of this name, or `None`.

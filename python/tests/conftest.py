@@ -1,17 +1,20 @@
 import os
 import signal
-import socket
 import subprocess
-from pathlib import Path
 
 import pytest
-from harness import Crawl, Site, wait_until
+from harness import BINARIES, Crawl, Site, free_port, wait_until
+
+from seenlog import Store
+
+# A shell starts a background job with SIGINT ignored, and Python leaves it so.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@pytest.fixture(autouse=True, scope="session")
-def ctrl_c_is_heard():
-    """A shell starts a background job with SIGINT ignored, and Python leaves it so."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """The tests wait for rests and time-outs about as long as they work."""
+    return 2 * os.cpu_count()
 
 
 @pytest.fixture
@@ -29,8 +32,7 @@ def crawl(site, tmp_path):
 @pytest.fixture(scope="session")
 def command():
     """Runs the `seenlog` command, and returns the lines that it prints."""
-    target = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target"))
-    binary = target / "debug" / "seenlog"
+    binary = BINARIES / "seenlog"
     assert binary.exists(), f"{binary} is missing: run `cargo build`, or python/check"
 
     def run(*arguments, input=""):
@@ -47,21 +49,15 @@ class Server:
     password = "hunter2"
 
     def __init__(self, folder, appendonly="yes"):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.address = f"redis://:{self.password}@127.0.0.1:{self.port}/0#crawl"
         log = folder / "redis.log"
         log.touch()
-        settings = {
-            "bind": "127.0.0.1",
-            "port": self.port,
-            "dir": folder,
-            "logfile": log,
-            "appendonly": appendonly,
-            "requirepass": self.password,
-        }
-        flags = [str(part) for name, value in settings.items() for part in (f"--{name}", value)]
-        self.process = subprocess.Popen(["redis-server", *flags])
+        flags = (
+            f"--bind 127.0.0.1 --port {self.port} --appendonly {appendonly} --logfile {log.name}"
+        )
+        command = ["redis-server", *flags.split(), "--requirepass", self.password]
+        self.process = subprocess.Popen(command, cwd=folder)
         wait_until(lambda: "Ready to accept" in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()
 
@@ -71,15 +67,8 @@ class Server:
 
 
 @pytest.fixture
-def server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("redis"))
-    yield server
-    server.stop()
-
-
-@pytest.fixture
-def volatile_server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("redis"), appendonly="no")
+def server(request, tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("redis"), **getattr(request, "param", {}))
     yield server
     server.stop()
 
@@ -92,3 +81,18 @@ def path(tmp_path):
 @pytest.fixture(params=["embedded", "fleet"])
 def location(request, path):
     return path if request.param == "embedded" else request.getfixturevalue("server").address
+
+
+@pytest.fixture
+def store(path):
+    with Store(path) as store:
+        yield store
+
+
+@pytest.fixture(params=["fleet", "folder"])
+def shared(request, crawl):
+    """The crawl, on a store that processes can share."""
+    crawl.settings["SEENLOG_SHARED"] = request.param == "folder"
+    if request.param == "fleet":
+        crawl.settings["SEENLOG_DIR"] = request.getfixturevalue("server").address
+    return crawl

@@ -1,28 +1,45 @@
 """A generated site on loopback, and real Scrapy processes to crawl it."""
 
+import bz2
+import csv
+import gzip
+import io
 import json
+import lzma
+import marshal
+import multiprocessing
 import os
+import pickle
 import random
+import runpy
 import socket
 import subprocess
 import sys
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from xml.etree import ElementTree
 
 from seenlog import Store
 
 HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+BINARIES = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"), "debug")
 TIMEOUT_SECONDS = 240
 CONCURRENT_REQUESTS = 16
+A, B, C = (f"https://example.com/{name}" for name in "abc")
 
 # Scrapy's cookie handling would download the public suffix list. This leaves it the packaged copy.
 os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
 os.environ["TLDEXTRACT_CACHE"] = ""
+os.environ["no_proxy"] = "*"
+os.environ["BROWSER"] = "true"  # For `scrapy view`.
+# For the spiders, and for `sitecustomize.py`.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE), os.getenv("PYTHONPATH")]))
 
 
 @dataclass
@@ -38,7 +55,7 @@ class Page:
     """The answer waits for this."""
     headers: dict = field(default_factory=dict)
     body: str | None = None
-    """In place of the JSON."""
+    """HTML or the like, in place of the JSON."""
     cookie: str | None = None
     """Without it, the answer is 403, or a redirect to `refusal`."""
     refusal: str | None = None
@@ -56,9 +73,6 @@ class Site(ThreadingHTTPServer):
         self.times = []
         self.answered = set()
         """The pages that have been answered with 200."""
-        self.accepted = set()
-        self.unread = set()
-        """The connections that may hold a request which is not in the log yet."""
         self.base = f"http://127.0.0.1:{self.server_port}"
 
     def __enter__(self):
@@ -69,23 +83,12 @@ class Site(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def process_request(self, request, client_address):
-        self.unread.add(request)
-        self.accepted.add(client_address)
-        super().process_request(request, client_address)
-
-    def shutdown_request(self, request):
-        super().shutdown_request(request)
-        self.unread.discard(request)
-
-    def clear_log_after_kill(self):
-        """Waits for what the dead crawler had sent, or that would pass for the next one's."""
-        self.accepted.clear()
-        # Connections are accepted in order, so this one comes after all of the crawler's.
-        with socket.create_connection(self.server_address) as last:
-            wait_until(lambda: last.getsockname() in self.accepted)
-        wait_until(lambda: not self.unread)
-        self.log.clear()
+    def hold(self, *names):
+        """Has these pages wait for the gate that it returns."""
+        gate = threading.Event()
+        for name in names:
+            self.pages.setdefault(name, Page()).gate = gate
+        return gate
 
     def handle_error(self, request, client_address):
         if not isinstance(sys.exc_info()[1], ConnectionError):  # Killed crawlers hang up.
@@ -111,9 +114,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.log.append(name)
         page = self.server.pages.get(name, Page())
         if page.gate:
-            self.server.unread.discard(self.connection)
             page.gate.wait(TIMEOUT_SECONDS)
-            self.server.unread.add(self.connection)
         status = page.statuses.pop(0) if page.statuses else 302 if page.redirect else 200
         if status == 0:
             self.close_connection = True
@@ -129,9 +130,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         if location:
             self.send_header("Location", location)
-        for header in ({"Content-Type": "application/json"} | page.headers).items():
+        kind = "text/html" if page.body else "application/json"
+        for header in ({"Content-Type": kind, "Content-Length": len(body)} | page.headers).items():
             self.send_header(*header)
-        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
 
@@ -161,6 +162,31 @@ def generate(count):
     return pages, {name for name, page in pages.items() if not page.redirect}
 
 
+class Fork(multiprocessing.get_context("forkserver" if os.name == "posix" else None).Process):
+    """`python -m`, as a fork of a process that has imported `preload.py`. It is like a `Popen`."""
+
+    def __init__(self, arguments, folder, log):
+        super().__init__(daemon=True)
+        self.arguments, self.folder, self.log = list(map(str, arguments)), folder, log
+        multiprocessing.set_forkserver_preload(["preload"])
+        self.start()
+
+    def run(self):
+        os.chdir(self.folder)
+        os.environ["TMPDIR"] = str(self.folder)
+        for stream in (1, 2):
+            os.dup2(os.open(self.log, os.O_WRONLY | os.O_APPEND), stream)
+        sys.argv = self.arguments
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+
+    def poll(self):
+        return self.exitcode
+
+    def wait(self, timeout=TIMEOUT_SECONDS):
+        self.join(timeout)
+        return self.exitcode
+
+
 class Crawl:
     """Runs `spider.py` in a folder, as often as asked."""
 
@@ -173,6 +199,7 @@ class Crawl:
         self.starts = ["/0"]
         self.settings = {"SCHEDULER": "seenlog.scrapy.Scheduler", "SEENLOG_DIR": self.store}
         self.processes = []
+        self.forks = True
 
     def __enter__(self):
         return self
@@ -187,11 +214,14 @@ class Crawl:
 
     def use_spider(self, source):
         self.spider = self.folder / "own_spider.py"
-        self.spider.write_text(source)
+        self.spider.write_text(f"import asyncio, json, os, signal, scrapy, spider\n{source}")
+
+    def reader(self):
+        return Store(self.settings["SEENLOG_DIR"], read_only=True)
 
     def queue(self, listing):
         """The paths of the entries that are "pending", "failed" or "revisits"."""
-        with Store(self.store, read_only=True) as store:
+        with self.reader() as store:
             entries = getattr(store, listing)()
             return sorted(entry.url.removeprefix(self.site.base) for entry in entries)
 
@@ -204,32 +234,74 @@ class Crawl:
             **self.settings,
             **settings,
         }
-        command = [sys.executable, "-m", "scrapy", "runspider", self.spider, *arguments]
+        command = ["-m", "scrapy", "runspider", self.spider, *arguments]
         command += ["-a", f"base={self.site.base}", "-a", f"starts={json.dumps(self.starts)}"]
         command += ["-a", f"fault={fault}"]
         if not arguments:
             command += ["-o", self.feed]
         for name, value in settings.items():
             command += ["-s", f"{name}={value}"]
+        return self.start_python(*command)
+
+    def start_python(self, *arguments):
         self.log_path = self.folder / f"run-{len(self.processes)}.log"
         with self.log_path.open("wb") as log:
-            process = subprocess.Popen(command, cwd=self.folder, env=environment(), stderr=log)
+            if self.forks and arguments[0] == "-m":
+                process = Fork(arguments[1:], self.folder, self.log_path)
+            else:
+                command = [sys.executable, *arguments]
+                process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
         self.processes.append(process)
         return process
 
+    def finish(self, *processes, exit_code=0):
+        for process in processes:
+            assert process.wait(TIMEOUT_SECONDS) == exit_code, self.log
+
+    def python(self, *arguments, exit_code=0):
+        """Runs Python to its end, and returns what it printed."""
+        self.finish(self.start_python(*arguments), exit_code=exit_code)
+        return self.log
+
+    def tool(self, name, *arguments, **options):
+        return self.python("-m", "seenlog.scrapy", name, *arguments, **options)
+
+    def fetches(self, *arguments, **options):
+        """Crawls to the end, and returns the pages that this run asked for."""
+        self.site.log.clear()
+        self.run(*arguments, **options)
+        return self.site.log
+
+    def start_until(self, condition, *arguments, **options):
+        process = self.start(*arguments, **options)
+        wait_until(lambda: condition() or process.poll() is not None)
+        assert process.poll() is None, f"the crawl ended too soon:\n{self.log}"
+        return process
+
+    def join(self, *arguments, **options):
+        """Returns once the process has opened the store. A gate must keep it from ending."""
+        return self.start_until(lambda: "Crawled 0 pages" in self.log, *arguments, **options)
+
     def run(self, *arguments, exit_code=0, **options):
         """Crawls to the end, and returns Scrapy's stats."""
-        process = self.start(*arguments, **options)
-        assert process.wait(TIMEOUT_SECONDS) == exit_code, self.log
+        self.finish(process := self.start(*arguments, **options), exit_code=exit_code)
         with suppress(FileNotFoundError):
             return json.loads((self.folder / f"stats-{process.pid}.json").read_text())
 
     def kill_when(self, condition, *arguments, **options):
-        process = self.start(*arguments, **options)
-        wait_until(lambda: condition() or process.poll() is not None)
-        assert process.poll() is None, f"the crawl ended before it could be killed:\n{self.log}"
+        process = self.start_until(condition, *arguments, **options)
         process.kill()
         process.wait()
+
+    def kill_at(self, name, *arguments, **options):
+        """Kills a crawl while it fetches this page, once no other is pending."""
+        gate = self.site.hold(name)
+        log, queue = self.site.log, self.queue
+        self.kill_when(lambda: name in log and queue("pending") == [name], *arguments, **options)
+        gate.set()
+
+    def kill_after(self, pages, *arguments, **options):
+        self.kill_when(lambda: len(self.site.answered) >= pages, *arguments, **options)
 
     @property
     def log(self):
@@ -240,10 +312,51 @@ class Crawl:
         return read_items(self.feed)
 
 
-def environment():
-    """With this folder on the path, for its spiders and for `sitecustomize.py`."""
-    path = os.pathsep.join(filter(None, [str(HERE), os.getenv("PYTHONPATH")]))
-    return {**os.environ, "no_proxy": "*", "PYTHONPATH": path}
+@contextmanager
+def running(code, *arguments):
+    """A Python program with its streams in pipes. It ends with its block."""
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    command = [sys.executable, "-c", f"import os, signal, sys, seenlog\n{code}", *arguments]
+    with subprocess.Popen(command, text=True, **pipes) as program:
+        try:
+            yield program
+        finally:
+            program.kill()
+
+
+def python(code, *arguments):
+    """Runs a program to its end, and returns its exit code, its output and its errors."""
+    with running(code, *arguments) as program:
+        output, errors = program.communicate(timeout=TIMEOUT_SECONDS)
+    return program.returncode, output, errors
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def records(load, data):
+    file = io.BytesIO(data)
+    while file.tell() < len(data):
+        yield load(file)
+
+
+READERS = {
+    "json": json.loads,
+    "jsonl": lambda data: map(json.loads, data.splitlines()),
+    "csv": lambda data: csv.DictReader(io.StringIO(data.decode("utf-8-sig"))),
+    "xml": lambda data: [{"name": item[0].text} for item in ElementTree.fromstring(data)],
+    "pickle": lambda data: records(pickle.load, data),
+    "marshal": lambda data: records(marshal.load, data),
+}
+PACKINGS = {"gz": ("GzipPlugin", gzip), "bz2": ("Bz2Plugin", bz2), "xz": ("LZMAPlugin", lzma)}
+
+
+def names_in(path):
+    _, kind, *packings = path.name.split(".")
+    data = PACKINGS[packings[0]][1].decompress(path.read_bytes()) if packings else path.read_bytes()
+    return Counter(item["name"] for item in READERS[kind](data))
 
 
 def read_items(feed):

@@ -65,14 +65,11 @@ class SiteSpider(scrapy.Spider):
         request.priority += boost
         return request
 
-    def __init__(self, **arguments):
-        super().__init__(**arguments)
-        if self.fault != "renamed":
-            self.old_name = self.renamable
-
     @classmethod
     def from_crawler(cls, crawler, **arguments):
         spider = super().from_crawler(crawler, **arguments)
+        if spider.fault != "renamed":
+            spider.old_name = spider.renamable
         crawler.signals.connect(spider.count_drop, scrapy.signals.request_dropped)
         return spider
 
@@ -119,6 +116,15 @@ class SiteSpider(scrapy.Spider):
     def closed(self, reason):
         stats = {**self.crawler.stats.get_stats(), "finish_reason": reason}
         Path(f"stats-{os.getpid()}.json").write_text(json.dumps(stats, default=str))
+
+
+class Plain:
+    """The start of a test's own spider."""
+
+    name = "own"
+
+    async def start(self):
+        yield scrapy.Request(self.base + "/0")
 
 
 class PathFingerprinter:

@@ -18,15 +18,9 @@ SLIPS = {
     "no scheme": lambda address: address.removeprefix("redis://"),
 }
 
-
-async def open_async(location):
-    async with aio.Store(location):
-        pass
-
-
 OPENERS = {
     "plain": Store,
-    "async": lambda location: asyncio.run(open_async(location)),
+    "async": lambda location: asyncio.run(aio.Store(location).__aenter__()),
     "SEENLOG_DIR": lambda location: Store(
         store_location(Settings({"SEENLOG_DIR": f"{location}%(name)s"}), "spider")
     ),
@@ -44,8 +38,9 @@ def test_a_near_miss_makes_no_folder_and_shows_no_password(server, tmp_path, mon
             assert not list(tmp_path.iterdir()), (slip, opener)
 
 
-def test_a_server_that_loses_data_is_refused_unless_the_address_says_so(volatile_server):
+@pytest.mark.parametrize("server", [{"appendonly": "no"}], indirect=True)
+def test_a_server_that_loses_data_is_refused_unless_the_address_says_so(server):
     with pytest.raises(Error, match=r"appendonly is no.*\?volatile=true"):
-        Store(volatile_server.address)
-    with Store(volatile_server.address.replace("#", "?volatile=true#")) as store:
+        Store(server.address)
+    with Store(server.address.replace("#", "?volatile=true#")) as store:
         assert store.add("a")

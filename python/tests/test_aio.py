@@ -1,18 +1,15 @@
 import asyncio
 import contextlib
 import functools
-import inspect
 import math
 import os
 import queue
 import signal
-import subprocess
-import sys
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from harness import ROOT, Page, python, wait_until
 
 import seenlog
 from seenlog import aio
@@ -55,10 +52,6 @@ def test_it_has_every_call_of_the_store():
         return {name for name in dir(kind) if not name.startswith("_")}
 
     assert calls(aio.Store) == calls(seenlog.Store) | {"contains"}
-    stub = (Path(seenlog.__file__).parent / "_native.pyi").read_text()
-    keywords = stub.split("class Store:")[1].split("*,")[1].split(") -> Store")[0]
-    declared = {line.split(":")[0].strip() for line in keywords.strip().splitlines()}
-    assert declared == set(inspect.get_annotations(aio._options.StoreOptions))
 
 
 @in_a_loop
@@ -281,7 +274,7 @@ async def test_a_loop_follows_and_its_blocks_end_their_leases(place):
 
 def test_sigterm_releases_the_leases_of_an_async_store(path):
     code = """
-import asyncio, os, signal, sys, seenlog.aio
+import asyncio, seenlog.aio
 async def main():
     async with seenlog.aio.Store(sys.argv[1]) as store:
         await store.push("a")
@@ -292,31 +285,19 @@ asyncio.run(main())
 """
     # Five crashes would park the page.
     for _ in range(6):
-        ended = subprocess.run([sys.executable, "-c", code, path], capture_output=True, timeout=60)
-        assert (ended.returncode, ended.stderr) == (-signal.SIGTERM, b"")
+        assert python(code, path) == (-signal.SIGTERM, "", "")
     with seenlog.Store(path) as store:
         assert store.lease().url == "a"
 
 
-def test_the_example_loses_no_page_to_ten_kills(path):
-    class Page(BaseHTTPRequestHandler):
-        def do_GET(self):
-            number = int(self.path[1:])
-            requests.append(number)
-            if len(requests) % 50 == 0 and len(requests) <= 500:
-                crawler.kill()
-            links = "".join(f'<a href="{(2 * number + step) % 600}">' for step in (1, 2))
-            self.wfile.write(f"HTTP/1.0 200 OK\r\n\r\n{links}".encode())
-
-    requests, statuses = [], []
-    with ThreadingHTTPServer(("127.0.0.1", 0), Page) as site:
-        site.socket.listen(64)
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        example = Path(__file__).parents[2] / "examples" / "crawl_asyncio.py"
-        command = [sys.executable, example, path, f"http://127.0.0.1:{site.server_port}/0"]
-        for _ in range(11):
-            crawler = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-            statuses.append(crawler.wait())
-        site.shutdown()
-    assert statuses == [-signal.SIGKILL] * 10 + [0]
-    assert set(requests) == set(range(600)) and len(requests) <= 600 + 10 * 8
+def test_the_example_loses_no_page_to_ten_kills(site, crawl):
+    for n in range(600):
+        site.pages[f"/{n}"] = Page(body="".join(f'<a href="{(2 * n + k) % 600}">' for k in (1, 2)))
+    arguments = (ROOT / "examples/crawl_asyncio.py", crawl.store, f"{site.base}/0")
+    for moment in range(50, 501, 50):
+        crawler = crawl.start_python(*arguments)
+        wait_until(lambda: len(site.log) >= moment)  # noqa: B023
+        crawler.kill()
+        crawl.finish(crawler, exit_code=-signal.SIGKILL)
+    crawl.python(*arguments)
+    assert set(site.log) == set(site.pages) and len(site.log) <= 600 + 10 * 8

@@ -57,15 +57,14 @@ def test_forgetting_gives_them_too(path):
 
 
 @pytest.mark.parametrize("call", ["add_many", "forget_many", "push_many"])
-def test_a_batch_that_changed_nothing_has_no_answers(path, call):
-    with Store(path) as store:
-        store.add("old")
-        with files_limited_to(0), pytest.raises(seenlog.StorageError) as refused:
-            getattr(store, call)(["old", "new"])
-        with pytest.raises(TypeError) as mistyped:
-            getattr(store, call)(["old", "new", None])
-        assert refused.value.answers == mistyped.value.answers == []
-        assert store.contains_many(["old", "new"]) == [True, False]
+def test_a_batch_that_changed_nothing_has_no_answers(store, call):
+    store.add("old")
+    with files_limited_to(0), pytest.raises(seenlog.StorageError) as refused:
+        getattr(store, call)(["old", "new"])
+    with pytest.raises(TypeError) as mistyped:
+        getattr(store, call)(["old", "new", None])
+    assert refused.value.answers == mistyped.value.answers == []
+    assert store.contains_many(["old", "new"]) == [True, False]
 
 
 def test_every_error_has_answers(path):

@@ -8,12 +8,11 @@ import sys
 from contextlib import closing, suppress
 
 import pytest
-from harness import TIMEOUT_SECONDS, wait_until
+from harness import TIMEOUT_SECONDS, A, B, python, running, wait_until
 
 import seenlog
 from seenlog import Push, Store
 
-A, B = "https://example.com/a", "https://example.com/b"
 CRASHES_TO_PARK = 5
 
 
@@ -160,13 +159,11 @@ SCRIPTS = {
 @pytest.mark.parametrize("script", SCRIPTS)
 @pytest.mark.parametrize(("error", "expected"), [("KeyError", [A]), ("KeyboardInterrupt", [])])
 def test_an_uncaught_exception_needs_no_with(seeded, script, error, expected):
-    code = "import atexit, sys; from seenlog import Store; where = sys.argv[1]\n"
-    command = [sys.executable, "-c", code + SCRIPTS[script].format(error), seeded]
+    code = "import atexit; from seenlog import Store; where = sys.argv[1]\n"
     for _ in range(CRASHES_TO_PARK):
-        result = subprocess.run(command, text=True, capture_output=True, timeout=TIMEOUT_SECONDS)
+        _, _, errors = python(code + SCRIPTS[script].format(error), seeded)
         # The last crash parks the page, and the log may say so before Python ends.
-        said = [line for line in result.stderr.splitlines() if "is parked as failed" not in line]
-        assert said[-1] == error
+        assert [line for line in errors.splitlines() if "is parked as" not in line][-1] == error
     assert parked(seeded) == expected
 
 
@@ -177,11 +174,10 @@ SLOW_PROGRAMS = {
 }
 
 
-def start_slow(location, script):
-    """Returns once the program is in the middle of a page."""
+def stop_slow(location, script, stop=signal.SIGTERM):
+    """Signals a program in the middle of a page. Returns its exit code, output and errors."""
     code = f"""
-import os, signal, sys, threading, time
-from seenlog import Store
+import threading, time
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 def dawdle():
     # In steps, so that a handler runs even if its signal did not break a sleep.
@@ -189,27 +185,24 @@ def dawdle():
         time.sleep(0.1)
 def work(fetch=dawdle, prepare=lambda: None):
     global store
-    store = Store(sys.argv[1], shared=True)
+    store = seenlog.Store(sys.argv[1], shared=True)
     lease = store.lease()
     prepare()
     print(lease.url, flush=True)
     fetch()
 {script}
 """
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    program = subprocess.Popen([sys.executable, "-c", code, location], text=True, **pipes)
-    assert program.stdout.readline() == A + "\n"
-    return program
+    with running(code, location) as program:
+        assert program.stdout.readline() == A + "\n"
+        program.send_signal(stop)
+        return program.wait(TIMEOUT_SECONDS), program.stdout.read(), program.stderr.read()
 
 
 @pytest.mark.parametrize("script", SLOW_PROGRAMS)
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_that_asks_for_a_stop_is_no_crash(seeded, script, stop):
     for _ in range(CRASHES_TO_PARK):
-        program = start_slow(seeded, SLOW_PROGRAMS[script])
-        program.send_signal(stop)
-        assert program.communicate(timeout=TIMEOUT_SECONDS) == ("", "")
-        assert program.returncode == -stop
+        assert stop_slow(seeded, SLOW_PROGRAMS[script], stop) == (-stop, "", "")
     assert parked(seeded) == []
 
 
@@ -217,25 +210,18 @@ def test_sigterm_is_no_crash_for_a_client(path):
     with Store(path) as writer:
         writer.push(A)
         for _ in range(CRASHES_TO_PARK):
-            program = start_slow(path, "work()")
-            program.terminate()
-            program.communicate(timeout=TIMEOUT_SECONDS)
+            stop_slow(path, "work()")
             wait_until(lambda: writer.stats()["leased"] == 0)
         assert list(writer.failed()) == []
 
 
 @pytest.mark.parametrize("script", ["handle(); work()", "work(prepare=handle)"])
-def test_the_programs_own_handler_for_sigterm_decides(path, script):
-    with Store(path) as store:
-        store.push(A)
+def test_the_programs_own_handler_for_sigterm_decides(seeded, script):
     handle = "handle = lambda: signal.signal(signal.SIGTERM, lambda *_: sys.exit(len(store) + 6))"
-    program = start_slow(path, f"{handle}\n{script}")
-    program.terminate()
-    program.communicate(timeout=TIMEOUT_SECONDS)
-    assert program.returncode == 7
+    assert stop_slow(seeded, f"{handle}\n{script}")[0] == 7
 
 
-def test_sigterm_ends_a_forked_child_and_not_its_parent(path):
+def test_sigterm_ends_a_forked_child_and_not_its_parent(seeded):
     script = """
 def fetch():
     if (child := os.fork()) == 0:
@@ -244,10 +230,7 @@ def fetch():
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), store.stats()["leased"])
 work(fetch)
 """
-    with Store(path) as store:
-        store.push(A)
-    with start_slow(path, script) as program:
-        assert program.stdout.read() == f"{-signal.SIGTERM} 1\n"
+    assert stop_slow(seeded, script, stop=0)[1] == f"{-signal.SIGTERM} 1\n"
 
 
 def test_a_typo_at_the_interactive_prompt_is_no_crash(seeded):

@@ -7,11 +7,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from harness import A, B, C
 
 import seenlog
 from seenlog import Push, Store
-
-A, B, C = (f"https://example.com/{name}" for name in "abc")
 
 
 @pytest.fixture

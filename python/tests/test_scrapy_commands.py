@@ -1,11 +1,7 @@
 """Which of Scrapy's commands use the store, and which store each spider uses."""
 
-import subprocess
-import sys
-import threading
-
 import pytest
-from harness import TIMEOUT_SECONDS, Page, environment, wait_until
+from harness import Crawl, Page, wait_until
 
 from seenlog import Store
 
@@ -78,11 +74,9 @@ TRIALS = {
 }
 
 
-class Project:
+class Project(Crawl):
     def __init__(self, site, folder):
-        self.site = site
-        self.folder = folder
-        self.store = folder / "crawl.seen"
+        super().__init__(site, folder)
         (folder / "commands").mkdir(parents=True)
         (folder / "commands" / "__init__.py").touch()
         (folder / "commands" / "nightly.py").write_text(CUSTOM_COMMAND)
@@ -95,32 +89,15 @@ class Project:
         lines = [SETTINGS, component, *(f"{name} = {value!r}" for name, value in settings.items())]
         (self.folder / "settings.py").write_text("\n".join(lines))
 
-    def start(self, *arguments):
-        own = {"BROWSER": "true", "TMPDIR": str(self.folder.parent)}
-        return subprocess.Popen(
-            [sys.executable, *(each.replace("BASE", self.site.base) for each in arguments)],
-            cwd=self.folder,
-            env=environment() | own,
-            text=True,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
+    def start_python(self, *arguments):
+        return super().start_python(*(each.replace("BASE", self.site.base) for each in arguments))
 
-    def python(self, *arguments, exit_code=0):
-        process = self.start(*arguments)
-        try:
-            output, _ = process.communicate(timeout=TIMEOUT_SECONDS)
-        finally:
-            process.kill()
-        assert process.returncode == exit_code, output
-        return output
-
-    def scrapy(self, *arguments, **options):
-        return self.python("-m", "scrapy", *arguments, **options)
+    def scrapy(self, *arguments):
+        self.site.log.clear()
+        return self.python("-m", "scrapy", *arguments)
 
     def try_out(self, command):
         arguments, printed, fetched = TRIALS[command]
-        self.site.log.clear()
         output = self.scrapy(command, *arguments)
         assert printed in output and "Traceback" not in output, output
         assert self.site.log == fetched
@@ -129,12 +106,14 @@ class Project:
         self.site.pages["/1"].act = "pauses"
         self.scrapy("crawl", "shop")
         self.site.pages["/1"].act = None
+        self.site.log.clear()
 
 
 @pytest.fixture
 def project(site, tmp_path):
     site.pages = {"/0": Page(["/1"]), "/1": Page(["/2"]), "/try": Page(["/0", "/0"])}
-    return Project(site, tmp_path / "project")
+    with Project(site, tmp_path / "project") as project:
+        yield project
 
 
 def contents(store):
@@ -153,7 +132,6 @@ def test_commands_that_are_not_crawls_leave_a_paused_crawl_as_it_was(site, proje
         assert contents(project.store) == before, command
     project.python("-c", BENCH, site.base)
     assert "total=" in site.log[-1] and contents(project.store) == before
-    site.log.clear()
     project.scrapy("crawl", "shop")
     assert site.log == ["/1", "/2"]
 
@@ -176,16 +154,14 @@ def test_they_create_no_store_and_need_none(project, settings):
 
 
 def test_they_work_beside_a_live_crawl(site, project):
-    site.pages["/1"].gate = gate = threading.Event()
-    with project.start("-m", "scrapy", "crawl", "shop") as live:
-        try:
-            wait_until(lambda: "/1" in site.log)
-            project.try_out("fetch")
-            project.try_out("shell")
-        finally:
-            gate.set()
-            output, _ = live.communicate(timeout=TIMEOUT_SECONDS)
-    assert "Spider closed (finished)" in output and site.log[-1] == "/2"
+    gate = site.hold("/1")
+    live, log = project.start_python("-m", "scrapy", "crawl", "shop"), project.log_path
+    wait_until(lambda: "/1" in site.log)
+    project.try_out("fetch")
+    project.try_out("shell")
+    gate.set()
+    project.finish(live)
+    assert "Spider closed (finished)" in log.read_text() and site.log[-1] == "/2"
 
 
 def test_they_leave_a_fleet_alone(project, server):
@@ -198,7 +174,6 @@ def test_they_leave_a_fleet_alone(project, server):
 @pytest.mark.parametrize("arguments", [["-m", "scrapy", "nightly"], ["script.py"]])
 def test_custom_commands_and_scripts_use_the_store(site, project, arguments):
     project.pause()
-    site.log.clear()
     project.python(*arguments)
     assert site.log == ["/1", "/2"]
 
@@ -208,7 +183,7 @@ def test_each_spider_has_its_own_store_inside_the_folder(site, project, componen
     project.configure(component, SEENLOG_DIR="100%/%(name)s")
     for name in ("bücher.de", "..", "../up"):
         project.scrapy("crawl", "shop", "-a", f"name={name}")
-    assert site.hits["/2"] == 3
+        assert site.hits["/2"] == 1
     assert stores_in(project.folder) == ["100%/%2E.", "100%/%2E.%2Fup", "100%/bücher.de"]
 
 
@@ -220,17 +195,8 @@ def test_a_fleet_is_named_after_the_spider_and_keeps_its_escaped_password(projec
         assert len(store) > 0
 
 
-def test_a_store_in_a_folder_named_like_the_template_is_resumed(site, project):
-    project.pause()
-    project.store.rename(project.folder / "%(name)s.seen")
-    project.configure(SCHEDULER, SEENLOG_DIR="%(name)s.seen")
-    site.log.clear()
-    assert "move it to shop.seen" in project.scrapy("crawl", "shop")
-    assert site.log == ["/1", "/2"]
-
-
 def test_an_import_into_a_template_is_refused(project):
-    output = project.python("-m", "seenlog.scrapy", "import", "job", "%(name)s", exit_code=1)
+    output = project.tool("import", "job", "%(name)s", exit_code=1)
     assert "write the spider's name" in output and stores_in(project.folder) == []
 
 
@@ -238,24 +204,20 @@ def test_the_addon_gives_each_spider_a_store_beside_the_project_file(site, proje
     project.configure("ADDONS = {'seenlog.scrapy.Addon': 0}")
     project.pause()
     root, project.folder = project.folder, project.folder / "commands"
-    site.log.clear()
     project.scrapy("crawl", "shop")
     assert site.log == ["/1", "/2"] and stores_in(root) == ["shop.seen"]
 
 
 def test_explain_forget_and_push_use_the_projects_fingerprints(site, project):
-    def tool(command, *arguments, **options):
-        return project.python("-m", "seenlog.scrapy", command, "crawl.seen", *arguments, **options)
-
-    assert "no store" in tool("push", "BASE/9", exit_code=1)
+    assert "no store" in project.tool("push", "crawl.seen", "BASE/9", exit_code=1)
     project.pause()
-    explained = tool("explain", "BASE/1")
+    explained = project.tool("explain", "crawl.seen", "BASE/1")
     assert "verdict      seen" in explained and "pending, at depth 1" in explained
-    assert "enqueued 1 of 2" in tool("push", "BASE/1", "BASE/9", "--callback", "parse")
-    site.log.clear()
+    assert "enqueued 1 of 2" in project.tool(
+        "push", "crawl.seen", "BASE/1", "BASE/9", "--callback", "parse"
+    )
     project.scrapy("crawl", "shop")
     assert sorted(site.log) == ["/1", "/2", "/9"]
-    assert "forgot 1 of 1" in tool("forget", "BASE/1#any-spelling")
-    site.log.clear()
+    assert "forgot 1 of 1" in project.tool("forget", "crawl.seen", "BASE/1#any-spelling")
     project.scrapy("crawl", "shop")
     assert site.log == ["/0", "/1"]

@@ -1,13 +1,11 @@
 """Each item is in a feed once, whatever stops the crawl."""
 
-import csv
 import json
 import shutil
-import threading
 from collections import Counter
 
 import pytest
-from harness import TIMEOUT_SECONDS, Page, generate, once, read_items, wait_until
+from harness import Page, generate, names_in, once, read_items
 
 
 def test_csv_and_batches_hold_each_item_once_through_kills(site, crawl):
@@ -18,12 +16,11 @@ def test_csv_and_batches_hold_each_item_once_through_kills(site, crawl):
     }
     arguments = ("-s", f"FEEDS={json.dumps(feeds)}")
     for moment in (40, 90, 140):
-        crawl.kill_when(lambda: len(site.hits) >= moment, *arguments)  # noqa: B023
+        crawl.kill_after(moment, *arguments)
     crawl.run(*arguments)
     assert "WARNING: The" not in crawl.log
 
-    with (crawl.folder / "table.csv").open(encoding="utf-8-sig", newline="") as table:
-        assert Counter(row["name"] for row in csv.DictReader(table)) == once(*expected)
+    assert names_in(crawl.folder / "table.csv") == once(*expected)
     batches = [read_items(path) for path in (crawl.folder / "batches").iterdir()]
     assert sum(batches, Counter()) == once(*expected)
     assert all(1 <= batch.total() <= 7 for batch in batches)
@@ -51,23 +48,24 @@ def test_rows_go_on_under_a_header_that_they_fit(crawl):
 
 @pytest.fixture
 def killed(site, crawl):
-    """A crawl with one page done, and the item of another in its feed but not recorded."""
-    gate = threading.Event()
-    site.pages = {"/0": Page(["/1"]), "/1": Page(gate=gate)}
-    crawl.feed.write_text('{"name": "before"}\n')
-    crawl.kill_when(lambda: "/1" in site.log and crawl.queue("pending") == ["/1"])
-    gate.set()
+    """A crawl with one page done, and an item and a half in its feed that are not recorded."""
+    site.pages = {"/0": Page(["/1"])}
+    crawl.feed.write_text('{"name": "before"}')  # It is whole, and only lacks its line end.
+    crawl.kill_at("/1", SEENLOG_DURABILITY="sync")
+    assert crawl.items == once("before", "/0")
     with crawl.feed.open("a") as feed:
-        feed.write('{"name": "/1"}\n')
+        feed.write('{"name": "/1"}\n{"name": "/')
     return crawl
 
 
-def test_a_feed_is_cut_back_though_it_is_a_copy(killed):
+@pytest.mark.parametrize("arguments", [[], ["-o", "items.jsonl"]], ids=["as before", "respelt"])
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_feed_is_cut_back_though_it_is_a_copy(killed, arguments, is_shared):
     shutil.copy(killed.feed, killed.folder / "copy")
     (killed.folder / "copy").replace(killed.feed)
-    killed.run()
-    assert killed.items == once("before", "/0", "/1")
-    assert read_items(killed.folder / "items.jsonl.cut-1") == once("/1")
+    killed.run(*arguments, SEENLOG_SHARED=is_shared)
+    assert killed.items == once("before", "/0", "/1") and "were moved to" in killed.log
+    assert list(map(read_items, killed.folder.glob("items.jsonl.kept-*"))) == [once("/1")]
 
 
 @pytest.mark.parametrize("lines", [1, 50])
@@ -79,13 +77,14 @@ def test_a_shorter_or_other_file_is_never_cut_and_stops_the_run(killed, lines):
     assert killed.items == {"other": lines, "/1": 1}
 
 
-def test_a_feed_that_is_deleted_during_a_run_stops_it(site, crawl):
-    site.pages = {"/0": Page(["/1"]), "/1": Page(gate=threading.Event())}
-    process = crawl.start()
-    wait_until(lambda: crawl.items and crawl.queue("pending") == ["/1"])
+def test_a_feed_that_is_deleted_during_a_run_is_put_back_and_stops_it(site, crawl):
+    site.pages = {"/0": Page(["/1"])}
+    gate = site.hold("/1")
+    process = crawl.start_until(lambda: crawl.items and crawl.queue("pending") == ["/1"])
     crawl.feed.unlink()
-    site.pages["/1"].gate.set()
-    assert process.wait(TIMEOUT_SECONDS) == 1 and crawl.queue("pending") == ["/1"]
+    gate.set()
+    crawl.finish(process, exit_code=1)
+    assert crawl.queue("pending") == ["/1"] and crawl.items == once("/0")
 
 
 def test_what_others_add_after_a_clean_stop_stays(crawl):
@@ -118,11 +117,7 @@ def test_the_items_of_a_page_that_closes_the_spider_are_there_once(site, crawl):
 
 def test_an_item_is_exported_as_it_was_when_it_was_scraped(crawl):
     crawl.use_spider("""
-import asyncio, scrapy
-
-class Reusing(scrapy.Spider):
-    name = "reusing"
-
+class Reusing(spider.Plain, scrapy.Spider):
     async def start(self):
         yield {"name": "from start"}
         yield scrapy.Request(self.base)

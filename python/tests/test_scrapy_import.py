@@ -18,12 +18,11 @@ def lines(end):
     return b"".join(fingerprint.hex().encode() + end for fingerprint in FINGERPRINTS)
 
 
-def import_job(folder, contents=None):
+def import_job(crawl, contents=None, **options):
     if contents is not None:
-        (folder / "job").mkdir()
-        (folder / "job/requests.seen").write_bytes(contents)
-    command = [sys.executable, "-m", "seenlog.scrapy", "import", "job", "crawl.seen"]
-    return subprocess.run(command, cwd=folder, text=True, capture_output=True)
+        (crawl.folder / "job").mkdir()
+        (crawl.folder / "job/requests.seen").write_bytes(contents)
+    return crawl.tool("import", "job", "crawl.seen", **options)
 
 
 @pytest.mark.parametrize(
@@ -36,12 +35,9 @@ def import_job(folder, contents=None):
         pytest.param(RECORDS + b"\0\x14abc", 5, id="binary, torn fingerprint"),
     ],
 )
-def test_both_forms_are_read_and_a_torn_tail_is_reported(tmp_path, path, contents, torn_bytes):
-    result = import_job(tmp_path, contents)
-    assert result.returncode == 0, result.stderr
-    assert (
-        f"torn record of {torn_bytes} bytes" in result.stderr if torn_bytes else not result.stderr
-    )
+def test_both_forms_are_read_and_a_torn_tail_is_reported(crawl, path, contents, torn_bytes):
+    *warnings, _ = import_job(crawl, contents).splitlines()
+    assert f"torn record of {torn_bytes} bytes" in warnings[0] if torn_bytes else not warnings
     with Store(path) as store:
         assert all(store.contains_many(FINGERPRINTS)) and len(store) == len(FINGERPRINTS)
 
@@ -49,9 +45,8 @@ def test_both_forms_are_read_and_a_torn_tail_is_reported(tmp_path, path, content
 @pytest.mark.parametrize(
     ("contents", "cause"), [(None, "no requests.seen"), (lines(b"\n") + b"oops\n", "line 51")]
 )
-def test_bad_input_is_named_and_creates_no_store(tmp_path, path, contents, cause):
-    result = import_job(tmp_path, contents)
-    assert result.returncode == 1 and cause in result.stderr and not path.exists()
+def test_bad_input_is_named_and_creates_no_store(crawl, contents, cause):
+    assert cause in import_job(crawl, contents, exit_code=1) and not crawl.store.exists()
 
 
 def test_a_finished_job_goes_on_under_seenlog(site, crawl):
@@ -59,12 +54,10 @@ def test_a_finished_job_goes_on_under_seenlog(site, crawl):
     site.pages = {"/0": Page(["/1", "/2"])}
     crawl.use_stock_scheduler()
     crawl.run()
-    assert import_job(crawl.folder).stdout == "imported 2 fingerprints, 2 of them new\n"
+    assert import_job(crawl) == "imported 2 fingerprints, 2 of them new\n"
     site.pages["/0"].links.append("/3")
-    site.log.clear()
     crawl.settings = ours
-    crawl.run()
-    assert site.log == ["/0", "/3"]
+    assert crawl.fetches() == ["/0", "/3"]
 
 
 @pytest.mark.parametrize("killed", [False, True])
@@ -75,9 +68,7 @@ def test_a_job_with_pending_requests_is_refused(site, crawl, killed):
         crawl.kill_when(lambda: len(site.log) > 30)
     else:
         crawl.run(CLOSESPIDER_PAGECOUNT=30)
-    result = import_job(crawl.folder)
-    assert result.returncode == 1 and "pending requests" in result.stderr
-    assert not crawl.store.exists()
+    assert "pending requests" in import_job(crawl, exit_code=1) and not crawl.store.exists()
 
 
 def mark(folder, *lists, **options):
@@ -91,8 +82,7 @@ def test_a_list_that_was_crawled_before_is_not_fetched(site, crawl):
     (crawl.folder / "old.gz").write_bytes(gzip.compress(old.encode("utf-16")))
     marked = mark(crawl.folder, "old.gz", "-", input=f"{site.base}/3\n{site.base}/1\n")
     assert marked.stdout == "marked 4 URLs, 3 of them new\n", marked.stderr
-    crawl.run()
-    assert site.log == ["/0", "/4"]
+    assert crawl.fetches() == ["/0", "/4"]
 
 
 def test_a_list_with_a_line_that_is_no_url_marks_nothing(tmp_path, path):

@@ -1,18 +1,15 @@
 """A site that is away costs no page, and only pages count as done."""
 
 import json
-import threading
 
 import pytest
-from harness import TIMEOUT_SECONDS, Page, Site, once, wait_until
-
-from seenlog import Store
+from harness import Page, Site, once, wait_until
 
 PAGES = [f"/{n}" for n in range(1, 18)]
 
 
 def done(crawl):
-    with Store(crawl.settings["SEENLOG_DIR"], read_only=True) as store:
+    with crawl.reader() as store:
         return store.stats()["done"]
 
 
@@ -25,7 +22,7 @@ def test_a_site_that_fails_every_page_is_probed_until_it_is_back(site, crawl, co
     assert len(site.log) < 2 * len(PAGES)
     for page in site.pages.values():
         page.statuses.clear()
-    assert process.wait(TIMEOUT_SECONDS) == 0, crawl.log
+    crawl.finish(process)
     assert crawl.items == once("/0", *PAGES) and done(crawl) == 18
 
 
@@ -36,34 +33,30 @@ def test_an_outage_does_not_park_the_only_page_in_the_queue(site, crawl):
     assert crawl.items == once("/0", "/1") and crawl.queue("failed") == ["/bad"]
 
 
-def test_a_site_that_stays_away_is_named_and_the_same_line_resumes(site, crawl):
-    site.pages = {"/0": Page(PAGES, headers={"Connection": "close"}, gate=threading.Event())}
-    settings = {"ROBOTSTXT_OBEY": True, "SEENLOG_MAX_OUTAGE": 1}
+def test_a_site_that_stays_away_is_named_and_the_same_line_resumes(site, crawl, command):
+    site.pages = {"/0": Page(PAGES, headers={"Connection": "close"})}
+    gate, settings = site.hold("/0"), {"ROBOTSTXT_OBEY": True, "SEENLOG_MAX_OUTAGE": 1}
     site.pages["/robots.txt"] = Page(headers={"Connection": "close"})
-    process = crawl.start(**settings)
-    wait_until(lambda: "/0" in site.log)
+    process = crawl.start_until(lambda: "/0" in site.log, **settings)
     site.shutdown()
     site.socket.close()
-    site.pages["/0"].gate.set()
-    assert process.wait(TIMEOUT_SECONDS) == 1 and "Gave up waiting for 127.0.0.1" in crawl.log
+    gate.set()
+    assert process.wait() == 1 and "Gave up waiting for 127.0.0.1" in crawl.log
     assert crawl.queue("pending") == sorted(PAGES) and crawl.queue("failed") == []
 
     # Its robots.txt cannot be fetched at first either, and must bind once it can.
-    process = crawl.start(ROBOTSTXT_OBEY=True)
-    wait_until(lambda: "Error downloading" in crawl.log)
-    with Site(site.server_port) as again:
-        again.pages = {"/robots.txt": Page(body="User-agent: *\nDisallow: /9")}
-        assert process.wait(TIMEOUT_SECONDS) == 0, crawl.log
+    process = crawl.start_until(lambda: "rests for" in crawl.log, ROBOTSTXT_OBEY=True)
+    again = Site(site.server_port)
+    again.pages = {"/robots.txt": Page(body="User-agent: *\nDisallow: /9")}
+    with again:
+        command("host", crawl.store, "127.0.0.1", "--resume")  # Now all wait for it at once.
+        crawl.finish(process)
     assert crawl.items == once("/0", *(set(PAGES) - {"/9"}))
 
 
 def test_an_errback_hears_of_a_dead_link(site, crawl):
     crawl.use_spider("""
-import json, scrapy
-
-class Checker(scrapy.Spider):
-    name = "checker"
-
+class Checker(spider.Plain, scrapy.Spider):
     async def start(self):
         yield scrapy.Request(json.loads(self.starts)[0], errback=self.dead)
 
@@ -76,11 +69,8 @@ class Checker(scrapy.Spider):
     assert crawl.items == once("dead") and crawl.queue("pending") == []
 
 
-@pytest.mark.parametrize("where", ["folder", "shared", "fleet"])
-def test_retries_and_redirects_do_not_count_as_done(site, crawl, request, where):
-    if where == "fleet":
-        crawl.settings["SEENLOG_DIR"] = request.getfixturevalue("server").address
-    crawl.settings["SEENLOG_SHARED"] = where == "shared"
+@pytest.mark.parametrize("shared", ["alone", "folder", "fleet"], indirect=True)
+def test_retries_and_redirects_do_not_count_as_done(site, crawl, shared):
     site.pages = {
         "/0": Page(["/busy", "/moved", "/back", {"url": "/own", "errback": True}, "/changed"]),
         "/busy": Page(statuses=[503, 503]),
@@ -92,6 +82,7 @@ def test_retries_and_redirects_do_not_count_as_done(site, crawl, request, where)
     middlewares = json.dumps({"spider.ChangesRetries": 560})
     crawl.run(DOWNLOADER_MIDDLEWARES=middlewares, CONCURRENT_REQUESTS=1)
     assert crawl.items == once("/0", "/busy", "/new", "/own", "/changed") and done(crawl) == 5
+    assert crawl.queue("failed") == []
 
 
 def test_a_cached_failure_does_not_park_a_page_again(site, crawl, command):

@@ -1,9 +1,7 @@
 """Where nothing goes wrong, the scheduler does as Scrapy's own does."""
 
-import threading
-
 import pytest
-from harness import TIMEOUT_SECONDS, Page, generate, wait_until
+from harness import Page, generate
 
 from seenlog import Store
 
@@ -34,12 +32,12 @@ def test_fetches_stats_and_logs_equal_the_stock_schedulers(site, crawl):
 def test_order_is_priority_then_age_with_start_requests_last(site, crawl, settings, ties):
     crawl.starts = ["/0", "/s1", "/s2", "/s3"]
     links = [{"url": "/low", "priority": -1}, "/a", {"url": "/high", "priority": 1 << 40}, "/b"]
-    site.pages = {"/0": Page(links), "/s1": Page(gate=threading.Event())}
-    process = crawl.start(CONCURRENT_REQUESTS=1, **settings)
+    site.pages = {"/0": Page(links)}
     # The engine takes its next request before it runs the callback.
-    wait_until(lambda: crawl.items)
-    site.pages["/s1"].gate.set()
-    process.wait(TIMEOUT_SECONDS)
+    gate = site.hold("/s1")
+    process = crawl.start_until(lambda: crawl.items, CONCURRENT_REQUESTS=1, **settings)
+    gate.set()
+    crawl.finish(process)
     assert site.log == ["/0", "/s1", "/high", *ties, "/s2", "/s3", "/low"]
 
 
@@ -47,14 +45,14 @@ def test_a_busy_host_does_not_fill_the_download_slots(site, crawl):
     def link(name, slot, priority=0):
         return {"url": name, "meta": {"download_slot": slot}, "priority": priority}
 
-    gate = threading.Event()
-    site.pages = {f"/slow/{n}": Page(gate=gate) for n in range(40)}
+    gate = site.hold(*(f"/slow/{n}" for n in range(40)))
     site.pages["/0"] = Page([link(name, "slow", 9) for name in site.pages] + [link("/1", "quick")])
     site.pages |= {f"/{n}": Page([link(f"/{n + 1}", "quick")]) for n in range(1, 10)}
-    process = crawl.start(CONCURRENT_REQUESTS=8, CONCURRENT_REQUESTS_PER_DOMAIN=2)
-    wait_until(lambda: "/10" in site.log)
+    process = crawl.start_until(
+        lambda: "/10" in site.log, CONCURRENT_REQUESTS=8, CONCURRENT_REQUESTS_PER_DOMAIN=2
+    )
     gate.set()
-    assert process.wait(TIMEOUT_SECONDS) == 0 and len(crawl.items) == 51
+    assert process.wait() == 0 and len(crawl.items) == 51
 
 
 def test_keys_come_from_the_fingerprinter_and_a_change_is_refused(site, crawl):
@@ -91,9 +89,7 @@ def test_the_scheduler_works_without_asyncio(site, crawl):
         TWISTED_REACTOR="twisted.internet.selectreactor.SelectReactor",
         FORCE_CRAWLER_PROCESS=True,
     )
-    with Store(crawl.store) as store:
-        assert [entry.url for entry in store.failed()] == [f"{site.base}/0"]
-    assert set(crawl.items) == {"/0", "/1"}
+    assert crawl.queue("failed") == ["/0"] and set(crawl.items) == {"/0", "/1"}
 
 
 def test_the_dupefilter_alone_filters_across_runs_or_within_one(site, crawl):

@@ -3,7 +3,6 @@
 import json
 import os
 import sqlite3
-import threading
 from collections import Counter
 from contextlib import closing
 
@@ -13,7 +12,7 @@ from harness import Page, generate, once, read_items, wait_until
 KILLS = int(os.environ.get("SEENLOG_TEST_KILLS", 3))
 
 PROJECT = """
-import json, sqlite3, scrapy
+import sqlite3
 
 class ToFile:
     def open_spider(self):
@@ -95,25 +94,10 @@ def rows(crawl):
 
 
 @pytest.fixture
-def project(crawl):
+def project(site, crawl):
+    site.pages = {"/0": Page(["/1"]), "/1": Page(["/2"])}
     crawl.use_spider(PROJECT)
     return crawl
-
-
-@pytest.fixture
-def kill_after_two(site, project):
-    """Returns a function that leaves two pages done, and a third to fetch."""
-    gate = threading.Event()
-    site.pages = {"/0": Page(["/1"]), "/1": Page(["/2"]), "/2": Page(gate=gate)}
-
-    def kill(pipeline):
-        project.kill_when(
-            lambda: "/2" in site.log and project.queue("pending") == ["/2"],
-            ITEM_PIPELINES=pipelines(pipeline),
-        )
-        gate.set()
-
-    return kill
 
 
 def test_a_project_with_a_login_and_a_database_ends_as_if_it_was_never_killed(site, project):
@@ -148,27 +132,28 @@ def test_a_project_with_a_login_and_a_database_ends_as_if_it_was_never_killed(si
 
 
 def test_a_hook_bounds_what_is_sent_again(site, project):
-    site.pages = {"/0": Page(["/1"]), "/1": Page(redirect="/2", gate=threading.Event())}
-    site.pages["/2"] = Page(gate=threading.Event())
-    process = project.start(ITEM_PIPELINES=pipelines("Flushing"))
-    wait_until(lambda: site.log and rows(project))
-    site.pages["/1"].gate.set()
+    site.pages = {"/0": Page(["/1"]), "/1": Page(redirect="/2")}
+    first, second = site.hold("/1"), site.hold("/2")
+    process = project.start_until(
+        lambda: site.log and rows(project), ITEM_PIPELINES=pipelines("Flushing")
+    )
+    first.set()
     wait_until(lambda: "/2" in site.log)
     process.kill()
     process.wait()
-    site.pages["/2"].gate.set()
+    second.set()
     project.run(ITEM_PIPELINES=pipelines("Flushing"))
     assert rows(project) == once("/0", "/2") and not any((project.store / "items").iterdir())
 
 
-def test_a_row_that_the_database_has_already_is_no_error(project, kill_after_two):
-    kill_after_two("Unique")
+def test_a_row_that_the_database_has_already_is_no_error(project):
+    project.kill_at("/2", ITEM_PIPELINES=pipelines("Unique"))
     project.run(ITEM_PIPELINES=pipelines("Unique"))
     assert rows(project) == once("/0", "/1", "/2") and "ERROR" not in project.log
 
 
-def test_items_are_kept_until_a_run_has_stored_them(project, kill_after_two, command):
-    kill_after_two("ToDatabase")
+def test_items_are_kept_until_a_run_has_stored_them(project, command):
+    project.kill_at("/2", ITEM_PIPELINES=pipelines("ToDatabase"))
     project.run(ITEM_PIPELINES=pipelines("Down"), exit_code=1)
     assert "2 items of a killed run raised" in project.log
     command("retry", project.store)

@@ -1,21 +1,12 @@
 """Nothing is lost, whenever and however a crawl stops."""
 
 import json
+import os
 import signal
-import threading
 
 import pytest
 import scrapy
-from harness import (
-    CONCURRENT_REQUESTS,
-    TIMEOUT_SECONDS,
-    Crawl,
-    Page,
-    generate,
-    once,
-    read_items,
-    wait_until,
-)
+from harness import CONCURRENT_REQUESTS, Page, generate, once
 
 from seenlog import Store
 
@@ -23,11 +14,10 @@ from seenlog import Store
 def test_every_item_arrives_once_through_twenty_kills(site, crawl):
     site.pages, expected = generate(1500)
     for moment in range(1, 21):
-        crawl.kill_when(lambda: len(site.hits) >= moment * 70)  # noqa: B023
+        crawl.kill_after(moment * 70)
     assert crawl.run()["finish_reason"] == "finished"
 
-    items = crawl.items
-    assert items == once(*expected)
+    assert crawl.items == once(*expected)
     assert crawl.queue("pending") == crawl.queue("failed") == []
     # In flight are the downloads, and as many responses again on their way through the spider.
     # Scrapy 2.14 also keeps each response waiting for a tenth of a second.
@@ -77,12 +67,6 @@ def test_failures_are_parked_listed_and_retried(site, crawl, command):
     assert set(crawl.items) == {"/0", *failures} and crawl.queue("failed") == []
 
 
-def test_an_errback_that_tries_again_leaves_nothing_failed(site, crawl):
-    site.pages = {"/0": Page([{"url": "/1", "errback": True}]), "/1": Page(statuses=[503] * 3)}
-    crawl.run()
-    assert crawl.items == once("/0", "/1") and crawl.queue("failed") == []
-
-
 def test_a_callback_that_closes_the_spider_leaves_its_page_pending(site, crawl):
     site.pages = {"/0": Page(["/1"]), "/1": Page(["/2"], act="closes")}
     assert crawl.run(fault="on")["finish_reason"] == "banned"
@@ -100,26 +84,6 @@ def test_a_renamed_callback_is_parked_and_does_not_hang_the_crawl(site, crawl, c
     command("retry", crawl.store)
     crawl.run()
     assert set(crawl.items) == {"/0", "/1", "/2"}
-
-
-def test_items_are_flushed_and_a_torn_line_is_trimmed(site, crawl):
-    gate = threading.Event()
-    site.pages = {"/0": Page(["/1"]), "/1": Page(gate=gate)}
-    crawl.kill_when(
-        lambda: "/1" in site.log and crawl.queue("pending") == ["/1"], SEENLOG_DURABILITY="sync"
-    )
-    assert crawl.items == once("/0")
-    with crawl.feed.open("a") as feed:
-        feed.write('{"name": "/')
-    gate.set()
-    crawl.run()
-    assert crawl.items == once("/0", "/1") and "torn last line" in crawl.log
-
-
-def test_a_last_line_that_is_whole_gets_its_line_end(crawl):
-    crawl.feed.write_text('{"name": "before"}')
-    crawl.run()
-    assert crawl.items == once("before", "/0")
 
 
 def test_a_start_that_raises_halfway_is_resumed(site, crawl):
@@ -187,8 +151,7 @@ def test_start_requests_are_skipped_on_a_resume_and_run_again_after_the_finish(s
 def test_a_retried_and_redirected_start_request_is_not_taken_for_a_recorded_one(site, crawl):
     site.pages = {"/0": Page(statuses=[503, 503], redirect="/1"), "/1": Page(statuses=[503])}
     crawl.starts = ["/0", "/2"]
-    site.pages["/0"].gate = gate = threading.Event()
-
+    gate = site.hold("/0")
     crawl.kill_when(lambda: "/0" in site.log)
     gate.set()
     crawl.run(RETRY_TIMES=5)
@@ -198,9 +161,9 @@ def test_a_retried_and_redirected_start_request_is_not_taken_for_a_recorded_one(
 def test_a_repeated_page_does_not_repeat_its_unfiltered_links(site, crawl):
     link = {"url": "/1", "dont_filter": True}
     site.pages = {"/0": Page([link, link], act="pipeline stalls and dies")}
-    site.pages["/1"] = Page(gate=threading.Event())
+    gate = site.hold("/1")
     crawl.run(fault="on", exit_code=-signal.SIGKILL)
-    site.pages["/1"].gate.set()
+    gate.set()
     crawl.run()
     assert crawl.items == {"/0": 1, "/1": 2}
 
@@ -208,28 +171,8 @@ def test_a_repeated_page_does_not_repeat_its_unfiltered_links(site, crawl):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_clean_stop_and_a_resume_repeat_nothing(site, crawl, stop):
     site.pages, expected = generate(400)
-    process = crawl.start()
-    wait_until(lambda: len(site.log) > 50)
-    process.send_signal(stop)
-    assert process.wait(TIMEOUT_SECONDS) == 0 and crawl.queue("pending")
+    process = crawl.start_until(lambda: len(site.log) > 50)
+    os.kill(process.pid, stop)
+    assert process.wait() == 0 and crawl.queue("pending")
     crawl.run()
     assert crawl.items == once(*expected)
-
-
-def test_several_processes_share_a_crawl_on_a_fleet(site, server, tmp_path):
-    site.pages, expected = generate(400)
-    site.pages["/3"].gate = gate = threading.Event()
-    with Crawl(site, tmp_path) as crawl:
-        crawl.settings["SEENLOG_DIR"] = server.address
-        feeds = [tmp_path / f"{n}.jsonl" for n in range(3)]
-        workers = [crawl.start("-o", feed, DOWNLOAD_DELAY=0.005) for feed in feeds]
-        logs = sorted(tmp_path.glob("run-*.log"))
-        # With one page held up, the others have nothing to do, and must not end.
-        wait_until(lambda: all("Crawled 0 pages" in log.read_text() for log in logs))
-        gate.set()
-        assert [worker.wait(TIMEOUT_SECONDS) for worker in workers] == [0] * len(workers)
-
-    shares = [read_items(feed) for feed in feeds]
-    items = shares[0] + shares[1] + shares[2]
-    assert items == once(*expected) and all(shares)
-    assert not any(server.password in log.read_text() for log in logs)

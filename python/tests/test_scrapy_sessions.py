@@ -1,13 +1,10 @@
 """A resume brings back the whole spider: its cookies, its login and its state."""
 
 import signal
-import threading
 import zlib
 
 import pytest
-from harness import TIMEOUT_SECONDS, Page, once, wait_until
-
-from seenlog import Store
+from harness import Page, once
 
 PAGES = [f"/private/{n}" for n in range(10)]
 LOGIN = {"url": "/login", "method": "POST", "body": "user=me"}
@@ -17,9 +14,8 @@ FIRST = {"seenlog_first": True}
 @pytest.fixture
 def login(site, crawl):
     """Serves ten pages behind a login, and returns a function that kills the crawl part-way."""
-    gate = threading.Event()
-    site.pages = {name: Page(cookie="id=1", gate=gate) for name in PAGES}
-    site.pages |= {name: Page(cookie="id=1") for name in PAGES[-3:]}
+    site.pages = {name: Page(cookie="id=1") for name in PAGES}
+    gate = site.hold(*PAGES[:-3])
     site.pages["/login user=me"] = Page(PAGES, headers={"Set-Cookie": "id=1"})
     crawl.starts = [LOGIN]
 
@@ -40,9 +36,7 @@ def test_a_session_outlives_a_kill_and_ends_with_its_crawl(site, crawl, login):
     crawl.run()
     assert crawl.items == once("/login user=me", *PAGES) and site.hits["/login user=me"] == 1
     crawl.starts = PAGES[:1]
-    site.log.clear()
-    crawl.run()
-    assert site.log == [PAGES[0], "/login user=me", PAGES[0]]
+    assert crawl.fetches() == [PAGES[0], "/login user=me", PAGES[0]]
 
 
 @pytest.mark.parametrize(
@@ -62,11 +56,7 @@ def test_pages_that_a_new_login_does_not_open_wait_for_the_next_run(
 
 
 USUAL_LOGIN = """
-import scrapy
-
-class Member(scrapy.Spider):
-    name = "member"
-
+class Member(spider.Plain, scrapy.Spider):
     async def start(self):
         yield scrapy.Request(self.base + "/", dont_filter=True)
 
@@ -84,7 +74,7 @@ def serve_members(site, session, links):
     site.pages |= {name: Page(cookie=session, refusal="/door?to=1") for name in links}
     site.pages |= {
         "/": Page(redirect="/door"),
-        "/door": Page(body=form, headers={"Content-Type": "text/html"}),
+        "/door": Page(body=form),
         "/enter clave=x": Page(redirect="/home", headers={"Set-Cookie": session}),
         "/home": Page(links, cookie=session, refusal="/door"),
     }
@@ -94,12 +84,11 @@ def serve_members(site, session, links):
 def test_the_usual_login_is_repeated_when_the_session_ends(site, crawl, settings):
     crawl.use_spider(USUAL_LOGIN)
     serve_members(site, "id=1", PAGES)
-    site.pages[PAGES[5]].gate = gate = threading.Event()
-    process = crawl.start(CONCURRENT_REQUESTS=1, **settings)
-    wait_until(lambda: PAGES[5] in site.log)
+    gate = site.hold(PAGES[5])
+    process = crawl.start_until(lambda: PAGES[5] in site.log, CONCURRENT_REQUESTS=1, **settings)
     serve_members(site, "id=2", PAGES)
     gate.set()
-    assert process.wait(TIMEOUT_SECONDS) == 0, crawl.log
+    crawl.finish(process)
     assert crawl.items == once("/home", *PAGES) and site.hits["/enter clave=x"] == 2
 
 
@@ -126,12 +115,11 @@ def test_a_marked_login_of_two_steps_runs_before_all_else_at_each_start(site, cr
     site.pages["/login user=me"].links = [{"url": "/home", "dont_filter": True}]
     site.pages["/home"] = Page(PAGES)
     crawl.starts = [{"url": "/form", "meta": FIRST}]
-    crawl.kill_when(lambda: "/home" in crawl.items and PAGES[0] in crawl.queue("pending"))
+    # Once all have come, no request of this run can pass for one of the next.
+    crawl.kill_when(lambda: "/home" in crawl.items and set(PAGES) <= set(site.log))
     expire_session(site)
     site.pages["/login user=me"].headers = {"Set-Cookie": "id=2"}
-    site.clear_log_after_kill()
-    crawl.run()
-    assert site.log[:2] == ["/form", "/login user=me"] and crawl.queue("failed") == []
+    assert crawl.fetches()[:2] == ["/form", "/login user=me"] and crawl.queue("failed") == []
     assert crawl.items == once("/form", "/login user=me", "/home", *PAGES)
 
 
@@ -155,14 +143,7 @@ def test_a_redirect_back_to_the_same_url_is_followed_within_the_limit(site, craw
 
 
 STATEFUL = """
-import os, signal, scrapy
-
-class Counting(scrapy.Spider):
-    name = "counting"
-
-    async def start(self):
-        yield scrapy.Request(self.base + "/0")
-
+class Counting(spider.Plain, scrapy.Spider):
     def parse(self, response):
         page = response.json()
         if page["act"] and self.fault:
@@ -177,14 +158,14 @@ class Counting(scrapy.Spider):
 @pytest.mark.parametrize("settings", [{"PADDING": 0}, {"PADDING": 100_000, "JOBDIR": "job"}])
 def test_the_spiders_state_outlives_a_kill(site, crawl, settings):
     crawl.use_spider(STATEFUL)
-    gate = threading.Event()
-    site.pages = {"/0": Page(["/1"]), "/1": Page(["/2"]), "/2": Page(act="dies", gate=gate)}
+    site.pages = {"/0": Page(["/1"]), "/1": Page(["/2"]), "/2": Page(act="dies")}
+    gate = site.hold("/2")
 
     def is_saved():
         if crawl.items.total() < 2:
             return False
-        with Store(crawl.store, read_only=True) as store:
-            return b"/0/1" in zlib.decompress(store.value("scrapy.state.counting"))
+        with crawl.reader() as store:
+            return b"/0/1" in zlib.decompress(store.value("scrapy.state.own"))
 
     crawl.kill_when(lambda: is_saved() and crawl.queue("pending") == ["/2"], **settings)
     gate.set()
@@ -205,14 +186,7 @@ def test_a_second_spider_is_refused_unless_they_mean_to_share(site, crawl):
 
 def test_a_list_that_is_handed_down_a_chain_is_whole_after_a_kill(site, crawl):
     crawl.use_spider("""
-import scrapy
-
-class Gathering(scrapy.Spider):
-    name = "gathering"
-
-    async def start(self):
-        yield scrapy.Request(self.base + "/0")
-
+class Gathering(spider.Plain, scrapy.Spider):
     def parse(self, response, names=()):
         names = [*names, response.json()["name"]]
         if links := response.json()["links"]:
@@ -220,9 +194,7 @@ class Gathering(scrapy.Spider):
         else:
             yield {"name": "".join(names)}
 """)
-    gate = threading.Event()
-    site.pages = {"/0": Page(["/1"]), "/1": Page(["/2"], gate=gate)}
-    crawl.kill_when(lambda: "/1" in site.log)
-    gate.set()
+    site.pages = {"/0": Page(["/1"]), "/1": Page(["/2"])}
+    crawl.kill_at("/1")
     crawl.run()
     assert crawl.items == once("/0/1/2")

@@ -1,34 +1,35 @@
 """Several processes on one crawl: on a fleet, or on a shared folder."""
 
-import threading
 import time
+from collections import Counter
 
 import pytest
-from harness import TIMEOUT_SECONDS, Page, generate, once, read_items, wait_until
+from harness import Page, generate, once, read_items, wait_until
 
 from seenlog import Store
 
 
-@pytest.fixture(params=["fleet", "folder"])
-def shared(request, crawl):
-    """The crawl, on a store that processes can share."""
-    if request.param == "fleet":
-        crawl.settings["SEENLOG_DIR"] = request.getfixturevalue("server").address
-    else:
-        crawl.settings["SEENLOG_SHARED"] = True
-    return crawl
-
-
 def start_together(crawl, count, **settings):
-    """Returns once each process has opened the store. A gate must keep them from ending."""
+    """One by one, so that the first is a shared folder's writer."""
     feeds = [crawl.folder / f"{n}.jsonl" for n in range(count)]
-    workers, logs = [], []
-    for feed in feeds:
-        workers.append(crawl.start("-o", feed, **settings))
-        logs.append(crawl.log_path)
-        # One by one, so that the first is a shared folder's writer.
-        wait_until(lambda: "Crawled 0 pages" in crawl.log)
-    return workers, feeds, logs
+    return [crawl.join("-o", feed, **settings) for feed in feeds], feeds
+
+
+def are_logs_clean(crawl):
+    logs = "".join(log.read_text() for log in crawl.folder.glob("run-*.log"))
+    return "hunter2" not in logs and "ERROR" not in logs
+
+
+@pytest.mark.parametrize("shared", ["fleet"], indirect=True)
+def test_several_processes_share_a_crawl(site, shared):
+    site.pages, expected = generate(400)
+    # With one page held up, the others have nothing to do, and must not end.
+    gate = site.hold("/3")
+    workers, feeds = start_together(shared, 3, DOWNLOAD_DELAY=0.005)
+    gate.set()
+    shared.finish(*workers)
+    shares = list(map(read_items, feeds))
+    assert sum(shares, Counter()) == once(*expected) and all(shares) and are_logs_clean(shared)
 
 
 @pytest.mark.parametrize("comes_back", [True, False])
@@ -36,9 +37,8 @@ def test_the_feeds_together_hold_each_item_once_though_a_process_is_killed(
     site, shared, comes_back
 ):
     site.pages, expected = generate(400)
-    site.pages["/0"].gate = first = threading.Event()
-    site.pages["/399"].gate = last = threading.Event()
-    workers, feeds, logs = start_together(shared, 2, CONCURRENT_REQUESTS_PER_DOMAIN=64)
+    first, last = site.hold("/0"), site.hold("/399")
+    workers, feeds = start_together(shared, 2, CONCURRENT_REQUESTS_PER_DOMAIN=64)
     first.set()
     wait_until(lambda: all(read_items(feed).total() > 10 for feed in feeds))
     workers[0].kill()
@@ -48,20 +48,19 @@ def test_the_feeds_together_hold_each_item_once_though_a_process_is_killed(
     if comes_back:
         workers += start_together(shared, 1, CONCURRENT_REQUESTS_PER_DOMAIN=64)[0]
     last.set()
-    assert all(worker.wait(TIMEOUT_SECONDS) == 0 for worker in workers)
+    shared.finish(*workers)
 
     assert read_items(feeds[0]) + read_items(feeds[1]) == once(*expected)
     assert feeds[0].read_text().endswith("}\n")
-    assert not any("hunter2" in log.read_text() or "ERROR" in log.read_text() for log in logs)
-    assert not list(shared.folder.glob(".*.seenlog"))
+    assert are_logs_clean(shared) and not list(shared.folder.glob(".*.seenlog"))
 
 
 def test_the_delay_and_the_limit_bind_all_processes_together(site, shared):
     pages = [f"/{n}" for n in range(1, 13)]
-    start, rest = threading.Event(), threading.Event()
-    site.pages = {"/0": Page(pages, gate=start)} | {name: Page(gate=rest) for name in pages}
+    site.pages = {"/0": Page(pages)}
+    start, rest = site.hold("/0"), site.hold(*pages)
     settings = {"DOWNLOAD_DELAY": 0.2, "CONCURRENT_REQUESTS_PER_DOMAIN": 3}
-    workers, _, _ = start_together(shared, 2, **settings)
+    workers, _ = start_together(shared, 2, **settings)
     start.set()
     wait_until(lambda: len(site.log) >= 4)
     time.sleep(0.6)
@@ -69,7 +68,7 @@ def test_the_delay_and_the_limit_bind_all_processes_together(site, shared):
 
     opened = time.monotonic()
     rest.set()
-    assert [worker.wait(TIMEOUT_SECONDS) for worker in workers] == [0, 0]
+    shared.finish(*workers)
     assert site.hits == once("/0", *pages)
     # None of the last nine can have been leased before a place was free.
     assert site.times[-1] - opened >= 8 * 0.2 - 0.05
@@ -77,7 +76,7 @@ def test_the_delay_and_the_limit_bind_all_processes_together(site, shared):
 
 def test_settings_become_the_stores_but_do_not_undo_steering(shared):
     def paces():
-        with Store(shared.settings["SEENLOG_DIR"], read_only=True) as store:
+        with shared.reader() as store:
             return [(host["delay"], host["per_host"]) for host in map(store.host, ("*", "a.test"))]
 
     slots = '{"a.test": {"concurrency": 32}}'
@@ -90,13 +89,12 @@ def test_settings_become_the_stores_but_do_not_undo_steering(shared):
 
 
 def test_two_processes_cannot_write_one_feed(site, shared):
-    site.pages["/0"] = Page(gate=threading.Event())
-    (first,), (feed,), _ = start_together(shared, 1)
-    wait_until(lambda: site.log)
-    assert shared.run("-o", feed, exit_code=1)["finish_reason"] == "seenlog_error"
-    assert "give each a file of its own" in shared.log
-    site.pages["/0"].gate.set()
-    assert first.wait(TIMEOUT_SECONDS) == 0 and read_items(feed) == once("/0")
+    gate = site.hold("/0")
+    first = shared.start_until(lambda: site.log)
+    assert shared.run(exit_code=1)["finish_reason"] == "seenlog_error"
+    assert "give each writer a file of its own" in shared.log
+    gate.set()
+    assert first.wait() == 0 and shared.items == once("/0")
 
 
 @pytest.mark.parametrize("reactor", [None, "twisted.internet.pollreactor.PollReactor"])
@@ -116,25 +114,13 @@ def test_requests_meet_the_same_ends_as_in_a_store_of_ones_own(site, crawl, serv
         store.change_rules(add=[("block", "*/trap")])
     stats = crawl.run(fault="on", SEENLOG_KEY_SCHEME="mine", exit_code=1)
     assert crawl.items == once("/0", "/1", "/new", "/huge", "/lambda", "/busy", "/raises")
-    counts = (
-        "dupefilter/filtered",
-        "scheduler/unserializable",
-        "seenlog/refused",
-        "seenlog/failed",
-    )
-    assert [stats[name] for name in counts] == [4, 2, 1, 1]
+    assert (stats["dupefilter/filtered"], stats["scheduler/unserializable"]) == (4, 2)
+    assert stats["seenlog/refused"] == stats["seenlog/failed"] == 1
     assert stats["dropped"] == 5 and stats["finish_reason"] == "finished"
 
 
 WATCHFUL = """
-import asyncio, os, scrapy, signal
-
-class Watchful(scrapy.Spider):
-    name = "watchful"
-
-    async def start(self):
-        yield scrapy.Request(self.base + "/0")
-
+class Watchful(spider.Plain, scrapy.Spider):
     def parse(self, response):
         page = response.json()
         if page["name"] == "/0":
@@ -155,11 +141,11 @@ def test_a_server_that_hangs_does_not_block_the_reactor(site, crawl, server):
 
 
 def test_a_server_that_is_gone_stops_the_crawl(site, crawl, server):
-    site.pages["/0"] = Page(["/1"], gate=threading.Event())
+    site.pages["/0"] = Page(["/1"])
+    gate = site.hold("/0")
     address = server.address.replace("#", "?retry_for=1#")
-    (process,), _, _ = start_together(crawl, 1, SEENLOG_DIR=address)
-    wait_until(lambda: site.log)
+    process = crawl.start_until(lambda: site.log, SEENLOG_DIR=address)
     server.stop()
-    site.pages["/0"].gate.set()
-    assert process.wait(TIMEOUT_SECONDS) == 1
+    gate.set()
+    assert process.wait() == 1
     assert "'finish_reason': 'seenlog_error'" in crawl.log and site.log == ["/0"]

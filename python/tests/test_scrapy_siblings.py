@@ -1,17 +1,12 @@
 """Requests that share an object give the items that they give under plain Scrapy."""
 
-import threading
-
 import pytest
 from harness import Page, once
 
 PARTS = [f"/part/{n}" for n in range(40)]
 
 GATHERING = """
-import scrapy
-
-class Gathering(scrapy.Spider):
-    name = "gathering"
+class Gathering(spider.Plain, scrapy.Spider):
     everything = []
 
     async def start(self):
@@ -38,11 +33,7 @@ class Gathering(scrapy.Spider):
 """
 
 READING = """
-import scrapy
-
-class Reading(scrapy.Spider):
-    name = "reading"
-
+class Reading(spider.Plain, scrapy.Spider):
     async def start(self):
         yield scrapy.Request(self.base + "/0", dont_filter=True)
 
@@ -58,10 +49,12 @@ class Reading(scrapy.Spider):
 @pytest.mark.parametrize("settings", [{}, {"SEENLOG_SHARED": True}])
 def test_a_list_that_siblings_fill_is_whole_even_after_a_kill(site, crawl, settings):
     crawl.use_spider(GATHERING)
-    gate = threading.Event()
-    site.pages = {"/0": Page([*PARTS]), PARTS[0]: Page(gate=gate)}
-    site.pages |= {PARTS[5]: Page(statuses=[503]), PARTS[6]: Page(redirect="/moved")}
-    site.pages["/b"] = Page(gate=gate)
+    site.pages = {
+        "/0": Page(PARTS),
+        PARTS[5]: Page(statuses=[503]),
+        PARTS[6]: Page(redirect="/moved"),
+    }
+    gate = site.hold(PARTS[0], "/b")
     crawl.kill_when(lambda: set(PARTS) <= set(site.log), **settings)
     gate.set()
     crawl.run(**settings)
@@ -70,13 +63,8 @@ def test_a_list_that_siblings_fill_is_whole_even_after_a_kill(site, crawl, setti
 
 def test_requests_that_only_read_what_they_share_are_stored_and_seen(site, crawl):
     crawl.use_spider(READING)
-    gate = threading.Event()
-    site.pages = {"/0": Page(PARTS), PARTS[20]: Page(gate=gate)}
-    crawl.kill_when(
-        lambda: PARTS[20] in site.log and crawl.queue("pending") == [PARTS[20]],
-        CONCURRENT_REQUESTS=2,
-    )
-    gate.set()
+    site.pages = {"/0": Page(PARTS)}
+    crawl.kill_at(PARTS[20], CONCURRENT_REQUESTS=2)
     site.log.clear()
     crawl.run()
     crawl.run()

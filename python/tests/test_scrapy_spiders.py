@@ -1,15 +1,11 @@
 """Scrapy's own kinds of spider, request and pipeline, each killed and resumed."""
 
-import threading
-
 import pytest
 from harness import Page, once
 
-HTML = {"Content-Type": "text/html"}
 LEAVES = [f"/leaf/{n}" for n in range(6)]
 
 HEAD = """
-import scrapy
 from scrapy.linkextractors import LinkExtractor
 
 class Base:
@@ -59,7 +55,7 @@ def index(site, source):
     if source is SITEMAP:
         urls = "".join(f"<url><loc>{site.base}{leaf}</loc></url>" for leaf in LEAVES)
         return Page(body=f"<urlset>{urls}</urlset>", headers={"Content-Type": "application/xml"})
-    return Page(body="".join(f'<a href="{leaf}">a</a>' for leaf in LEAVES), headers=HTML)
+    return Page(body="".join(f'<a href="{leaf}">a</a>' for leaf in LEAVES))
 
 
 @pytest.mark.parametrize(
@@ -73,16 +69,16 @@ def index(site, source):
 )
 def test_a_kill_loses_and_repeats_no_item(site, crawl, source, names, suffix):
     crawl.use_spider(HEAD + source)
-    gate = threading.Event()
     stalled = [name + suffix for name in names[:3]]
-    site.pages = {"/index": index(site, source)} | {name: Page(gate=gate) for name in stalled}
-    crawl.kill_when(
-        lambda: (
-            set(stalled) <= set(site.log)
-            and crawl.items.total() == 3
-            and len(crawl.queue("pending")) == 3
+    site.pages = {"/index": index(site, source)}
+    gate = site.hold(*stalled)
+
+    def is_half_done():
+        return set(stalled) <= set(site.log) and crawl.items.total() == 3 == len(
+            crawl.queue("pending")
         )
-    )
+
+    crawl.kill_when(is_half_done)
     gate.set()
     site.log.clear()
     crawl.run()

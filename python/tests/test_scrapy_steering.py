@@ -1,14 +1,11 @@
 """Hosts, rules and revisits, as a spider meets them."""
 
 import pickle
-import subprocess
-import sys
-import threading
 import time
 from email.utils import formatdate
 
 import pytest
-from harness import TIMEOUT_SECONDS, Page, once, wait_until
+from harness import Page, once, wait_until
 from scrapy.http import Response
 
 from seenlog import LockedError, Store
@@ -27,9 +24,7 @@ def test_a_crawl_ends_when_only_held_and_later_requests_are_left(site, crawl, co
     assert set(site.log) == {"/0", "/1", "/2"}
 
     command("host", crawl.store, "paused", "--resume")
-    site.log.clear()
-    crawl.run()
-    assert site.log == ["/paused"]
+    assert crawl.fetches() == ["/paused"]
 
 
 def test_rules_refuse_links_and_held_requests_do_not_stop_a_new_crawl(site, crawl, command):
@@ -42,16 +37,14 @@ def test_rules_refuse_links_and_held_requests_do_not_stop_a_new_crawl(site, craw
     site.log.clear()
     assert crawl.run()["seenlog/refused"] == 2
     assert "/2" in site.log and not {"/trap", "/deep"} & set(site.log)
-    site.log.clear()
-    crawl.run()
-    assert site.log == ["/0"] and crawl.queue("pending") == ["/trap"]
+    assert crawl.fetches() == ["/0"] and crawl.queue("pending") == ["/trap"]
 
 
 def test_retry_after_holds_the_whole_host_back_across_a_kill(site, crawl):
     site.pages = {"/0": Page(statuses=[429], headers={"Retry-After": "999999"})}
 
     def is_resting():
-        with Store(crawl.store, read_only=True) as store:
+        with crawl.reader() as store:
             return store.host("127.0.0.1")["until"] and store.host("127.0.0.1")["last_error"]
 
     crawl.kill_when(lambda: site.log and is_resting())
@@ -91,9 +84,7 @@ def test_a_revisit_comes_once_when_due_with_its_retries_afresh(site, crawl):
         (due,) = (entry for entry in store.revisits() if entry.url.endswith("/due"))
         meta = pickle.loads(due.payload)["meta"]
         assert meta["seenlog_visit"] == 1 and "retry_times" not in meta
-    site.log.clear()
-    crawl.run()
-    assert site.log == ["/0"] and len(crawl.queue("revisits")) == 3
+    assert crawl.fetches() == ["/0"] and len(crawl.queue("revisits")) == 3
 
 
 def test_a_page_that_is_due_is_fetched_and_retried_again(site, crawl):
@@ -112,21 +103,14 @@ def test_with_expiry_a_later_run_fetches_what_is_new_or_expired(site, crawl, sec
     site.pages = {"/0": Page(["/1"])}
     crawl.run(SEENLOG_EXPIRE_AFTER=seconds)
     site.pages["/0"].links.append("/new")
-    site.log.clear()
-    crawl.run()
-    assert sorted(site.log) == ["/0", *again, "/new"]
+    assert sorted(crawl.fetches()) == ["/0", *again, "/new"]
 
 
 def test_a_running_spider_is_steered(site, crawl, command):
     held = [{"url": path, "meta": {"download_slot": "later"}} for path in ("/a", "/b", "/trap")]
-    start, end = threading.Event(), threading.Event()
-    site.pages = {
-        "/0": Page(["/slow", "/refused", *held], gate=start),
-        "/slow": Page(gate=end),
-        "/refused": Page(statuses=[403]),
-    }
-    process = crawl.start()
-    wait_until(lambda: site.log)
+    site.pages = {"/0": Page(["/slow", "/refused", *held]), "/refused": Page(statuses=[403])}
+    start, end = site.hold("/0"), site.hold("/slow")
+    process = crawl.start_until(lambda: site.log)
     command("host", crawl.store, "later", "--pause")
     command("rules", crawl.store, "--block", "*/trap")
     start.set()
@@ -135,22 +119,16 @@ def test_a_running_spider_is_steered(site, crawl, command):
     assert command("drop", crawl.store, "*/b") == ["dropped 1 entry"]
     assert command("retry", crawl.store) == ["requeued 1 entry"]
     command("host", crawl.store, "later", "--resume")
-
-    def helper(name, path):
-        arguments = [sys.executable, "-m", "seenlog.scrapy", name, crawl.store, site.base + path]
-        return subprocess.check_output(arguments, text=True)
-
-    assert helper("push", "/pushed") == "enqueued 1 of 1\n"
+    assert crawl.tool("push", crawl.store, f"{site.base}/pushed") == "enqueued 1 of 1\n"
     wait_until(lambda: crawl.items == once("/0", "/a", "/refused", "/pushed"))
-    assert helper("forget", "/a") == "forgot 1 of 1\n"
-    assert "verdict      new" in helper("explain", "/a")
+    assert crawl.tool("forget", crawl.store, f"{site.base}/a") == "forgot 1 of 1\n"
+    assert "verdict      new" in crawl.tool("explain", crawl.store, f"{site.base}/a")
     end.set()
-    assert process.wait(TIMEOUT_SECONDS) == 0 and not {"/b", "/trap"} & set(site.log)
+    assert process.wait() == 0 and not {"/b", "/trap"} & set(site.log)
 
 
 def test_a_spider_that_does_not_listen_cannot_be_steered(site, crawl):
-    site.pages["/0"] = Page(gate=threading.Event())
-    crawl.start(SEENLOG_LISTEN=False)
-    wait_until(lambda: site.log)
+    site.hold("/0")
+    crawl.start_until(lambda: site.log, SEENLOG_LISTEN=False)
     with pytest.raises(LockedError):
         Store(crawl.store, shared=True)

@@ -1,51 +1,20 @@
 """Feeds that cannot be continued after a kill are written from the items kept with the store."""
 
-import bz2
-import csv
-import gzip
-import io
 import json
-import lzma
-import marshal
-import pickle
 import shutil
-import threading
 from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
-from harness import TIMEOUT_SECONDS, Page, generate, once, wait_until
+from harness import PACKINGS, READERS, Page, generate, names_in, once
 
-PACKINGS = {"gz": ("GzipPlugin", gzip), "bz2": ("Bz2Plugin", bz2), "xz": ("LZMAPlugin", lzma)}
 STORAGES = json.dumps({"remote": "spider.RemoteStorage"})
-
-
-def records(load, data):
-    file = io.BytesIO(data)
-    while file.tell() < len(data):
-        yield load(file)
-
-
-READERS = {
-    "json": json.loads,
-    "jsonl": lambda data: map(json.loads, data.splitlines()),
-    "csv": lambda data: csv.DictReader(io.StringIO(data.decode())),
-    "xml": lambda data: [{"name": item[0].text} for item in ElementTree.fromstring(data)],
-    "pickle": lambda data: records(pickle.load, data),
-    "marshal": lambda data: records(marshal.load, data),
-}
 
 
 def options_of(name):
     _, kind, *packings = name.split(".")
     plugins = [f"scrapy.extensions.postprocessing.{PACKINGS[each][0]}" for each in packings]
     return {"format": kind} | ({"postprocessing": plugins} if plugins else {})
-
-
-def names_in(path):
-    _, kind, *packings = path.name.split(".")
-    data = PACKINGS[packings[0]][1].decompress(path.read_bytes()) if packings else path.read_bytes()
-    return Counter(item["name"] for item in READERS[kind](data))
 
 
 def test_every_format_holds_each_item_once_through_kills_and_a_second_crawl(site, crawl):
@@ -59,11 +28,11 @@ def test_every_format_holds_each_item_once_through_kills_and_a_second_crawl(site
     feeds |= {"timed/%(batch_time)s": {"format": "json"}}
     arguments = ("-s", f"FEEDS={json.dumps(feeds)}", "-s", f"FEED_STORAGES={STORAGES}")
     for moment in (40, 80):
-        crawl.kill_when(lambda: len(site.hits) >= moment, *arguments)  # noqa: B023
+        crawl.kill_after(moment, *arguments)
     crawl.run(*arguments)
 
     # A kill between an item's write and its record leaves that item in a side file too.
-    side_files = set(crawl.folder.glob("[oO].*.cut-*"))
+    side_files = set(crawl.folder.glob("[oO].*.kept-*"))
     files = [*set(crawl.folder.glob("[oO].*")) - side_files, crawl.folder / "up.json"]
     assert len(files) == 2 * len(endings) + 1
     for path in files:
@@ -143,6 +112,15 @@ def test_items_outlive_an_upload_that_fails_and_a_store_without_them_is_refused(
     assert "is missing" in crawl.log and names_in(crawl.folder / "up.json") == once("/0", "/1")
 
 
+def test_a_backup_is_refused_beside_the_items_of_a_later_crawl(site, crawl, command):
+    crawl.run("-O", "a.json")
+    command("backup", crawl.store, backup := crawl.folder / "backup")
+    crawl.run("-O", "a.json")
+    (crawl.store / "items").rename(backup / "items")
+    crawl.run("-O", "a.json", SEENLOG_DIR=backup, exit_code=1)
+    assert "of another time" in crawl.log and names_in(crawl.folder / "a.json") == once("/0")
+
+
 def test_a_feed_on_a_full_disk_fails_the_run_and_its_page_stays_pending(crawl):
     crawl.run("-o", "/dev/full:jsonl", exit_code=1)
     assert "No space left" in crawl.log and crawl.queue("pending") == ["/0"]
@@ -150,11 +128,7 @@ def test_a_feed_on_a_full_disk_fails_the_run_and_its_page_stays_pending(crawl):
 
 def test_items_from_start_and_from_closed_are_there_once_whatever_they_hold(site, crawl):
     crawl.use_spider("""
-import scrapy
-
-class Odd(scrapy.Spider):
-    name = "odd"
-
+class Odd(spider.Plain, scrapy.Spider):
     async def start(self):
         yield {"name": "from start"}
         yield scrapy.Request(self.base + "/0")
@@ -168,44 +142,32 @@ class Odd(scrapy.Spider):
         send = self.crawler.signals.send_catch_log
         send(scrapy.signals.item_scraped, item=item, spider=self, response=None)
 """)
-    gate = threading.Event()
-    site.pages = {"/0": Page(["/1"]), "/1": Page(gate=gate)}
+    site.pages = {"/0": Page(["/1"])}
     arguments = ("-o", "a.xml", "-o", "a.csv")
-    crawl.kill_when(lambda: "/1" in site.log, *arguments)
-    gate.set()
+    crawl.kill_at("/1", *arguments)
     crawl.run(*arguments)
     expected = once("from start", "/0", "/1", "from closed")
     assert names_in(crawl.folder / "a.xml") == names_in(crawl.folder / "a.csv") == expected
     assert "<p>a</p>" in ElementTree.parse(crawl.folder / "a.xml").findtext("item/selector")
 
 
-@pytest.mark.parametrize("on_a_fleet", [False, True])
-def test_processes_that_share_a_crawl_each_get_their_own_items(site, crawl, request, on_a_fleet):
-    if on_a_fleet:
-        crawl.settings["SEENLOG_DIR"] = request.getfixturevalue("server").address
-    crawl.settings["SEENLOG_SHARED"] = True
+def test_processes_that_share_a_crawl_each_get_their_own_items(site, crawl, shared):
     site.pages, expected = generate(60)
-    site.pages["/59"].gate = gate = threading.Event()
+    gate = site.hold("/59")
     crawl.kill_when(lambda: len(site.hits) > 30, "-O", "a.json", CONCURRENT_REQUESTS=2)
-    second = crawl.start("-O", "b.json")
-    wait_until(lambda: "Crawled 0 pages" in crawl.log)
-    first = crawl.start("-O", "a.json")
-    wait_until(lambda: "Crawled 0 pages" in crawl.log)
+    workers = [crawl.join("-O", "b.json"), crawl.join("-O", "a.json")]
     gate.set()
-    assert [first.wait(TIMEOUT_SECONDS), second.wait(TIMEOUT_SECONDS)] == [0, 0]
+    crawl.finish(*workers)
     assert names_in(crawl.folder / "a.json") + names_in(crawl.folder / "b.json") == once(*expected)
 
 
 def test_the_feed_of_a_process_that_never_came_back_is_named_and_written_later(site, crawl):
     crawl.settings["SEENLOG_SHARED"] = True
-    site.pages = {"/0": Page(["/1"]), "/1": Page(gate=threading.Event())}
-    crawl.kill_when(lambda: "/1" in site.log and crawl.queue("pending") == ["/1"], "-O", "a.json")
-    site.pages["/1"].gate.set()
+    site.pages = {"/0": Page(["/1"])}
+    crawl.kill_at("/1", "-O", "a.json")
     crawl.run("-O", "b.json", exit_code=1)
     assert "items that are not yet in a.json" in crawl.log
     crawl.starts = []
     crawl.run("-O", "a.json")
-    assert [names_in(crawl.folder / name) for name in ("a.json", "b.json")] == [
-        {"/0": 1},
-        {"/1": 1},
-    ]
+    assert names_in(crawl.folder / "a.json") == once("/0")
+    assert names_in(crawl.folder / "b.json") == once("/1")

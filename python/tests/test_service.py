@@ -4,12 +4,14 @@ import logging
 import os
 import signal
 import threading
+import time
 
 import pytest
 
 from seenlog import Store
 
 A, B = "http://a.test/1", "http://a.test/2"
+PAGES = [f"http://site.test/{number}" for number in range(20)]
 
 
 def test_the_loop_outlasts_a_rest_and_ends_when_drained(location):
@@ -64,3 +66,28 @@ def test_retries_rests_and_parks_are_counted_and_logged(location, caplog):
         assert "seenlog_failed 1" in store.prometheus().splitlines()
     rest, park = (it for it in caplog.records if "a.test" in it.getMessage())
     assert (rest.levelname, park.levelname) == ("INFO", "WARNING") and "404" in park.getMessage()
+
+
+def test_a_loop_that_only_calls_fail_loses_no_page_to_a_short_outage(location):
+    with Store(location, backoff=0.01) as store:
+        store.push_many(PAGES)
+        store.complete(store.lease())
+        # Long enough to spend every attempt of every page, were the pages to take the blame.
+        outages, ends = [], time.monotonic() + 1
+        for lease in store.leases():
+            if len(outages) >= 5 and time.monotonic() > ends:
+                store.complete(lease)
+            else:
+                store.fail(lease, "connection refused")
+                outages.append(store.host("site.test")["outage"])
+        assert (store.stats()["done"], store.stats()["failed"]) == (len(PAGES), 0)
+        assert isinstance(outages[-1], float) and store.host("site.test")["outage"] is None
+
+
+def test_a_host_that_never_answered_stays_pending(location):
+    with Store(location, backoff=0.01) as store:
+        store.push_many(PAGES)
+        for lease in store.leases():
+            store.fail(lease, "connection refused")
+        host = store.host("site.test")
+        assert (host["state"], host["pending"], host["failed"]) == ("down", len(PAGES), 0)

@@ -1,12 +1,9 @@
 import math
 import signal
-import subprocess
-import sys
 import threading
-from contextlib import contextmanager
 
 import pytest
-from harness import TIMEOUT_SECONDS, wait_until
+from harness import TIMEOUT_SECONDS, running, wait_until
 
 import seenlog
 
@@ -37,18 +34,6 @@ def test_a_client_carries_on_when_its_writer_ends(path):
 def test_a_writer_that_does_not_listen_cannot_be_shared(path):
     with seenlog.Store(path, listen=False), pytest.raises(seenlog.LockedError, match="socket"):
         seenlog.Store(path, shared=True)
-
-
-@contextmanager
-def running(code, *arguments):
-    """A program that waits with `input()`, and so ends with its test, as its children do."""
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    command = [sys.executable, "-c", f"import os, sys, seenlog\n{code}", *arguments]
-    with subprocess.Popen(command, text=True, **pipes) as program:
-        try:
-            yield program
-        finally:
-            program.kill()
 
 
 FORKING = """

@@ -13,12 +13,6 @@ A1, A2, B1 = "https://a.test/1", "https://a.test/2", "https://b.test/1"
 HOUR = 3600
 
 
-@pytest.fixture
-def store(path):
-    with Store(path) as store:
-        yield store
-
-
 def from_now(seconds):
     return pytest.approx(time.time() + seconds, abs=300)
 
@@ -95,15 +89,14 @@ def test_a_revisit_its_payload_and_values_are_kept_together(path):
 
 
 @pytest.mark.parametrize(("changed", "interval"), [(True, 0.1), (False, 0.3)])
-def test_an_adaptive_revisit_follows_the_page(path, changed, interval):
-    with Store(path) as store:
-        store.push(A1)
-        store.complete(store.lease(), revisit=0.2)
-        time.sleep(0.21)
-        lease, before = store.lease(), time.time()
-        store.complete(lease, revisit=AdaptiveRevisit(changed=changed, least=0, most=HOUR))
-        (entry,) = store.revisits()
-        assert before + interval - 0.002 <= entry.not_before <= time.time() + interval
+def test_an_adaptive_revisit_follows_the_page(store, changed, interval):
+    store.push(A1)
+    store.complete(store.lease(), revisit=0.2)
+    time.sleep(0.21)
+    lease, before = store.lease(), time.time()
+    store.complete(lease, revisit=AdaptiveRevisit(changed=changed, least=0, most=HOUR))
+    (entry,) = store.revisits()
+    assert before + interval - 0.002 <= entry.not_before <= time.time() + interval
 
 
 def test_retry_takes_a_glob(store):

@@ -5,23 +5,16 @@ import json
 import logging
 import os
 import signal
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from harness import A, B, C, python
 
 import seenlog
 from seenlog import Store
-
-A, B, C = (f"https://example.com/{name}" for name in "abc")
-
-
-def python(code, *arguments):
-    command = [sys.executable, "-c", f"import os, sys, seenlog\n{code}", *arguments]
-    return subprocess.run(command, text=True, capture_output=True, timeout=120)
 
 
 def test_a_url_is_new_once_and_stays_seen(location):
@@ -46,9 +39,8 @@ def test_a_forgotten_url_is_new_again(location):
 @pytest.mark.parametrize(
     ("text", "raw"), [("é/☃", "é/☃".encode()), ("\udcff", b"\xff"), ("", b""), (" a\0", b" a\0")]
 )
-def test_text_is_keyed_by_its_utf8_bytes(path, text, raw):
-    with Store(path) as store:
-        assert store.add_many([text, raw, bytearray(raw)]) == [True, False, False]
+def test_text_is_keyed_by_its_utf8_bytes(store, text, raw):
+    assert store.add_many([text, raw, bytearray(raw)]) == [True, False, False]
 
 
 def test_a_batch_answers_as_a_set_does(path):
@@ -60,13 +52,12 @@ def test_a_batch_answers_as_a_set_does(path):
         assert len(store) == len(model)
 
 
-def test_a_batch_that_raises_marks_nothing(path):
-    with Store(path) as store:
-        with pytest.raises(TypeError, match="str or bytes, not NoneType"):
-            store.add_many([*map(str, range(20_000)), None])
-        with pytest.raises(TypeError, match="not a single one"):
-            store.add_many(A)
-        assert len(store) == 0
+def test_a_batch_that_raises_marks_nothing(store):
+    with pytest.raises(TypeError, match="str or bytes, not NoneType"):
+        store.add_many([*map(str, range(20_000)), None])
+    with pytest.raises(TypeError, match="not a single one"):
+        store.add_many(A)
+    assert len(store) == 0
 
 
 def test_the_command_opens_the_same_store(location, command):
@@ -80,10 +71,8 @@ def test_the_command_opens_the_same_store(location, command):
 
 
 def test_what_returned_survives_kill_9(path):
-    code = (
-        "s = seenlog.Store(sys.argv[1], durability='process'); s.add('a'); os.kill(os.getpid(), 9)"
-    )
-    assert python(code, path).returncode == -signal.SIGKILL
+    code = "s = seenlog.Store(sys.argv[1], durability='process'); s.add('a')"
+    assert python(f"{code}; os.kill(os.getpid(), 9)", path)[0] == -signal.SIGKILL
     with Store(path) as store:
         assert "a" in store
 
@@ -190,7 +179,7 @@ try:
 except OSError as error:
     print(type(error).__name__, error.errno, 'a' in store)
 """
-    assert python(code, path).stdout.split() == ["StorageError", str(errno.EFBIG), "False"]
+    assert python(code, path)[1].split() == ["StorageError", str(errno.EFBIG), "False"]
 
 
 def test_a_folder_that_is_replaced_stops_its_writer_and_is_left_alone(path, tmp_path):
@@ -233,9 +222,8 @@ assert store.stats()['leased'] == 1 and store.add('child')
 store.complete(lease)
 store.close()
 """
-    result = python(code, location)
-    assert result.returncode == 0, result.stderr
-    assert "forked" in result.stdout
+    exit_code, output, errors = python(code, location)
+    assert exit_code == 0 and "forked" in output, errors
     with Store(location) as store:
         assert len(store) == 2 and store.is_drained()
 

@@ -1,57 +1,12 @@
 """A crash-safe seen-set and frontier for long-running crawlers."""
 
-from seenlog._native import (
-    AdaptiveRevisit,
-    Entry,
-    IntBitmap,
-    Lease,
-    Md5Bitmap,
-    OutputFile,
-    Push,
-    Store,
-    __version__,
-)
-from seenlog.errors import (
-    ClosedError,
-    DamagedError,
-    Error,
-    FleetError,
-    ForkedError,
-    InvalidError,
-    LockedError,
-    MismatchError,
-    NotFoundError,
-    OutputError,
-    OverfullError,
-    ReplacedError,
-    StorageError,
-    TooLargeError,
-    UnsupportedError,
-)
-
-__all__ = [
-    "AdaptiveRevisit",
-    "ClosedError",
-    "DamagedError",
-    "Entry",
-    "Error",
-    "FleetError",
-    "ForkedError",
-    "IntBitmap",
-    "InvalidError",
-    "Lease",
-    "LockedError",
-    "Md5Bitmap",
-    "MismatchError",
-    "NotFoundError",
-    "OutputError",
-    "OutputFile",
-    "OverfullError",
-    "Push",
-    "ReplacedError",
-    "StorageError",
-    "Store",
-    "TooLargeError",
-    "UnsupportedError",
-    "__version__",
-]
+from seenlog._native import AdaptiveRevisit as AdaptiveRevisit
+from seenlog._native import Entry as Entry
+from seenlog._native import IntBitmap as IntBitmap
+from seenlog._native import Lease as Lease
+from seenlog._native import Md5Bitmap as Md5Bitmap
+from seenlog._native import OutputFile as OutputFile
+from seenlog._native import Push as Push
+from seenlog._native import Store as Store
+from seenlog._native import __version__ as __version__
+from seenlog.errors import *  # noqa: F403

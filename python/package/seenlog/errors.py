@@ -1,12 +1,10 @@
 """What seenlog raises. The extension module looks these classes up by name."""
 
-from collections.abc import Sequence
-
 
 class Error(Exception):
     """The base of every seenlog error."""
 
-    answers: Sequence[bool] = ()
+    answers: list[bool] | tuple[()] = ()
     """The failed call's answers for its first keys, which may be marked. Send the rest again."""
 
 

@@ -6,8 +6,10 @@
 //! that never finished, and is otherwise kept in a [`side_file`]. If the file itself loses bytes,
 //! the page list says which pages to [`refetch`].
 //!
-//! A [`tail`] does all that for one file, and [`file`] is its public face.
+//! A [`tail`] does all that for one file, and [`file`] is its public face. An [`appender`] leaves
+//! the record to its caller.
 
+mod appender;
 mod file;
 mod page_list;
 mod record;
@@ -17,6 +19,7 @@ mod tail;
 
 use std::path::{Path, PathBuf};
 
+pub use appender::Appender;
 pub use file::OutputFile;
 #[cfg(any(feature = "cli", feature = "crawl"))]
 pub use record::Bookmark;

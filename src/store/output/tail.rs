@@ -27,6 +27,8 @@ pub struct Tail {
     numbers: (u64, u64),
     /// Its permissions, which any copy of its bytes gets too.
     mode: u32,
+    /// Whether each append is made durable.
+    syncs: bool,
     end: Position,
     list: Option<PageList>,
     /// The last append, until the store is known to have recorded it.
@@ -40,33 +42,50 @@ impl Tail {
     /// Opens or creates a file, and cuts off what the store has not recorded.
     pub fn open(store: &Store, path: &Path) -> Result<Self> {
         let may_create = Record::read(store, path)?.is_none_or(|record| record.end.length == 0);
-        match store.disk().open_output(path, may_create) {
-            Ok(file) => Self::resume(store, file, path),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                let cause = "another writer has it open: give each writer a file of its own".into();
-                Err(Error::Output { path: path.into(), cause })
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound && !may_create => {
-                Err(missing(store, path))
-            }
-            Err(error) => Err(Error::io("open", path, error)),
-        }
+        Self::resume(store, Self::lock(store, path, may_create)?, path)
     }
 
-    /// Goes on with a file that [`Disk::open_output`] has opened.
-    pub fn resume(store: &Store, file: Box<dyn DiskFile>, path: &Path) -> Result<Self> {
+    /// Opens or creates a file of which the store has no record, and takes it as it is.
+    pub(super) fn open_whole(store: &Store, path: &Path, syncs: bool) -> Result<Self> {
+        let mut tail = Self { syncs, ..Self::new(store, Self::lock(store, path, true)?, path)? };
+        tail.end = tail.position(tail.file.size()?)?;
+        if syncs {
+            tail.file.sync()?;
+            sync_name(&*tail.disk, path)?;
+        }
+        Ok(tail)
+    }
+
+    fn lock(store: &Store, path: &Path, may_create: bool) -> Result<Box<dyn DiskFile>> {
+        store.disk().open_output(path, may_create).map_err(|error| match error.kind() {
+            ErrorKind::WouldBlock => {
+                let cause = "another writer has it open: give each writer a file of its own".into();
+                Error::Output { path: path.into(), cause }
+            }
+            ErrorKind::NotFound if !may_create => missing(store, path),
+            _ => Error::io("open", path, error),
+        })
+    }
+
+    fn new(store: &Store, file: Box<dyn DiskFile>, path: &Path) -> Result<Self> {
         let (disk, not_found) = (store.disk(), |error| Error::io("find", path, error));
-        let mut tail = Self {
+        Ok(Self {
             mode: file.mode().map_err(not_found)?,
             file: File::outside_store(file, path),
             whole_path: disk.anchor(path).map_err(not_found)?,
             numbers: disk.identify_busy(path).map_err(not_found)?.file,
             disk: disk.clone(),
+            syncs: true,
             end: Position::default(),
             list: None,
             unconfirmed: None,
             stop_cause: None,
-        };
+        })
+    }
+
+    /// Goes on with a file that [`Disk::open_output`] has opened.
+    pub fn resume(store: &Store, file: Box<dyn DiskFile>, path: &Path) -> Result<Self> {
+        let (disk, mut tail) = (store.disk(), Self::new(store, file, path)?);
         // Only now that the file is locked: its last writer may have gone on until a moment ago.
         let record = Record::read(store, path)?;
         let recorded = record.map_or(0, |record| record.end.length);
@@ -138,12 +157,17 @@ impl Tail {
         if is_closed && size > end.length {
             return self.keep_all(size);
         }
-        if is_unfinished {
-            self.file.truncate(end.length)?;
+        self.cut(end.length, size, is_unfinished)
+    }
+
+    /// Goes on from `length`. What lies past it is kept in a side file, unless it `is_ours`.
+    pub(super) fn cut(&mut self, length: u64, size: u64, is_ours: bool) -> Result<()> {
+        if is_ours {
+            self.file.truncate(length)?;
         } else {
-            self.set_aside(end.length, size)?;
+            self.set_aside(length, size)?;
         }
-        self.end = self.position(end.length)?;
+        self.end = self.position(length)?;
         Ok(())
     }
 
@@ -247,7 +271,7 @@ impl Tail {
         self.list.as_mut().map_or(Ok(()), |list| list.add(&append))?;
         self.unconfirmed = Some(append);
         // Even if the store does not sync: its record may reach the disk at any moment.
-        let written = self.file.write_all(bytes, self.end.length).and_then(|()| self.file.sync());
+        let written = self.file.write_all(bytes, self.end.length).and_then(|()| self.sync());
         if written.is_err() || self.file.size()? != length {
             // If this fails too, the next start does it.
             let _ = self.take_back(bytes);
@@ -257,6 +281,10 @@ impl Tail {
         }
         self.end = self.position(length)?;
         Record { end: self.end, is_closed: length >= full_bytes }.bookmark(self.path()).map(Some)
+    }
+
+    pub(super) fn sync(&self) -> Result<()> {
+        if self.syncs { self.file.sync() } else { Ok(()) }
     }
 
     /// Cuts off an append that failed, or that landed in the wrong place.
@@ -301,7 +329,6 @@ impl Tail {
         }
     }
 
-    #[cfg(feature = "crawl")]
     pub fn length(&self) -> u64 {
         self.end.length
     }
@@ -310,7 +337,7 @@ impl Tail {
         self.file.path()
     }
 
-    fn position(&self, length: u64) -> Result<Position> {
+    pub(super) fn position(&self, length: u64) -> Result<Position> {
         if length == 0 {
             return Ok(Position { length, fingerprint: xxh3_64(&self.numbers.1.to_le_bytes()) });
         }
@@ -319,7 +346,7 @@ impl Tail {
         let (start, end) = samples.split_at_mut(sample as usize);
         let read = self.file.read_up_to(start, 0)? + self.file.read_up_to(end, length - sample)?;
         if read < samples.len() {
-            return Err(Error::Output { path: self.path().into(), cause: cut_short(length) });
+            return Err(Error::Output { path: self.path().into(), cause: self.cut_short(length) });
         }
         Ok(Position { length, fingerprint: xxh3_64(&samples) })
     }
@@ -353,7 +380,7 @@ impl Tail {
         }
         let size = self.file.size()?;
         if size < length {
-            return Err(self.stop(cut_short(length)));
+            return Err(self.stop(self.cut_short(length)));
         }
         match self.disk.identify_busy(&self.whole_path) {
             Ok(found) if found.file == self.numbers => Ok(size),
@@ -399,13 +426,14 @@ impl Tail {
         self.stop_cause = Some(cause.clone());
         Error::Output { path: self.path().into(), cause }
     }
-}
 
-fn cut_short(length: u64) -> String {
-    format!(
-        "it was cut short while it was being written. Put its {length} bytes back, or else run \
-         again to fetch the pages that are gone"
-    )
+    fn cut_short(&self, length: u64) -> String {
+        let or = self
+            .list
+            .as_ref()
+            .map_or("", |_| ", or else run again to fetch the pages that are gone");
+        format!("it was cut short while it was being written. Put its {length} bytes back{or}")
+    }
 }
 
 /// The refusal of a file that is not there, though pages were saved to it.

@@ -7,20 +7,24 @@ import os
 import sys
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from functools import partial, wraps
+from typing import Any
 
 from seenlog._native import Entry, Lease
 from seenlog._native import Store as Inner
-from seenlog.aio._options import StoreOptions
-from seenlog.aio._waiting import awaited, result, wake
+from seenlog.aio._waiting import awaited, result, typed_like, wake
 from seenlog.errors import ClosedError
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
-# The library's log is delivered when a call returns, so a loop that waits comes back this often.
-WAIT_SLICE = 1.0
+def _listed(call: Callable[[Inner], Iterator[Entry]]) -> Callable[[Store], AsyncIterator[Entry]]:
+    @wraps(call)
+    async def listing(self: Store) -> AsyncIterator[Entry]:
+        entries = await result(call(self._inner))
+        while some := await result(self._inner._read_some(entries)):
+            for entry in some:
+                yield entry
+
+    return listing
 
 
 class Store:
@@ -31,7 +35,8 @@ class Store:
     cancelled: it has then happened wholly, or not at all.
     """
 
-    def __init__(self, path: str | os.PathLike[str], **options: Unpack[StoreOptions]) -> None:
+    @typed_like(Inner)
+    def __init__(self, path: str | os.PathLike[str], **options: object) -> None:
         self._path, self._options = path, options
         self._opened: Inner | None = None
         self._closing: asyncio.Future[None] | None = None
@@ -88,27 +93,9 @@ class Store:
 
     async def leases(self, *, follow: bool = False) -> AsyncIterator[Lease]:
         """Waits for each entry in turn, until the crawl is drained. With `follow`, for ever."""
-        while (some := await result(self._inner._lease_once(1, WAIT_SLICE, follow))) is not None:
+        while (some := await result(self._inner._lease_once(follow))) is not None:
             if some:
                 yield some.pop()
-
-    def pending(self) -> AsyncIterator[Entry]:
-        """The entries that are neither done, failed nor waiting for a revisit."""
-        return self._list(Inner.pending)
-
-    def failed(self) -> AsyncIterator[Entry]:
-        """The entries that are parked as failed."""
-        return self._list(Inner.failed)
-
-    def revisits(self) -> AsyncIterator[Entry]:
-        """The entries that wait for a revisit, or for a first visit that was put off."""
-        return self._list(Inner.revisits)
-
-    async def _list(self, call: Callable[[Inner], Iterator[Entry]]) -> AsyncIterator[Entry]:
-        entries = await result(call(self._inner))
-        while some := await result(self._inner._read_some(entries)):
-            for entry in some:
-                yield entry
 
     add = awaited(Inner.add)
     add_many = awaited(Inner.add_many)
@@ -131,6 +118,9 @@ class Store:
     throttle = awaited(Inner.throttle)
     release = awaited(Inner.release)
     renew = awaited(Inner.renew)
+    pending = _listed(Inner.pending)
+    failed = _listed(Inner.failed)
+    revisits = _listed(Inner.revisits)
     retry_failed = awaited(Inner.retry_failed)
     host = awaited(Inner.host)
     set_host = awaited(Inner.set_host)

@@ -49,3 +49,10 @@ def awaited(
         return await result(method(self._inner, *arguments, **keywords))
 
     return call
+
+
+def typed_like(
+    _original: Callable[P, object],
+) -> Callable[[Callable[..., T]], Callable[Concatenate[Any, P], T]]:
+    """Tells type checkers that a method takes the arguments of another function."""
+    return lambda method: method

@@ -93,10 +93,8 @@ def act_on_requests(arguments: argparse.Namespace, location: str, settings: Sett
 
 
 def _fingerprinter(settings: Settings) -> RequestFingerprinterProtocol:
-    fingerprinter_class: type[RequestFingerprinterProtocol] = load_object(
-        settings["REQUEST_FINGERPRINTER_CLASS"]
-    )
-    return build_from_crawler(fingerprinter_class, Crawler(Spider, settings))
+    kind: type[RequestFingerprinterProtocol] = load_object(settings["REQUEST_FINGERPRINTER_CLASS"])
+    return build_from_crawler(kind, Crawler(Spider, settings))
 
 
 def _escape(text: str) -> str:

@@ -19,11 +19,11 @@ class Calls:
     backlog = 0
     """How many calls have no answer yet."""
 
-    async def ask(self, call: Callable[[], _T]) -> _T:
-        return call()
+    async def ask(self, call: Callable[..., _T], *arguments: object) -> _T:
+        return call(*arguments)
 
-    def tell(self, call: Callable[[], object]) -> None:
-        call()
+    def tell(self, call: Callable[..., object], *arguments: object) -> None:
+        call(*arguments)
 
     async def close(self, last_call: Callable[[], object] = lambda: None) -> None:
         """Waits for every call, and then makes the last, even if an earlier one has failed."""
@@ -41,11 +41,11 @@ class ThreadedCalls(Calls):
         self._run_on_reactor = _way_to_the_reactor()
         self._error: Exception | None = None
 
-    async def ask(self, call: Callable[[], _T]) -> _T:
-        return await self._submit(lambda: self._unless_broken(call))
+    async def ask(self, call: Callable[..., _T], *arguments: object) -> _T:
+        return await self._submit(lambda: self._unless_broken(call, *arguments))
 
-    def tell(self, call: Callable[[], object]) -> None:
-        answer = self._submit(lambda: self._unless_broken(call))
+    def tell(self, call: Callable[..., object], *arguments: object) -> None:
+        answer = self._submit(lambda: self._unless_broken(call, *arguments))
         report_errors(answer, self._on_error)
 
     async def close(self, last_call: Callable[[], object] = lambda: None) -> None:
@@ -70,11 +70,11 @@ class ThreadedCalls(Calls):
         self.backlog += 1
         return answer
 
-    def _unless_broken(self, call: Callable[[], _T]) -> _T:
+    def _unless_broken(self, call: Callable[..., _T], *arguments: object) -> _T:
         if self._error is not None:
             raise self._error
         try:
-            return call()
+            return call(*arguments)
         except Exception as error:
             self._error = error
             raise

@@ -6,7 +6,7 @@ from scrapy import Request, Spider
 from scrapy.utils.request import request_from_dict
 
 from seenlog import InvalidError
-from seenlog.scrapy._ticket import describe
+from seenlog.scrapy._log import describe
 
 PICKLE_PROTOCOL = 4
 VALUE_LIMIT_BYTES = 1 << 20
@@ -24,11 +24,6 @@ _OF_ONE_VISIT = (
 
 def encode(request: Request, spider: Spider) -> bytes:
     return pickle.dumps(request.to_dict(spider=spider), PICKLE_PROTOCOL)
-
-
-def encode_by_name(request: Request, callback: str | None) -> bytes:
-    """For a request that is made where there is no spider."""
-    return pickle.dumps(request.to_dict() | {"callback": callback}, PICKLE_PROTOCOL)
 
 
 def for_next_visit(payload: bytes) -> bytes:

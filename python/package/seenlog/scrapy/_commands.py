@@ -4,7 +4,6 @@ Scrapy keeps the command in no setting, and removes its name from `sys.argv`. Bu
 the stack until its spider has closed: in `shell`, on another thread's.
 """
 
-import logging
 import sys
 import traceback
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from types import FrameType
 from scrapy.commands import ScrapyCommand
 from scrapy.crawler import Crawler
 
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._log import logger
 
 _CRAWLING_COMMANDS = ("crawl", "runspider")
 

@@ -1,20 +1,16 @@
 """Keeps Scrapy's cookie jars in the store's values, so that a session outlives a kill."""
 
-import logging
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from http.cookiejar import Cookie
 
-from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http.cookies import CookieJar
 
-from seenlog import Store
 from seenlog.scrapy._codec import PICKLE_PROTOCOL
-from seenlog.scrapy._ticket import describe
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._log import describe, logger
+from seenlog.scrapy._run import Run
 
 _PREFIX = "scrapy.cookies."
 # A store holds few values, and a broad crawl meets many domains. A change rewrites one value.
@@ -27,8 +23,8 @@ _Place = tuple[Hashable, str]
 
 
 class Cookies:
-    def __init__(self, crawler: Crawler, store: Store, restore: bool) -> None:
-        self._store = store
+    def __init__(self, run: Run) -> None:
+        store = self._store = run.store
         self._changed: set[_Place] = set()
         self._value_of: dict[_Place, str] = {}
         self._pickles: defaultdict[str, dict[_Place, bytes]] = defaultdict(dict)
@@ -36,12 +32,12 @@ class Cookies:
         self._has_warned = False
         self._jars = _Jars(self._watch)
         for name, value in store.values().items():
-            if name.startswith(_PREFIX) and restore:
+            if name.startswith(_PREFIX) and run.round.is_resumed:
                 self._restore(name, value)
             elif name.startswith(_PREFIX):
                 store.remove_value(name)
         self._changed.clear()
-        if middleware := crawler.get_downloader_middleware(CookiesMiddleware):
+        if middleware := run.crawler.get_downloader_middleware(CookiesMiddleware):
             for key, jar in middleware.jars.items():
                 for cookie in jar:
                     self._jars[key].set_cookie(cookie)

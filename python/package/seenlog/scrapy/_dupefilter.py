@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
@@ -13,9 +12,8 @@ from scrapy.utils.misc import load_object
 
 from seenlog.scrapy._commands import is_trial
 from seenlog.scrapy._location import store_location
+from seenlog.scrapy._log import logger
 from seenlog.scrapy._settings import open_store
-
-logger = logging.getLogger("seenlog.scrapy")
 
 
 class DupeFilter(RFPDupeFilter):

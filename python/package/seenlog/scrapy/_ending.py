@@ -1,31 +1,25 @@
 """What a run leaves undone, and whether the next one is a new crawl."""
 
-import logging
-
-from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 
 from seenlog.scrapy._commands import fail_run
-from seenlog.scrapy._items import Items
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._feeds import Feeds
+from seenlog.scrapy._log import logger
+from seenlog.scrapy._run import Run
 
 _NAMED_HOSTS = 10
 
 
-async def end_run(
-    crawler: Crawler, items: Items, is_idle: bool, start_error: Exception | None
-) -> None:
-    assert crawler.stats is not None
-    store, ask = items.store, items.calls.ask
+async def end_run(run: Run, feeds: Feeds, is_idle: bool) -> None:
+    crawler, store, ask, start_error = run.crawler, run.store, run.ask, run.engine.start_error
     stats = await ask(store.stats)
     hosts = await ask(store.hosts) if stats["held"] else []
     down = [host for host in hosts if host["state"] == "down"]
     # A dead link must not make every later run a resume, but a site that is away is waited for.
     is_waiting = any(host["done"] or not stats["done"] for host in down)
     if is_idle and start_error is None and not is_waiting and await ask(store.is_drained):
-        await ask(items.round.finish)
-        await items.feeds.clear_up()
+        await ask(run.round.finish)
+        await feeds.clear_up()
 
     if start_error is not None and not isinstance(start_error, CloseSpider):
         fail_run(crawler, "start() raised. Mend it, and run the spider again to resume")
@@ -50,7 +44,7 @@ async def end_run(
         "`seenlog retry STORE` puts them back"
     )
     if stats["failed"] > stats["done"] or (
-        stats["failed"] and crawler.stats.get_value("seenlog/failed")
+        stats["failed"] and run.stats.get_value("seenlog/failed")
     ):
         fail_run(crawler, parked)
     elif stats["failed"]:

@@ -5,6 +5,7 @@ failed for good, or that a callback closed the spider. Nor can a middleware say 
 it would need a setting of its own. So a few methods are observed, and the start requests.
 """
 
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
@@ -19,8 +20,8 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from seenlog import UnsupportedError
-from seenlog.scrapy._first import is_first
-from seenlog.scrapy._ticket import Ticket, describe
+from seenlog.scrapy._log import describe
+from seenlog.scrapy._ticket import Ticket, is_first
 
 _PRIVATE_PARTS = (
     "_slot.inprogress",
@@ -37,12 +38,15 @@ _PRIVATE_PARTS = (
     "close_spider_async",
 )
 _PLACES_WITHOUT_A_LIMIT = 64
+# A `start()` that waits for something before its first request must not stall a resume for good.
+_PATIENCE_SECONDS = 5
 
 
 class EngineWatch:
     def __init__(self, crawler: Crawler) -> None:
         self._engine: Any = crawler.engine
         _require_private_parts(self._engine)
+        self.close_spider = self._engine.close_spider_async
         # Keyed by identity: retries and redirects copy `meta`, so nothing can be kept there.
         self._tickets: dict[Request, Ticket] = {}
         self._results: dict[Response | Failure, Ticket] = {}
@@ -51,8 +55,9 @@ class EngineWatch:
         # The engine schedules a request in the same turn in which it is observed.
         self._last_output: tuple[object, Ticket | None] = (None, None)
         self._last_start: object = None
-        self.may_start_yield_first = self._engine._start is not None
+        self._may_yield_first = self._engine._start is not None
         """True until `start()` ends, or yields a request that is not marked to run first."""
+        self._deadline: float | None = None
         self.start_error: Exception | None = None
         """In older versions of Scrapy, nothing else tells that `start()` did not reach its end."""
         self._on_download: Callable[[Ticket, Any], None] = lambda ticket, result: None
@@ -92,6 +97,10 @@ class EngineWatch:
     @property
     def has_started_all(self) -> bool:
         return self._engine._start is None
+
+    def may_start_yield_first(self) -> bool:
+        self._deadline = self._deadline or time.monotonic() + _PATIENCE_SECONDS
+        return self._may_yield_first and time.monotonic() < self._deadline
 
     async def download(self, request: Request) -> Response:
         """Fetches a request that is no page of the crawl."""
@@ -200,13 +209,13 @@ class EngineWatch:
             async for output in start:
                 self._last_start = output
                 if isinstance(output, Request) and not is_first(output):
-                    self.may_start_yield_first = False
+                    self._may_yield_first = False
                 yield output
         except Exception as error:
             self.start_error = error
             raise
         finally:
-            self.may_start_yield_first = False
+            self._may_yield_first = False
 
 
 def _require_private_parts(engine: object) -> None:

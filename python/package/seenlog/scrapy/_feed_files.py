@@ -1,13 +1,9 @@
 """What kind of feed a slot is, and how to go on in a file that has something in it already."""
 
 import csv
-import itertools
-import json
-import logging
-import mmap
+import hashlib
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,14 +19,9 @@ from scrapy.extensions.feedexport import FeedSlot, FileFeedStorage, StdoutFeedSt
 from scrapy.extensions.postprocessing import Bz2Plugin, GzipPlugin, LZMAPlugin
 from scrapy.utils.misc import load_object
 
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._log import logger
 
 _RECORD_EXPORTERS = (JsonLinesItemExporter, PickleItemExporter, MarshalItemExporter)
-
-
-def is_a(slot: FeedSlot, exporter: type) -> bool:
-    actual = slot.exporters[slot.format]
-    return isinstance(actual, type) and issubclass(actual, exporter)
 
 
 def regular_file(slot: FeedSlot) -> Path | None:
@@ -57,10 +48,12 @@ def is_timed(slot: FeedSlot) -> bool:
 
 def can_be_continued(slot: FeedSlot) -> bool:
     """Whether it is whole after every item, and each run adds to it."""
-    options = slot.feed_options
+    options, exporter = slot.feed_options, slot.exporters[slot.format]
+    is_plain_file = type(slot.storage).open is FileFeedStorage.open
     return (
-        (is_a(slot, JsonLinesItemExporter) or is_a(slot, CsvItemExporter))
-        and (is_stream(slot) or (regular_file(slot) is not None and not options.get("overwrite")))
+        isinstance(exporter, type)
+        and issubclass(exporter, JsonLinesItemExporter | CsvItemExporter)
+        and (is_stream(slot) or (is_plain_file and not options.get("overwrite")))
         and not options["batch_item_count"]
         and "postprocessing" not in options
     )
@@ -99,51 +92,9 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def cut(path: Path, length: int) -> None:
-    """Keeps what it cuts in a file beside the feed: another program may have written it."""
-    names = (path.with_name(f"{path.name}.cut-{number}") for number in itertools.count(1))
-    aside = next(name for name in names if not name.exists())
-    with path.open("r+b") as file, aside.open("xb") as tail:
-        shutil.copymode(path, aside)
-        file.seek(length)
-        shutil.copyfileobj(file, tail)
-        tail.flush()
-        os.fsync(tail.fileno())
-        sync_folder(path.parent)
-        file.truncate(length)
-        os.fsync(file.fileno())
-    logger.warning(
-        "Moved the end of %s to %s. It is a torn last line, or the items of pages that will be "
-        "fetched again, unless another program wrote it.",
-        path,
-        aside.name,
-    )
-
-
-def end_last_line(slot: FeedSlot, path: Path, may_be_torn: bool) -> None:
-    """For a file whose length was not recorded. A torn line is dropped: its page is not done."""
-    if not has_content(path):
-        return
-    if not "\n".encode(slot.feed_options["encoding"] or "utf-8").endswith(b"\n"):
-        return  # UTF-16 and the like: a line does not end where its LF byte is.
-    with path.open("r+b") as file:
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
-            whole_bytes = contents.rfind(b"\n") + 1
-            tail = contents[whole_bytes:]
-        if not tail:
-            return
-        if not may_be_torn or _is_json_object(tail):
-            file.seek(0, os.SEEK_END)
-            file.write(b"\n")
-            return
-    cut(path, whole_bytes)
-
-
-def _is_json_object(line: bytes) -> bool:
-    try:
-        return isinstance(json.loads(line), dict)
-    except ValueError:
-        return False
+def key_of(uri: str) -> str:
+    """Not the address itself, which may hold a password."""
+    return hashlib.sha256(os.fsencode(uri)).hexdigest()[:16]
 
 
 def columns_of(exporter: object) -> list[str] | None:

@@ -1,26 +1,23 @@
 """Takes the place of Scrapy's feed exporter, and refuses a run whose feeds would lack items."""
 
-import logging
 from collections.abc import Callable, Coroutine
-from functools import partial
 from typing import Any
 
-from scrapy import Spider, signals
+from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot
 from scrapy.utils.defer import deferred_from_coro
 
 from seenlog import InvalidError, Store
 from seenlog.scrapy import _feed_files as files
-from seenlog.scrapy._calls import Calls
-from seenlog.scrapy._claims import CAN_CLAIM
 from seenlog.scrapy._commands import fail_run
 from seenlog.scrapy._live_feeds import LiveFeeds
+from seenlog.scrapy._live_file import cut_back_others, recorded_names
 from seenlog.scrapy._location import way_to_start_afresh
+from seenlog.scrapy._log import logger
+from seenlog.scrapy._run import Run
 from seenlog.scrapy._spool import Spool, Spools
 from seenlog.scrapy._spooled_feed import SpooledFeed
-
-logger = logging.getLogger("seenlog.scrapy")
 
 _KIND = "feeds"
 _REMEMBERED_FEEDS = 16
@@ -36,18 +33,16 @@ def begin_history(store: Store, has_crawled: bool) -> None:
 
 
 class Feeds:
-    def __init__(self, crawler: Crawler, store: Store, spools: Spools, calls: Calls) -> None:
-        self._crawler = crawler
-        self._store = store
+    def __init__(self, run: Run, spools: Spools) -> None:
+        crawler, store = run.crawler, run.store
+        self._run = run
         self._spools = spools
-        self._calls = calls
-        self._only_new = crawler.settings.getbool("SEENLOG_ONLY_NEW_ITEMS")
-        self._sync = crawler.settings.get("SEENLOG_DURABILITY") == "sync"
+        self._only_new = run.settings.getbool("SEENLOG_ONLY_NEW_ITEMS")
         self._way_out = (
             f"To start the crawl afresh, {way_to_start_afresh(store.location)}. To go on with "
             "only the new items, pass -s SEENLOG_ONLY_NEW_ITEMS=1"
         )
-        self.live = LiveFeeds([], store, calls, self._sync)
+        self.live = LiveFeeds(run)
         self.spooled: list[SpooledFeed] = []
         self.spool: Spool | None = None
         self._has_items = False
@@ -58,29 +53,22 @@ class Feeds:
         elif (crawler.settings["FEEDS"] or crawler.settings["FEED_URI"]) and _is_enabled(crawler):
             raise InvalidError("Scrapy has turned the feeds off. Its log says why, above")
 
-    async def open(self, is_resuming: bool) -> None:
+    async def open(self) -> None:
         """To be called once the exporter has made its slots, which open no file until then."""
         slots, live = self._take_slots(), []
         for slot in slots:
             assert self._exporter is not None
-            can_be_kept = CAN_CLAIM or not self._calls.are_threaded or files.is_stream(slot)
-            if files.can_be_continued(slot) and can_be_kept:
+            if files.can_be_continued(slot):
                 live.append(slot)
             else:
-                feed = SpooledFeed(self._exporter, slot, self._only_new, self._store, self._calls)
-                self.spooled.append(feed)
-        history = await self._calls.ask(partial(self._open_spool, bool(slots)))
-        self.live = LiveFeeds(live, self._store, self._calls, self._sync)
-        new_files = [
-            path
-            for slot, path in self.live.paths.items()
-            if path and not path.exists() and not files.is_timed(slot)
-        ]
-        await self.live.open(is_resuming, None if self._only_new else self._way_out)
-        if new_files and history != _NONE and not (self._only_new or self._calls.are_threaded):
-            logger.warning(
-                "%s gets only the items that earlier runs did not. %s.", new_files[0], self._way_out
-            )
+                self.spooled.append(SpooledFeed(self._run, self._exporter, slot, self._only_new))
+        history = await self._run.ask(self._open_spool, bool(slots))
+        await self._run.ask(self.live.open, live, None if self._only_new else self._way_out)
+        lacks_items = history != _NONE and not (self._only_new or self._run.is_shared)
+        for slot, file in self.live.files.items():
+            if lacks_items and file.is_unwanted and not files.is_timed(slot):
+                message = "%s gets only the items that earlier runs did not. %s."
+                logger.warning(message, file.path, self._way_out)
         if self._exporter is not None:
             self._exporter.slots = live
 
@@ -94,14 +82,14 @@ class Feeds:
         return slots
 
     def _open_spool(self, has_feeds: bool) -> bytes:
-        history = self._store.value(_HISTORY) or _NONE
+        history = self._run.store.value(_HISTORY) or _NONE
         if has_feeds and history == _UNFED:
             if not self._only_new:
                 raise InvalidError(
                     "an earlier run had no feed. Its pages are done, so their items would be "
                     f"missing from this one. {self._way_out}"
                 )
-            self._store.set_value(_HISTORY, history := _FED)
+            self._run.store.set_value(_HISTORY, history := _FED)
         listing = self._spools.listing(_KIND)
         spool = self._find_spool(listing)
         for feed in self.spooled:
@@ -127,7 +115,7 @@ class Feeds:
         """Processes that share a store know theirs by its feeds."""
         for name, keys in listing.items():
             feeds = [feed for feed in self.spooled if feed.key in keys]
-            if not feeds and (self._calls.are_threaded or len(listing) > 1):
+            if not feeds and (self._run.is_shared or len(listing) > 1):
                 continue
             if spool := self._spools.take(name):
                 return spool
@@ -145,7 +133,7 @@ class Feeds:
         is_whole = spool is not None and spool.notes.get("is_whole", False)
         if history == _NONE or (spool is not None and is_whole and feed.key in spool.feeds):
             return True
-        if not self._calls.are_threaded:
+        if not self._run.is_shared:
             return is_whole and history == _KEPT and len(listing) == 1
         # A process has only its share of the items, so it is enough that it destroys none.
         is_new = feed.path is not None and not files.has_content(feed.path)
@@ -154,19 +142,19 @@ class Feeds:
     def export(self, item: object) -> None:
         for feed in self.spooled:
             feed.try_out(item)
-        if self.live.paths and self._exporter is not None:
+        if self.live.slots and self._exporter is not None:
             self.live.export(item, self._exporter)
 
     def note_item(self) -> None:
         if not self._has_items:
             self._has_items = True
             is_kept = self.spool is not None and self.spool.notes.get("is_whole")
-            history = _KEPT if is_kept else _FED if self.spooled or self.live.paths else _UNFED
-            self._calls.tell(partial(self._worsen_history, history))
+            history = _KEPT if is_kept else _FED if self.spooled or self.live.slots else _UNFED
+            self._run.tell(self._worsen_history, history)
 
     def _worsen_history(self, history: bytes) -> None:
-        if _HISTORIES.index(history) > _HISTORIES.index(self._store.value(_HISTORY) or _NONE):
-            self._store.set_value(_HISTORY, history)
+        if _HISTORIES.index(history) > _HISTORIES.index(self._run.store.value(_HISTORY) or _NONE):
+            self._run.store.set_value(_HISTORY, history)
 
     def chore(self) -> Callable[[], Coroutine[Any, Any, None]] | None:
         return self._write_batches if any(feed.may_have_a_batch for feed in self.spooled) else None
@@ -174,7 +162,7 @@ class Feeds:
     async def _write_batches(self) -> None:
         assert self.spool is not None
         until = self.spool.recorded
-        await self._calls.ask(lambda: None)  # The store has their pages now.
+        await self._run.ask(lambda: None)  # The store has their pages now.
         for feed in self.spooled:
             await feed.write(until, is_last=False)
         self._drop_delivered(self.spool)
@@ -195,35 +183,39 @@ class Feeds:
         if errors:
             raise errors[0]
         if not spool.notes.get("is_whole"):
-            await self._calls.ask(partial(self._spools.remove, spool))
+            await self._run.ask(self._spools.remove, spool)
 
     def _drop_delivered(self, spool: Spool) -> None:
         delivered = spool.notes["delivered"] = min(feed.cursor for feed in self.spooled)
         spool.drop_until(0 if spool.notes.get("is_whole") else delivered)
 
-    async def close(self, spider: Spider) -> None:
+    async def close(self) -> None:
         if self._exporter is None:
             return
-        assert self._crawler.stats is not None
-        await deferred_from_coro(self._exporter.close_spider(spider))
-        stats = self._crawler.stats.get_stats()
+        try:
+            await deferred_from_coro(self._exporter.close_spider(self._run.spider))
+        finally:
+            for file in self.live.files.values():
+                file.close()
+        stats = self._run.stats.get_stats()
         has_failed = any(name.startswith("feedexport/failed_count") for name in stats)
         if has_failed and "seenlog/errors" not in stats:
-            fail_run(self._crawler, "A feed could not be written")
+            fail_run(self._run.crawler, "A feed could not be written")
 
     async def clear_up(self) -> None:
         """To be called when the crawl is over: a process that was killed may never come back."""
-        await self.live.lengths.cut_abandoned()
-        if names := await self._calls.ask(self._abandoned_feeds):
+        if names := await self._run.ask(self._abandoned_feeds):
             fail_run(
-                self._crawler,
+                self._run.crawler,
                 f"A run that was killed has items that are not yet in {names}. Run the spider "
                 "again with that feed",
             )
 
     def _abandoned_feeds(self) -> str:
+        ours = {file.value_name for file in self.live.files.values()}
+        cut_back_others(self._run, recorded_names(self._run.store) - ours, is_over=True)
         names = []
-        for spool in filter(None, map(self._spools.take, self._spools.listing(_KIND))):
+        for spool in self._spools.take_all(_KIND):
             if spool.has_rows_after(spool.notes.get("delivered", 0)):
                 names += [note["name"] for note in spool.notes["feeds"].values()]
             spool.close()

@@ -1,28 +1,24 @@
 """A new request's way in: is it a duplicate, what is its key, and can the store hold it?"""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from scrapy import Request, Spider, signals
-from scrapy.crawler import Crawler
+from scrapy import Request, signals
 from twisted.internet.defer import Deferred
 
-from seenlog import Push, Store
+from seenlog import Push
 from seenlog.scrapy import _codec
-from seenlog.scrapy._calls import Calls, at_once, report_errors
+from seenlog.scrapy._calls import at_once, report_errors
 from seenlog.scrapy._dupefilter import filters_duplicates, memory_filter
-from seenlog.scrapy._engine import EngineWatch
-from seenlog.scrapy._first import FirstRequests, is_first
-from seenlog.scrapy._keys import Round, Source, next_key
+from seenlog.scrapy._keys import Source, next_key
+from seenlog.scrapy._log import describe, logger
 from seenlog.scrapy._logins import SHUT_OUT, Logins
 from seenlog.scrapy._memory import MemoryQueue
 from seenlog.scrapy._pushes import Fate
 from seenlog.scrapy._recorder import Recorder
+from seenlog.scrapy._run import Run
 from seenlog.scrapy._siblings import Siblings
-from seenlog.scrapy._ticket import Arrival, Ticket, describe
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._ticket import Arrival, Ticket, is_first
 
 # Well within the store's limit: a completion with a link past that would cost the page an attempt.
 _SURELY_STORABLE_BYTES = 16 << 20
@@ -31,41 +27,32 @@ _MOST_WAITING_STARTS = 1000
 
 @dataclass
 class Intake:
-    crawler: Crawler
-    spider: Spider
-    store: Store
-    calls: Calls
-    engine: EngineWatch
+    run: Run
     recorder: Recorder
-    round: Round
-    first: FirstRequests
     logins: Logins
-    siblings: Siblings
     memory: MemoryQueue
     on_late_answer: Callable[[], object]
-    on_error: Callable[[Exception], object]
 
     def __post_init__(self) -> None:
-        assert self.crawler.stats is not None and self.crawler.request_fingerprinter is not None
-        self._stats = self.crawler.stats
-        self._fingerprinter = self.crawler.request_fingerprinter
-        self._filters = filters_duplicates(self.crawler)
+        self._filters = filters_duplicates(self.run.crawler)
         # Only to log and count duplicates as the stock filter does.
-        self._duplicates = memory_filter(self.crawler)
+        self._duplicates = memory_filter(self.run.crawler)
+        self.siblings = Siblings(self.run.spider)
         self._start_position = 0
         self._position_at_last_look = 0
         self._waiting_starts: list[Arrival] = []
         self._report_unserializable = True
+        self.unfinished_first: set[Ticket] = set()
         self.unanswered: set[Deferred[bool]] = set()
 
     def take(self, request: Request) -> bool:
         """False if it is dropped. If that is learnt only later, the signal is sent from here."""
-        parent = self.engine.parent_of(request)
-        is_start = self.engine.is_start(request)
+        parent = self.run.engine.parent_of(request)
+        is_start = self.run.engine.is_start(request)
         self._start_position += is_start
         parents = self._possible_parents(parent, is_start)
         try:
-            fingerprint = self._fingerprinter.fingerprint(request)
+            fingerprint = self.run.fingerprint(request)
         except Exception as error:
             logger.exception(
                 "Cannot fingerprint %s. Mend the request or the fingerprinter.", request
@@ -94,10 +81,10 @@ class Intake:
             if arrival.is_filtered and fingerprint in self.memory.seen:
                 return self._drop_duplicate(request)
             if ticket := self.memory.keep(arrival):
-                self.first.unfinished.add(ticket)
+                self.unfinished_first.add(ticket)
             return True
-        asks_at_once = arrival.is_filtered and follows is None and not self.calls.are_threaded
-        if asks_at_once and fingerprint in self.store:
+        asks_at_once = arrival.is_filtered and follows is None and not self.run.is_shared
+        if asks_at_once and fingerprint in self.run.store:
             return self._drop_duplicate(request)
         if not arrival.is_filtered and not arrival.is_forced:
             arrival.key = next_key(self._source(request, parent, is_start), fingerprint)
@@ -109,14 +96,14 @@ class Intake:
             arrival.request, arrival.shared = request.copy(), found
             (parent.waiting if parent else self._waiting_starts).append(arrival)
             return True
-        if self.calls.are_threaded:
+        if self.run.is_shared:
             return self._begin(arrival)
         return at_once(self._store_request(arrival))
 
     def _exempt(self, arrival: Arrival, parent: Ticket | None, is_start: bool) -> None:
         """Finds the requests that go ahead though they are seen, and the spider's own retries."""
         request, follows = arrival.request, arrival.follows
-        is_later_crawl = self.round.number > 0
+        is_later_crawl = self.run.round.number > 0
         if follows is not None:
             is_landing = self.logins.is_answer_to_form(request) and request.method == "GET"
             if arrival.is_filtered and self._comes_back(follows, request, arrival.fingerprint):
@@ -136,7 +123,7 @@ class Intake:
     def log_in_again(self, request: Request, parents: list[Ticket]) -> bool:
         if ticket := self.memory.keep(Arrival(request, b"", b"", False, parents, None, 0)):
             ticket.logs_in_again = True
-            self.first.unfinished.add(ticket)
+            self.unfinished_first.add(ticket)
         return True
 
     def take_waiting(self, parent: Ticket | None) -> None:
@@ -174,8 +161,8 @@ class Intake:
             for parent in arrival.parents:
                 parent.unanswered -= 1
             if is_late and not is_taken:
-                send = self.crawler.signals.send_catch_log
-                send(signals.request_dropped, request=arrival.request, spider=self.spider)
+                send = self.run.crawler.signals.send_catch_log
+                send(signals.request_dropped, request=arrival.request, spider=self.run.spider)
             if is_late:
                 self.on_late_answer()
 
@@ -183,7 +170,7 @@ class Intake:
             parent.unanswered += 1
         answer = Deferred.fromCoroutine(self._store_request(arrival))
         self.unanswered.add(answer)
-        report_errors(answer, self.on_error).addCallback(end)
+        report_errors(answer, self.run.stop).addCallback(end)
         is_late = True
         return was_taken
 
@@ -197,7 +184,7 @@ class Intake:
         if (arrival.follows or arrival.shared) and await self._proves_seen(arrival):
             return self._drop_duplicate(request)
         if arrival.shared:
-            if arrival.is_filtered or not await self.calls.ask(lambda: arrival.key in self.store):
+            if arrival.is_filtered or not await self.run.ask(lambda: arrival.key in self.run.store):
                 self.memory.keep(arrival)
             return True
         match await self._push(arrival):
@@ -205,12 +192,12 @@ class Intake:
                 self._count_stored()
             case Fate.REFUSED:
                 logger.debug("A rule of the store refused %s", request)
-                self._stats.inc_value("seenlog/refused")
+                self.run.stats.inc_value("seenlog/refused")
                 return False
             case Fate.SEEN if arrival.is_filtered:
                 return self._drop_duplicate(request)
             case Fate.SEEN:
-                self._stats.inc_value("seenlog/already_recorded")
+                self.run.stats.inc_value("seenlog/already_recorded")
             case _ if await self._proves_seen(arrival):
                 return self._drop_duplicate(request)
             case Fate.TOO_LARGE:
@@ -220,11 +207,11 @@ class Intake:
         return True
 
     def _count_stored(self) -> None:
-        self._stats.inc_value("scheduler/enqueued/disk")
-        self._stats.inc_value("scheduler/enqueued")
+        self.run.stats.inc_value("scheduler/enqueued/disk")
+        self.run.stats.inc_value("scheduler/enqueued")
 
     async def _is_sent_to_login(self, ticket: Ticket, successor: Request) -> bool:
-        if self.calls.are_threaded:
+        if self.run.is_shared:
             await self.logins.load()  # Another process may have been the one to log in.
         url = successor.url
         if ticket.root.lease is None or not self.logins.leads_to_login(ticket.request, url):
@@ -235,20 +222,20 @@ class Intake:
     async def _proves_seen(self, arrival: Arrival) -> bool:
         if not arrival.is_filtered:
             return False
-        is_stored = await self.calls.ask(lambda: arrival.fingerprint in self.store)
+        is_stored = await self.run.ask(lambda: arrival.fingerprint in self.run.store)
         return is_stored or arrival.fingerprint in self.memory.seen
 
     async def _push(self, arrival: Arrival) -> Fate | Exception:
         """Returns an error that is the request's own. If it were raised, each resume would stop."""
         request, follows = arrival.request, arrival.follows
         try:
-            payload = _codec.encode(request, self.spider)
+            payload = _codec.encode(request, self.run.spider)
             push = Push(
                 request.url,
                 key=arrival.key,
                 payload=payload,
                 priority=_codec.stored_priority(request, arrival.start_position),
-                group=self.engine.slot_of(request),
+                group=self.run.engine.slot_of(request),
                 depth=_codec.depth(request),
                 force=arrival.is_forced,
             )
@@ -262,11 +249,11 @@ class Intake:
         return await self.recorder.push(push, arrival.key, in_place_of=follows)
 
     def _drop_duplicate(self, request: Request) -> bool:
-        self._duplicates.log(request, self.spider)
+        self._duplicates.log(request, self.run.spider)
         return False
 
     def _keep_unserializable(self, arrival: Arrival, reason: object) -> None:
-        self._stats.inc_value("scheduler/unserializable")
+        self.run.stats.inc_value("scheduler/unserializable")
         if self._report_unserializable:
             logger.warning(
                 "Unable to serialize request: %s - reason: %s - it is kept in memory, and its "
@@ -275,29 +262,28 @@ class Intake:
                 arrival.request,
                 reason,
             )
-            self._report_unserializable = self.crawler.settings.getbool("SCHEDULER_DEBUG")
+            self._report_unserializable = self.run.settings.getbool("SCHEDULER_DEBUG")
         self.memory.keep(arrival)
 
     def _comes_back(self, parent: Ticket, redirect: Request, fingerprint: bytes) -> bool:
         """Whether a redirect leads to a page of its own chain, as after setting a cookie."""
         earlier = redirect.meta.get("redirect_urls", [])
         return bool(earlier) and (
-            redirect.url in earlier[:-1]
-            or self._fingerprinter.fingerprint(parent.request) == fingerprint
+            redirect.url in earlier[:-1] or self.run.fingerprint(parent.request) == fingerprint
         )
 
     def _source(self, request: Request, parent: Ticket | None, is_start: bool) -> Source | None:
         """What will yield this `dont_filter` request again after a kill, if that is known."""
         if is_start and "seenlog_revisit" in request.meta:
-            return self.round.revisited_start_requests
+            return self.run.round.revisited_start_requests
         if is_start:
-            return self.round.start_requests
+            return self.run.round.start_requests
         if parent is None:
             return None
         if parent.lease is None and is_first(parent.request):
-            return self.round.links_of_first_requests
+            return self.run.round.links_of_first_requests
         if parent.children is None and parent.arrival is not None:
-            parent.children = self.round.links_of(parent.arrival.key)
+            parent.children = self.run.round.links_of(parent.arrival.key)
         elif parent.children is None and parent.lease is not None:
             name = b"entry %d %b" % (parent.lease.id, parent.lease.digest)
             # An entry keeps its number from one visit to the next.
@@ -310,4 +296,4 @@ class Intake:
         if is_start:
             return []
         # A direct call of `engine.crawl` may be the work of any request in the engine.
-        return [parent] if parent is not None else self.engine.tickets()
+        return [parent] if parent is not None else self.run.engine.tickets()

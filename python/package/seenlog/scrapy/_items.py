@@ -5,26 +5,23 @@ it has come is recorded with the page.
 """
 
 import hashlib
-import logging
 import pickle
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from scrapy import Request
 
-from seenlog import Store
-from seenlog.scrapy._calls import Calls
+from seenlog import OutputError
 from seenlog.scrapy._codec import PICKLE_PROTOCOL
 from seenlog.scrapy._feeds import Feeds
-from seenlog.scrapy._keys import Round
+from seenlog.scrapy._log import describe, logger
 from seenlog.scrapy._pipelines import Pipelines
-from seenlog.scrapy._spool import Row, Spool, freeze
-from seenlog.scrapy._ticket import Ticket, describe
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._run import Run
+from seenlog.scrapy._spool import Row, freeze
+from seenlog.scrapy._ticket import Ticket
 
 
 @dataclass(slots=True)
@@ -38,15 +35,13 @@ class _Held:
 
 @dataclass
 class Items:
-    store: Store
-    calls: Calls
-    round: Round
+    run: Run
     feeds: Feeds
     pipelines: Pipelines
     page_of: Callable[[Request], bytes]
 
     def __post_init__(self) -> None:
-        self._held: dict[Ticket | None, _Held] = {}
+        self._held: defaultdict[Ticket | None, _Held] = defaultdict(_Held)
         self._failed: set[int] = set()
 
     async def process(
@@ -56,10 +51,10 @@ class Items:
         if ticket is not None and ticket.logs_in_again:
             return
         frozen, keys = None, []
-        if (ticket is None or ticket.comes_each_start) and not self.calls.are_threaded:
+        if (ticket is None or ticket.comes_each_start) and not self.run.is_shared:
             frozen = freeze(item)
-            keys = [self.round.repeated_items.next_key(hashlib.sha256(frozen).digest())]
-            if keys[0] in self.store:
+            keys = [self.run.round.repeated_items.next_key(hashlib.sha256(frozen).digest())]
+            if keys[0] in self.run.store:
                 return
         if self.pipelines.spool is not None:
             frozen = frozen or freeze(item)
@@ -67,7 +62,7 @@ class Items:
         if id(item) in self._failed:
             self._failed.remove(id(item))
         elif frozen is not None:
-            held = self._of(ticket)
+            held = self._held[ticket]
             held.inputs.append(Row(frozen))
             held.keys += keys
 
@@ -78,7 +73,7 @@ class Items:
         """Takes what has come out of the pipelines."""
         feeds, row, frozen = self.feeds, None, None
         feeds.note_item()
-        if feeds.spool is None and not feeds.live.paths:
+        if feeds.spool is None and not feeds.live.slots:
             return
         with suppress(Exception):  # A copy, since the spider may change it and yield it again.
             pickled = pickle.dumps(item, PICKLE_PROTOCOL)
@@ -87,15 +82,15 @@ class Items:
             frozen = frozen or freeze(item, is_suspect=True)
             page = self.page_of(ticket.request) if ticket else hashlib.sha256(frozen).digest()
             visit = ticket.request.meta.get("seenlog_visit", 0) if ticket else 0
-            row = Row(frozen, page, self.round.number << 32 | visit)
-        self._of(ticket).outputs.append((item, row))
+            row = Row(frozen, page, self.run.round.number << 32 | visit)
+        self._held[ticket].outputs.append((item, row))
 
     def has_any(self, ticket: Ticket) -> bool:
         return ticket in self._held
 
     def hand_over(self, child: Ticket, parent: Ticket) -> None:
         if (held := self._held.pop(child, None)) is not None:
-            ours = self._of(parent)
+            ours = self._held[parent]
             ours.inputs += held.inputs
             ours.outputs += held.outputs
             ours.keys += held.keys
@@ -116,46 +111,36 @@ class Items:
 
     def commit(self, parked_id: int | None = None) -> dict[str, bytes]:
         """Flushes, and returns the values that make what was written stay."""
-        live = self.feeds.live
-        values = live.lengths.advance(written, parked_id) if (written := live.flush()) else {}
-        for spool in self._spools_with_news():
-            values |= spool.record(parked_id)
-        return values
+        self.feeds.live.flush()
+        kept = (*self.feeds.live.files.values(), self.feeds.spool, self.pipelines.spool)
+        return dict(each.record(parked_id) for each in kept if each is not None and each.has_news)
 
-    def commit_alone(self) -> None:
-        self._set(self.commit())
-
-    def commit_with_parking(self, entry_id: int, park: Callable[[], None]) -> None:
-        values = self.commit(entry_id)
-        self._set(values)
-        park()
-        if values:
-            self.feeds.live.lengths.save()
-            self.commit_alone()
+    def commit_alone(self, parked_id: int | None = None) -> None:
+        for name, value in self.commit(parked_id).items():
+            self.run.tell(self.run.store.set_value, name, value)
 
     async def close(self) -> None:
         """Writes the items of unfinished pages past what is recorded, and then the spooled feeds.
 
         So a spider that closes itself loses none, and a resume takes them back.
         """
+        for held in self._held.values():
+            held.inputs.clear()
         for ticket in [ticket for ticket in self._held if ticket and ticket.interrupted]:
-            self._write_unfinished(ticket)
+            self.write(ticket)
         new_until = self.feeds.spool.last if self.feeds.spool else 0
         for unfinished in list(self._held):
-            self._write_unfinished(unfinished)
+            self.write(unfinished)
         self.feeds.live.flush()
-        await self.feeds.live.lengths.close()
+        for file in self.feeds.live.files.values():
+            await self.run.ask(file.end)
         await self.feeds.write_spooled(new_until)
-
-    def _write_unfinished(self, ticket: Ticket | None) -> None:
-        self._held[ticket].inputs.clear()
-        self.write(ticket)
 
     def _export(self, item: object, ticket: Ticket | None) -> bool:
         """An error of the disk is raised. Any other is the item's own, and fails its page."""
         try:
             self.feeds.export(item)
-        except OSError:
+        except (OSError, OutputError):
             raise
         except Exception as error:
             logger.exception("Cannot export an item. Mend it, and then run `seenlog retry STORE`.")
@@ -163,14 +148,3 @@ class Items:
                 ticket.fail(f"an item raised {describe(error)}")
             return False
         return True
-
-    def _spools_with_news(self) -> list[Spool]:
-        spools = (self.feeds.spool, self.pipelines.spool)
-        return [spool for spool in spools if spool is not None and spool.last > spool.recorded]
-
-    def _of(self, ticket: Ticket | None) -> _Held:
-        return self._held.get(ticket) or self._held.setdefault(ticket, _Held())
-
-    def _set(self, values: dict[str, bytes]) -> None:
-        for name, value in values.items():
-            self.calls.tell(partial(self.store.set_value, name, value))

@@ -1,67 +1,58 @@
 """The feeds that can be continued after a kill. Each grows by the items of whole pages."""
 
-from pathlib import Path
-from typing import Any
-
 from scrapy.exporters import CsvItemExporter
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot
 
-from seenlog import Store
+from seenlog import InvalidError
 from seenlog.scrapy import _feed_files as files
-from seenlog.scrapy._calls import Calls
-from seenlog.scrapy._lengths import Lengths, Mark
+from seenlog.scrapy._live_file import LiveFile, cut_back_others, recorded_names, value_name
+from seenlog.scrapy._run import Run
 
 
 class LiveFeeds:
-    def __init__(self, slots: list[FeedSlot], store: Store, calls: Calls, sync: bool) -> None:
-        self.paths = {slot: files.regular_file(slot) for slot in slots}
-        self.lengths = Lengths(store, calls, sync)
-        self._is_shared = calls.are_threaded
-        self._recovered: dict[Path, Mark] = {}
-        self._unflushed: set[FeedSlot] = set()
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.slots: list[FeedSlot] = []
+        self.files: dict[FeedSlot, LiveFile] = {}
+        """A stream has none."""
 
-    async def open(self, is_resuming: bool, way_out: str | None) -> None:
-        kept = {slot: path for slot, path in self.paths.items() if path is not None}
-        for path in kept.values():
+    def open(self, slots: list[FeedSlot], way_out: str | None) -> None:
+        """Given a `way_out` to advise, it refuses a file that has lost items since a kill."""
+        paths = {slot: path for slot in slots if (path := files.regular_file(slot))}
+        given = {slot: str(vars(slot.storage)["path"]) for slot in paths}
+        names = recorded_names(self._run.store)
+        ours = {value_name(path, given[slot]) for slot, path in paths.items()}
+        cut_back_others(self._run, names - ours, is_over=False)
+        for slot, path in paths.items():
             files.require_writable(path)
-        self._recovered = await self.lengths.recover(set(map(_given_path, kept)), way_out)
-        # A kill may have torn a line that no recorded length takes back.
-        may_be_torn = self._is_shared or (is_resuming and not self.lengths.were_recorded)
-        for slot, path in kept.items():
-            if path not in self._recovered:
-                files.end_last_line(slot, path, may_be_torn)
-        if self._is_shared:
-            await self.lengths.begin_claimed()
+            file = self.files[slot] = LiveFile(self._run, path, given[slot])
+            was_killed = file.mark.end is None
+            if file.cut_back():
+                continue
+            if way_out and was_killed and file.mark.length:
+                raise InvalidError(
+                    f"the feed {path} is missing, shorter than was recorded, or another file, and "
+                    f"its pages will not be fetched again. Put the right file back. {way_out}"
+                )
+            # In UTF-16 and the like, a line does not end where its LF byte is.
+            if file.tell() and "\n".encode(slot.feed_options["encoding"] or "utf-8")[-1:] == b"\n":
+                file.end_last_line(was_killed or (self._run.round.is_resumed and not names))
+        for slot, file in self.files.items():
+            file.begin()
+            vars(slot.storage)["open"] = file.open_for
+        self.slots = slots
 
     def export(self, item: object, exporter: FeedExporter) -> None:
-        for slot in self.paths:
+        for slot, file in self.files.items():
             if slot.exporter is None and slot.filter.accepts(item):
-                self._begin(slot, item)
-            if slot.exporter is not None:
-                self._unflushed.add(slot)
-        exporter.item_scraped(item, slot.spider)
+                slot.start_exporting()
+                if isinstance(slot.exporter, CsvItemExporter):
+                    files.continue_table(slot.exporter, file.path, item, file.columns)
+        exporter.item_scraped(item, self._run.spider)
 
-    def flush(self) -> dict[Path, list[str] | None]:
-        """Returns the files that were written to, each with its columns."""
-        written = {}
-        while self._unflushed:
-            slot = self._unflushed.pop()
-            assert slot.file is not None
-            slot.file.flush()
-            if (path := self.paths[slot]) is not None:
-                written[path] = files.columns_of(slot.exporter)
-        return written
-
-    def _begin(self, slot: FeedSlot, item: object) -> None:
-        slot.start_exporting()
-        if (path := self.paths[slot]) is not None:
-            columns = mark.columns if (mark := self._recovered.get(path)) else None
-            if isinstance(slot.exporter, CsvItemExporter):
-                files.continue_table(slot.exporter, path, item, columns)
-            if not self._is_shared:
-                self.lengths.begin(path, Mark(_given_path(slot), columns=columns))
-
-
-def _given_path(slot: FeedSlot) -> str:
-    storage: Any = slot.storage
-    return str(storage.path)
+    def flush(self) -> None:
+        for slot in self.slots:
+            if slot.file is not None:
+                slot.file.flush()
+            if slot.exporter is not None and slot in self.files:
+                self.files[slot].columns = files.columns_of(slot.exporter)

@@ -1,6 +1,5 @@
 """From Scrapy's settings to the folder or fleet that a spider uses."""
 
-import logging
 import re
 from pathlib import Path
 
@@ -8,8 +7,7 @@ from scrapy.settings import BaseSettings
 
 from seenlog import InvalidError
 from seenlog._native import is_fleet as is_fleet
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._log import logger
 
 _NAME = "%(name)s"
 _UNSAFE_IN_A_NAME = re.compile(r"^\.|[^\w.-]")
@@ -34,11 +32,6 @@ def store_location(settings: BaseSettings, spider_name: str | None) -> str | Non
     return None
 
 
-def is_shared(location: str, settings: BaseSettings) -> bool:
-    """Whether other processes may be at work on the same crawl."""
-    return is_fleet(location) or settings.getbool("SEENLOG_SHARED")
-
-
 def way_to_start_afresh(location: str) -> str:
     if is_fleet(location):
         return "give the fleet a new name after the #"
@@ -52,17 +45,8 @@ def expand(template: str, spider_name: str | None) -> str:
         server, mark, fleet = template.partition("#")
         return server + mark + _fill_in(fleet, spider_name)
     folder = _fill_in(template, spider_name)
-    if folder == template:
-        return folder
-    if Path(template, "MANIFEST").exists() and not Path(folder).exists():
-        logger.warning(
-            "Resuming the store in the folder that is literally named %s, which every spider "
-            "shares. If it is this spider's, stop the crawl and move it to %s.",
-            template,
-            folder,
-        )
-        return template
-    Path(folder).parent.mkdir(parents=True, exist_ok=True)
+    if folder != template:
+        Path(folder).parent.mkdir(parents=True, exist_ok=True)
     return folder
 
 

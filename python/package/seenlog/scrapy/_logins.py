@@ -1,26 +1,20 @@
 """Learns how a spider logs in, and does so again when a site shows that the session has ended."""
 
-import logging
 import pickle
 import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from urllib.parse import parse_qsl, urlsplit
 
-from scrapy import Request, Spider
-from scrapy.crawler import Crawler
+from scrapy import Request
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Response, TextResponse
 
-from seenlog import Store
 from seenlog.scrapy import _codec
-from seenlog.scrapy._calls import Calls
-from seenlog.scrapy._first import is_first
-from seenlog.scrapy._ticket import Ticket
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._log import logger
+from seenlog.scrapy._run import Run
+from seenlog.scrapy._ticket import Ticket, is_first
 
 SHUT_OUT = "the site asked for a login"
 _VALUE = "scrapy.logins"
@@ -45,11 +39,8 @@ class _Login:
 
 
 class Logins:
-    def __init__(self, crawler: Crawler, spider: Spider, store: Store, calls: Calls) -> None:
-        self._crawler = crawler
-        self._spider = spider
-        self._store = store
-        self._calls = calls
+    def __init__(self, run: Run) -> None:
+        self._run = run
         self._known: dict[str, _Login] = {}
         self._marked: list[Request] = []
         self._forms = 0
@@ -63,10 +54,10 @@ class Logins:
         self._causes: Counter[int] = Counter()
 
     async def load(self) -> None:
-        value = await self._calls.ask(partial(self._store.value, _VALUE))
+        value = await self._run.ask(self._run.store.value, _VALUE)
         for payload, urls, is_sure in pickle.loads(value) if value else ():
             with suppress(Exception):  # If its callback was renamed, it is learnt anew.
-                step = _codec.decode(payload, self._spider)
+                step = _codec.decode(payload, self._run.spider)
                 login = self._known.setdefault(step.url, _Login(step))
                 login.urls |= urls
                 login.is_sure |= is_sure
@@ -116,10 +107,10 @@ class Logins:
         records = []
         for login in self._known.values():
             with suppress(Exception):  # One that cannot be stored serves this run alone.
-                step = _codec.encode(login.first_step, self._spider)
+                step = _codec.encode(login.first_step, self._run.spider)
                 records.append((step, login.urls, login.is_sure))
         if len(value := pickle.dumps(records, _codec.PICKLE_PROTOCOL)) <= _codec.VALUE_LIMIT_BYTES:
-            self._calls.tell(partial(self._store.set_value, _VALUE, value))
+            self._run.tell(self._run.store.set_value, _VALUE, value)
 
     def is_login(self, url: str) -> bool:
         return self._find(url) is not None or any(_is_at(url, step.url) for step in self._marked)
@@ -199,7 +190,7 @@ class Logins:
 
     def _drop_cookies(self, step: Request) -> None:
         """A site may not show its form to a session that it still knows."""
-        if middleware := self._crawler.get_downloader_middleware(CookiesMiddleware):
+        if middleware := self._run.crawler.get_downloader_middleware(CookiesMiddleware):
             jar = middleware.jars[step.meta.get("cookiejar")]
             for domain in list(jar._cookies):
                 if _site(f"//{domain.lstrip('.').removesuffix('.local')}") == _site(step.url):

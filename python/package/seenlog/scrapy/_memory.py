@@ -1,16 +1,13 @@
 """The requests that are not in the store: those that run first, and those that it cannot hold."""
 
-import logging
-
 from scrapy import Request, Spider
 from scrapy.core import scheduler as stock
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import BaseDupeFilter
 from scrapy.utils.misc import load_object
 
-from seenlog.scrapy._ticket import Arrival, Ticket, describe
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._log import describe, logger
+from seenlog.scrapy._ticket import Arrival, Ticket
 
 
 class MemoryQueue:

@@ -4,12 +4,10 @@ A plain retry goes back to the store as a failed attempt. The store counts it ag
 lets it go free if the whole host is failing. Scrapy sees the count as `retry_times`.
 """
 
-import logging
 import socket
 import ssl
 import time
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
@@ -32,12 +30,11 @@ from twisted.internet import error as twisted
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from seenlog import InvalidError, Store, UnsupportedError
-from seenlog.scrapy._engine import EngineWatch
+from seenlog import Error, InvalidError, Store, UnsupportedError
+from seenlog.scrapy._log import describe, logger
 from seenlog.scrapy._logins import SHUT_OUT, Logins
-from seenlog.scrapy._ticket import Setback, Ticket, Trouble, describe
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._run import Run
+from seenlog.scrapy._ticket import Setback, Ticket, Trouble
 
 _REFUSALS = (401, 403)
 _NO_CONNECTION = (
@@ -57,22 +54,17 @@ def max_attempts(crawler: Crawler) -> int:
 
 
 class Outages:
-    def __init__(
-        self,
-        crawler: Crawler,
-        engine: EngineWatch,
-        logins: Logins,
-        answered_earlier: Callable[[str], bool],
-    ) -> None:
-        self._engine = engine
+    def __init__(self, run: Run, logins: Logins) -> None:
+        crawler, settings, engine = run.crawler, run.settings, run.engine
+        self._run = run
         self._logins = logins
-        self._answered_earlier = answered_earlier
         self.max_attempts = max_attempts(crawler)
-        settings = crawler.settings
+        self._longest_rest = settings.getfloat("SEENLOG_MAX_RETRY_AFTER", 3600)
         self._statuses = {int(code) for code in settings.getlist("RETRY_HTTP_CODES")}
         self._errors = tuple(map(load_object, settings.getlist("RETRY_EXCEPTIONS")))
         self._http_errors = build_from_crawler(HttpErrorMiddleware, crawler)
         self._robots = crawler.get_downloader_middleware(RobotsTxtMiddleware)
+        self._parsers: dict[str, Any] = getattr(self._robots, "_parsers", {})
         self._origins: dict[str, set[tuple[str, str]]] = {}
         """For each download slot, the schemes and ports that have answered."""
         self._failures: Counter[str] = Counter()
@@ -89,7 +81,9 @@ class Outages:
             cache.storage.retrieve_response = self._retrieve_unless_failure
 
     def note_response(self, response: Response, request: Request) -> None:
-        if (ticket := self._engine.ticket_of(request)) is None:
+        if (seconds := min(seconds_asked(response), self._longest_rest)) > 0:
+            self._run.tell(_rest, self._run.store, self._run.engine.slot_of(request), seconds)
+        if (ticket := self._run.engine.ticket_of(request)) is None:
             if (site := _site_of_robots(request)) and response.status in self._statuses:
                 self._robots_in_doubt[site] = None
             elif site:
@@ -100,7 +94,7 @@ class Outages:
             ticket.trouble = Trouble(f"HTTP status {response.status}", False, _settings_of(request))
 
     def _raised(self, request: Request, exception: Exception) -> None:
-        ticket = self._engine.ticket_of(request)
+        ticket = self._run.engine.ticket_of(request)
         if ticket is None and (site := _site_of_robots(request)):
             self._robots_in_doubt[site] = exception if _is_of(exception, _NO_CONNECTION) else None
         elif ticket is not None and isinstance(exception, self._errors):
@@ -149,6 +143,14 @@ class Outages:
                 deferred_from_coro(self._ask_host(ticket))
         self._logins.note_download(ticket)
 
+    def _answered_earlier(self, slot: str) -> bool:
+        """Whether the host has ever given a page. A store that is shared cannot be waited for."""
+        if self._run.is_shared:
+            return self._run.round.is_resumed
+        with suppress(Error):  # A download slot need not be a host's name.
+            return self._run.store.host(slot)["done"] > 0
+        return False
+
     def _is_host_in_doubt(self, ticket: Ticket) -> bool:
         """Whether nothing but failures has come from a host that used to answer."""
         return (
@@ -164,7 +166,7 @@ class Outages:
         meta |= {"dont_retry": True, "dont_cache": True, "dont_obey_robotstxt": True}
         try:
             address = urljoin(page.url, "/robots.txt")
-            answer = await self._engine.download(Request(address, NO_CALLBACK, meta=meta))
+            answer = await self._run.engine.download(Request(address, NO_CALLBACK, meta=meta))
             is_down = answer.status in self._statuses
         except Exception as error:
             is_down = isinstance(error, self._errors) and self._is_usual_origin(ticket)
@@ -189,13 +191,16 @@ class Outages:
 
     def _forget_robots(self, request: Request) -> None:
         """Scrapy takes a robots.txt that it could not fetch to allow all, for the whole run."""
-        parsers: dict[str, Any] = getattr(self._robots, "_parsers", {})
         netloc = urlparse_cached(request).netloc
-        if netloc in self._robots_in_doubt and not isinstance(parsers.get(netloc), Deferred):
-            parsers.pop(netloc, None)
+        if netloc in self._robots_in_doubt and not isinstance(self._parsers.get(netloc), Deferred):
+            self._parsers.pop(netloc, None)
 
     def _obey_unless_unreachable(self, parser: Any, request: Request, *others: Any) -> None:
-        if parser is None and (error := self._robots_in_doubt.get(urlparse_cached(request).netloc)):
+        netloc = urlparse_cached(request).netloc
+        # Of the requests that waited for one robots.txt, Scrapy gives only the first its parser.
+        if parser is None and not isinstance(known := self._parsers.get(netloc), Deferred):
+            parser = known
+        if parser is None and (error := self._robots_in_doubt.get(netloc)):
             self._forget_robots(request)
             raise error
         self._obey(parser, request, *others)
@@ -203,7 +208,7 @@ class Outages:
     def _retrieve_unless_failure(self, spider: Spider, request: Request) -> Response | None:
         """The HTTP cache would give the same failure, or the same session, for ever."""
         response: Response | None = self._retrieve(spider, request)
-        ticket = self._engine.ticket_of(request)
+        ticket = self._run.engine.ticket_of(request)
         if response is None or (ticket is not None and ticket.logs_in_again):
             return None
         location = (response.headers.get("Location") or b"").decode("latin-1")
@@ -265,7 +270,7 @@ def seconds_asked(response: Response) -> float:
     return 0
 
 
-def rest(store: Store, group: str, seconds: float) -> None:
+def _rest(store: Store, group: str, seconds: float) -> None:
     """A pause, and not `throttle`: that would go round Scrapy's limit on retries, and never end."""
     # A download slot need not be a host's name, nor every back end keep hosts.
     with suppress(InvalidError, UnsupportedError):

@@ -3,24 +3,19 @@
 A pipeline may hold items in a buffer, or in a transaction that only `close_spider` commits.
 """
 
-import logging
 import time
 from collections.abc import Callable, Coroutine
-from functools import partial
 from itertools import islice
 from typing import Any
 
-from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 from twisted.internet.defer import DeferredList
 
-from seenlog.scrapy._calls import Calls
 from seenlog.scrapy._commands import fail_run
+from seenlog.scrapy._log import describe, logger
+from seenlog.scrapy._run import Run
 from seenlog.scrapy._spool import Row, Spool, Spools, freeze
-from seenlog.scrapy._ticket import describe
-
-logger = logging.getLogger("seenlog.scrapy")
 
 _KIND = "pipelines"
 _HOOK = "seenlog_flush"
@@ -30,12 +25,11 @@ _ALREADY_STORED = {"IntegrityError", "DuplicateKeyError"}
 
 
 class Pipelines:
-    def __init__(self, crawler: Crawler, spools: Spools, calls: Calls) -> None:
-        assert crawler.engine is not None
-        self._crawler = crawler
+    def __init__(self, run: Run, spools: Spools) -> None:
+        assert run.crawler.engine is not None
+        self._run = run
         self._spools = spools
-        self._calls = calls
-        self._manager: Any = crawler.engine.scraper.itemproc
+        self._manager: Any = run.crawler.engine.scraper.itemproc
         # Scrapy's own have stored their files by the time an item leaves them.
         self._pipelines = [
             pipeline
@@ -58,16 +52,14 @@ class Pipelines:
     async def open(self) -> None:
         if self._pipelines:
             await self.adopt()
-            self.spool = await self._calls.ask(partial(self._spools.create, _KIND))
+            self.spool = await self._run.ask(self._spools.create, _KIND)
 
     async def adopt(self) -> None:
-        def take_all() -> list[Spool]:
-            return list(filter(None, map(self._spools.take, self._spools.listing(_KIND))))
-
-        self._left += await self._calls.ask(take_all) if self._pipelines else []
+        if self._pipelines:
+            self._left += await self._run.ask(self._spools.take_all, _KIND)
 
     async def catch_up(self) -> None:
-        at_once = max(1, self._crawler.settings.getint("CONCURRENT_ITEMS"))
+        at_once = max(1, self._run.settings.getint("CONCURRENT_ITEMS"))
         while self._left:
             spool, count = self._left[0], 0
             items = (item for _, item in spool.items(0, spool.last))
@@ -78,7 +70,7 @@ class Pipelines:
                 logger.info("Sent %d items of a killed run through the pipelines again.", count)
             self._sent.append(self._left.pop(0))
             if not count:
-                await self._calls.ask(partial(self._spools.remove, self._sent.pop()))
+                await self._run.ask(self._spools.remove, self._sent.pop())
 
     async def _send(self, item: object) -> None:
         frozen = freeze(item)
@@ -103,7 +95,7 @@ class Pipelines:
         assert self.spool is not None
         last = self.spool.last
         for hook in self._hooks:
-            await deferred_from_coro(_call(hook))
+            await deferred_from_coro(ensure_awaitable(hook()))
         self.spool.drop_until(last)
         self._flushed, self._next_flush = last, time.monotonic() + _FLUSH_SECONDS
         await self._forget()
@@ -119,20 +111,16 @@ class Pipelines:
     async def _forget(self) -> None:
         if refused := self._refused:
             self._refused = []
-            kept = await self._calls.ask(partial(self._spools.create, _KIND))
+            kept = await self._run.ask(self._spools.create, _KIND)
             kept.append(refused)
-            await self._calls.ask(partial(self._spools.save, kept))
+            await self._run.ask(self._spools.save, kept)
             fail_run(
-                self._crawler,
+                self._run.crawler,
                 f"{len(refused)} items of a killed run raised in the pipelines, and are kept for "
                 f"the next run. Mend the pipeline, or {kept.way_to_give_up}",
             )
         while self._sent:
-            await self._calls.ask(partial(self._spools.remove, self._sent.pop()))
-
-
-async def _call(hook: Callable[[], Any]) -> None:
-    await ensure_awaitable(hook())
+            await self._run.ask(self._spools.remove, self._sent.pop())
 
 
 def _hooks(pipelines: list[Any]) -> list[Callable[[], Any]]:

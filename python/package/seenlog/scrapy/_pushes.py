@@ -1,12 +1,12 @@
 """Pushes requests, and says what became of each."""
 
 from enum import Enum, auto
-from functools import partial
 
 from twisted.internet.defer import Deferred
 
 from seenlog import Lease, Push, Store, TooLargeError
-from seenlog.scrapy._calls import Calls
+from seenlog.scrapy._calls import Calls, ThreadedCalls
+from seenlog.scrapy._run import Run
 
 
 class Fate(Enum):
@@ -20,29 +20,26 @@ class Fate(Enum):
 class Pushes:
     """Those that come while a call is under way go together in the next."""
 
-    def __init__(self, store: Store, calls: Calls) -> None:
-        self._store = store
-        self._calls = calls
+    def __init__(self, run: Run) -> None:
+        self._store = run.store
+        self.calls = ThreadedCalls(run.stop) if run.is_shared else Calls()
         self._waiting: list[tuple[Push, bytes, Deferred[Fate]]] = []
 
     async def push(self, push: Push, key: bytes) -> Fate:
-        if not self._calls.are_threaded:
+        if not self.calls.are_threaded:
             return _push_all(self._store, [push], [key])[0]
         fate: Deferred[Fate] = Deferred()
         self._waiting.append((push, key, fate))
-        if not self._calls.backlog:
+        if not self.calls.backlog:
             Deferred.fromCoroutine(self._send())
         return await fate
-
-    async def close(self) -> None:
-        await self._calls.close()
 
     async def _send(self) -> None:
         while self._waiting:
             pushes, keys, answers = map(list, zip(*self._waiting, strict=True))
             self._waiting = []
             try:
-                fates = await self._calls.ask(partial(_push_all, self._store, pushes, keys))
+                fates = await self.calls.ask(_push_all, self._store, pushes, keys)
             except Exception as error:
                 for answer in answers:
                     answer.errback(error)

@@ -1,60 +1,43 @@
 """Records the end of a request, in one step with its items, the spider's state and its revisit."""
 
-import logging
-from collections.abc import Callable
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
-from scrapy import Spider
-from scrapy.crawler import Crawler
 from twisted.internet.defer import Deferred
 
-from seenlog import AdaptiveRevisit, Lease, Push, Store
+from seenlog import AdaptiveRevisit, Lease, Push
 from seenlog.scrapy import _codec
-from seenlog.scrapy._calls import Calls, report_errors
+from seenlog.scrapy._calls import report_errors
 from seenlog.scrapy._commands import fail_run
 from seenlog.scrapy._cookies import Cookies
 from seenlog.scrapy._items import Items
+from seenlog.scrapy._log import logger
 from seenlog.scrapy._outages import max_attempts
 from seenlog.scrapy._pushes import Fate, Pushes, push_in_place_of
+from seenlog.scrapy._run import Run
 from seenlog.scrapy._state import State
-from seenlog.scrapy._ticket import Setback, Ticket, describe
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._ticket import Setback, Ticket
 
 
 class Recorder:
-    def __init__(
-        self,
-        crawler: Crawler,
-        spider: Spider,
-        pushes: Pushes,
-        items: Items,
-        on_error: Callable[[Exception], object],
-    ) -> None:
-        assert crawler.stats is not None
-        self._crawler = crawler
-        self._stats = crawler.stats
-        self._store: Store = items.store
-        self._calls: Calls = items.calls
-        self._pushes = pushes
+    def __init__(self, run: Run, items: Items) -> None:
+        self._run = run
+        self.pushes = Pushes(run)
         self._items = items
-        self._on_error = on_error
-        self._max_attempts = max_attempts(crawler)
+        self._max_attempts = max_attempts(run.crawler)
         self._cookies = self._state = None
         # Processes that share a store each have a session and a state of their own.
-        if not self._calls.are_threaded:
-            self._cookies = Cookies(crawler, self._store, restore=items.round.is_resumed)
-            self._state = State(crawler, spider, self._store, items.round.is_resumed)
+        if not self._run.is_shared:
+            self._cookies = Cookies(run)
+            self._state = State(run)
 
     async def push(self, push: Push, key: bytes, in_place_of: Ticket | None) -> Fate:
         """A redirect is recorded with its parent's end, or a kill in between would leave both."""
         self._save_cookies()
         if in_place_of is None or in_place_of.lease is None:
-            return await self._pushes.push(push, key)
+            return await self.pushes.push(push, key)
         lease, in_place_of.lease = in_place_of.lease, None
-        return await self._calls.ask(partial(push_in_place_of, self._store, lease, push, key))
+        return await self._run.ask(push_in_place_of, self._run.store, lease, push, key)
 
     def set_back(self, ticket: Ticket) -> bool:
         """Gives a page back to the store, to be fetched again. False if it is to be retired."""
@@ -68,21 +51,23 @@ class Recorder:
         if ticket.setback is Setback.SHUT_OUT:
             self.release(lease)
         elif ticket.setback is Setback.UNREACHABLE:
-            self._calls.tell(partial(self._store.unreachable, lease, reason))
+            self._run.tell(self._run.store.unreachable, lease, reason)
         elif lease.attempts + 1 < self._max_attempts:
-            self._calls.tell(partial(self._store.fail, lease, reason))
+            self._run.tell(self._run.store.fail, lease, reason)
         else:
-            report_errors(Deferred.fromCoroutine(self._fail_last(lease, reason)), self._on_error)
+            report_errors(Deferred.fromCoroutine(self._fail_last(lease, reason)), self._run.stop)
         return True
 
     async def _fail_last(self, lease: Lease, reason: str) -> None:
         """The store parks it, unless the fault is its host's."""
 
         def fail() -> bool:
-            before = self._store.stats()["failed"]
-            return self._store.fail(lease, reason) and self._store.stats()["failed"] > before
+            before = self._run.store.stats()["failed"]
+            return (
+                self._run.store.fail(lease, reason) and self._run.store.stats()["failed"] > before
+            )
 
-        if await self._calls.ask(fail):
+        if await self._run.ask(fail):
             self._note_parking(lease, reason)
 
     def retire(self, ticket: Ticket, keys_if_done: list[bytes]) -> None:
@@ -98,13 +83,15 @@ class Recorder:
         if (lease := ticket.lease) is None:
             self._items.commit_alone()
             if ticket.failure and ticket.comes_each_start and not ticket.logs_in_again:
-                fail_run(self._crawler, f"{ticket.request} failed: {ticket.failure}")
+                fail_run(self._run.crawler, f"{ticket.request} failed: {ticket.failure}")
         else:
             revisit = _revisit(ticket)
             if (reason := ticket.failure) is None:
                 self._complete(ticket, lease, revisit)
             else:
-                self._items.commit_with_parking(lease.id, lambda: self._park(lease, reason))
+                self._items.commit_alone(parked_id=lease.id)
+                self.park(lease, reason)
+                self._items.commit_alone()
         self._mark(keys if ticket.failure else keys + keys_if_done)
 
     def retire_lone_items(self) -> None:
@@ -116,18 +103,15 @@ class Recorder:
     def _complete(self, ticket: Ticket, lease: Lease, revisit: dict[str, Any]) -> None:
         values = self._items.commit() | (self._state.changes() if self._state else {})
         is_no_page = (ticket.successor is not None or ticket.is_retried) and not revisit
-        end = self._store._replace if is_no_page else self._store.complete
-        self._calls.tell(partial(end, lease, values=values, **revisit))
+        end = self._run.store._replace if is_no_page else self._run.store.complete
+        self._run.tell(lambda: end(lease, values=values, **revisit))
 
     def _mark(self, keys: list[bytes]) -> None:
         if keys:
-            self._calls.tell(partial(self._store.add_many, keys))
+            self._run.tell(self._run.store.add_many, keys)
 
     def release(self, lease: Lease) -> None:
-        self._calls.tell(partial(self._store.release, lease))
-
-    def park_unrestorable(self, lease: Lease, error: Exception) -> None:
-        self._park(lease, f"restoring the request raised {describe(error)}")
+        self._run.tell(self._run.store.release, lease)
 
     def catch_up(self) -> None:
         if self._state is not None:
@@ -138,12 +122,12 @@ class Recorder:
         if self._state is not None:
             self._state.save()
 
-    def _park(self, lease: Lease, reason: str) -> None:
-        self._calls.tell(partial(self._store.park, lease, reason))
+    def park(self, lease: Lease, reason: str) -> None:
+        self._run.tell(self._run.store.park, lease, reason)
         self._note_parking(lease, reason)
 
     def _note_parking(self, lease: Lease, reason: str) -> None:
-        self._stats.inc_value("seenlog/failed")
+        self._run.stats.inc_value("seenlog/failed")
         logger.warning("Parked %s as failed: %s", lease.url, reason)
 
     def _save_cookies(self) -> None:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import pickle
 import re
 import sys
 from collections.abc import Iterator
@@ -80,7 +81,7 @@ def push(
     return store.push(
         request.url,
         key=fingerprint,
-        payload=_codec.encode_by_name(request, callback),
+        payload=pickle.dumps(request.to_dict() | {"callback": callback}, _codec.PICKLE_PROTOCOL),
         priority=_codec.stored_priority(request, start_position=0),
         group=urlsplit(request.url).hostname or "",
         force=force,

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import logging
 import math
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,7 +19,7 @@ from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from scrapy.utils.misc import load_object
 from twisted.internet.defer import Deferred, DeferredList
 
-from seenlog import Error, InvalidError
+from seenlog import Error, InvalidError, OutputError
 from seenlog.scrapy import _codec, _outages, _pace
 from seenlog.scrapy._calls import Calls, ThreadedCalls
 from seenlog.scrapy._commands import fail_run, is_trial
@@ -28,26 +27,22 @@ from seenlog.scrapy._dupefilter import filters_duplicates, memory_filter
 from seenlog.scrapy._ending import end_run
 from seenlog.scrapy._engine import EngineWatch
 from seenlog.scrapy._feeds import Feeds, begin_history
-from seenlog.scrapy._first import FirstRequests
 from seenlog.scrapy._intake import Intake
 from seenlog.scrapy._items import Items
 from seenlog.scrapy._keys import Round
 from seenlog.scrapy._leases import Leases, PrefetchedLeases
-from seenlog.scrapy._location import is_shared, store_location
+from seenlog.scrapy._location import is_fleet, store_location
+from seenlog.scrapy._log import describe, logger
 from seenlog.scrapy._logins import SHUT_OUT, Logins
 from seenlog.scrapy._memory import MemoryQueue, memory_scheduler
 from seenlog.scrapy._pipelines import Pipelines
-from seenlog.scrapy._pushes import Pushes
 from seenlog.scrapy._recorder import Recorder
+from seenlog.scrapy._run import Run
 from seenlog.scrapy._settings import claim, open_store
-from seenlog.scrapy._siblings import Siblings
 from seenlog.scrapy._spool import Spools
-from seenlog.scrapy._ticket import Setback, Ticket, describe
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._ticket import Setback, Ticket
 
 _POLL_SECONDS = 0.05
-_LONGEST_RETRY_AFTER_SECONDS = 3600
 # Nothing is leased while so many calls wait for a slow server. It bounds what a kill repeats.
 _LONGEST_BACKLOG = 64
 _T = TypeVar("_T")
@@ -57,15 +52,9 @@ class Scheduler(stock.BaseScheduler):
     """Keeps Scrapy's queue and duplicate filter in one store, and survives `kill -9`."""
 
     def __init__(self, crawler: Crawler) -> None:
-        assert crawler.stats is not None
         self.crawler = crawler
-        self._stats = crawler.stats
         self._timer = create_looping_call(self._poll)
         self._cleanup = ExitStack()
-        self._first = FirstRequests()
-        self._longest_rest = crawler.settings.getfloat(
-            "SEENLOG_MAX_RETRY_AFTER", _LONGEST_RETRY_AFTER_SECONDS
-        )
         self._departed: list[Ticket] = []
         """The engine is done with these, and the store has yet to answer for their links."""
         self._chore: Deferred[None] | None = None
@@ -103,10 +92,7 @@ class Scheduler(stock.BaseScheduler):
         return self._guarded(self._has_work, True)
 
     def __len__(self) -> int:
-        return len(self._memory) + self._store.stats()["pending"] if self._is_open else 0
-
-    def _new_calls(self) -> Calls:
-        return ThreadedCalls(self._stop) if self._is_shared else Calls()
+        return len(self._memory) + self._run.store.stats()["pending"] if self._is_open else 0
 
     async def _open(self) -> None:
         self._calls = Calls()
@@ -116,9 +102,9 @@ class Scheduler(stock.BaseScheduler):
             location = store_location(self.crawler.settings, self.spider.name)
             if location is None:
                 raise InvalidError("seenlog's scheduler has no store: set SEENLOG_DIR or JOBDIR")
-            self._is_shared = is_shared(location, self.crawler.settings)
-            self._calls = self._new_calls()
-            queued = await self._calls.ask(partial(self._open_store, location))
+            if is_fleet(location) or self.crawler.settings.getbool("SEENLOG_SHARED"):
+                self._calls = ThreadedCalls(self._stop)
+            queued = await self._calls.ask(self._open_store, location)
             self._assemble()
             await self._logins.load()
             await self._items.pipelines.open()
@@ -154,61 +140,37 @@ class Scheduler(stock.BaseScheduler):
             max_attempts=_outages.max_attempts(self.crawler),
             backoff=0,
         )
-        self._store = self._cleanup.enter_context(store)
+        self._cleanup.enter_context(store)
         claim(store, settings, self.spider.name)
-        _pace.publish(store, settings, self._is_shared)
+        _pace.publish(store, settings, self._calls.are_threaded)
         stats = store.stats()
         # Held requests may stay for good, and must not make every later run a resume.
         queued = stats["pending"] - stats["held"] + stats["leased"]
         begin_history(store, Round.has_ever_begun(store))
-        self._round = Round(store, queued > 0, stats["expire_after"] is not None)
-        self._spools = Spools(store, settings.get("SEENLOG_DURABILITY") == "sync")
-        self._cleanup.callback(self._spools.close)
+        crawl = Round(store, queued > 0, stats["expire_after"] is not None)
+        self._run = Run(
+            self.crawler, self.spider, self._engine, store, self._calls, crawl, self._stop
+        )
         return queued + (store._retry_for(SHUT_OUT) if stats["failed"] else 0)
 
     def _assemble(self) -> None:
-        crawler, spider, store, calls = self.crawler, self.spider, self._store, self._calls
-        self._logins = Logins(crawler, spider, store, calls)
-        self._siblings = Siblings(spider)
-        self._outages = _outages.Outages(crawler, self._engine, self._logins, self._has_answered)
-        feeds = Feeds(crawler, store, self._spools, calls)
-        pipelines = Pipelines(crawler, self._spools, calls)
-        self._items = Items(store, calls, self._round, feeds, pipelines, self._page_of)
-        self._pushes = Pushes(store, self._new_calls())
-        self._recorder = Recorder(crawler, spider, self._pushes, self._items, self._stop)
-        self._leases = (
-            PrefetchedLeases(store, self._engine, self._stop) if self._is_shared else Leases(store)
-        )
+        run = self._run
+        self._logins = Logins(run)
+        self._outages = _outages.Outages(run, self._logins)
+        spools = Spools(run)
+        self._cleanup.callback(spools.close)
+        self._items = Items(run, Feeds(run, spools), Pipelines(run, spools), self._page_of)
+        self._recorder = Recorder(run, self._items)
+        self._leases = PrefetchedLeases(run) if run.is_shared else Leases(run.store)
         self._intake = Intake(
-            crawler=crawler,
-            spider=spider,
-            store=store,
-            calls=calls,
-            engine=self._engine,
-            recorder=self._recorder,
-            round=self._round,
-            first=self._first,
-            logins=self._logins,
-            siblings=self._siblings,
-            memory=self._memory,
-            on_late_answer=self._push_was_answered,
-            on_error=self._stop,
+            run, self._recorder, self._logins, self._memory, self._push_was_answered
         )
-
-    def _has_answered(self, slot: str) -> bool:
-        """Whether the host has ever given a page. A store that is shared cannot be waited for."""
-        if self._is_shared:
-            return self._round.is_resumed
-        with suppress(Error):  # A download slot need not be a host's name.
-            return self._store.host(slot)["done"] > 0
-        return False
 
     def _page_of(self, request: Request) -> bytes:
         """What is the same at each visit. A login's form is not, if it carries a token."""
-        assert self.crawler.request_fingerprinter is not None
         if request.method == "POST" and self._logins.is_login(request.url):
             return request.url.encode()
-        return self.crawler.request_fingerprinter.fingerprint(request)
+        return self._run.fingerprint(request)
 
     def _guarded(self, action: Callable[[], _T], otherwise: _T) -> _T:
         """Runs `action`; after any error, stops for good, with all that is unfinished pending.
@@ -235,14 +197,13 @@ class Scheduler(stock.BaseScheduler):
         if self._is_broken:
             return
         self._is_broken = True
-        if isinstance(error, InvalidError):
+        if isinstance(error, InvalidError | OutputError):
             fail_run(self.crawler, f"Stopping the crawl: {error}")
         else:
             advice = "Mend that, and run the spider again to resume"
             fail_run(self.crawler, f"Stopping the crawl: {error}. {advice}", error)
-        assert self.crawler.engine is not None
         if self._is_running and not self._is_closing:
-            deferred_from_coro(self.crawler.engine.close_spider_async(reason="seenlog_error"))
+            deferred_from_coro(self._engine.close_spider(reason="seenlog_error"))
 
     def _push_was_answered(self) -> None:
         self._leases.note_push()
@@ -263,15 +224,15 @@ class Scheduler(stock.BaseScheduler):
 
     def _take_from_memory(self) -> Ticket | None:
         while (ticket := self._memory.take()) and ticket.shared:
-            if not self._siblings.are_only_read(ticket):
-                self._siblings.note_dispatch(ticket)
+            if not self._intake.siblings.are_only_read(ticket):
+                self._intake.siblings.note_dispatch(ticket)
                 break
             self._intake.move_to_store(ticket)
             self._departed.append(ticket)
         return ticket
 
     def _lease(self) -> Ticket | None:
-        is_early = self._first.hold_others_back(self._engine.may_start_yield_first)
+        is_early = self._engine.may_start_yield_first() or self._intake.unfinished_first
         if is_early or self._logins.is_on_trial:
             return None
         while self._calls.backlog < _LONGEST_BACKLOG and (lease := self._leases.take()):
@@ -281,10 +242,10 @@ class Scheduler(stock.BaseScheduler):
             try:
                 request = _codec.decode(lease.payload, self.spider)
             except Exception as error:  # Most often, a callback has been renamed.
-                self._recorder.park_unrestorable(lease, error)
+                self._recorder.park(lease, f"restoring the request raised {describe(error)}")
                 continue
-            self._stats.inc_value("scheduler/dequeued/disk")
-            self._stats.inc_value("scheduler/dequeued")
+            self._run.stats.inc_value("scheduler/dequeued/disk")
+            self._run.stats.inc_value("scheduler/dequeued")
             meta = request.meta
             if lease.attempts:
                 meta["retry_times"] = meta.get("retry_times", 0) + lease.attempts
@@ -299,14 +260,14 @@ class Scheduler(stock.BaseScheduler):
         for departed in newly:
             self._intake.take_waiting(departed)
             if departed.shared:
-                self._siblings.note_departure(departed)
+                self._intake.siblings.note_departure(departed)
             departed.response = None
         candidates, self._departed = self._departed + newly, []
         for departed in candidates:
             if departed.unanswered:
                 self._departed.append(departed)
                 continue
-            self._first.unfinished.discard(departed)
+            self._intake.unfinished_first.discard(departed)
             for ticket in departed.leave_engine():
                 self._retire(ticket)
 
@@ -321,7 +282,7 @@ class Scheduler(stock.BaseScheduler):
             return
         # Requests that only read what they share could have been stored, and so count as seen.
         sharers = [each for each in ticket.in_memory if each.shared and not ticket.parents]
-        keys = [each.key for each in sharers if self._siblings.are_unchanged(each.shared)]
+        keys = [each.key for each in sharers if self._intake.siblings.are_unchanged(each.shared)]
         self._recorder.retire(ticket, keys)
 
     def _has_work(self) -> bool:
@@ -344,14 +305,12 @@ class Scheduler(stock.BaseScheduler):
             self._engine.wake()
 
     async def _spider_opened(self) -> None:
-        opening = partial(self._items.feeds.open, self._round.is_resumed)
-        await _from_scrapy(self._await_guarded(opening))
+        await _from_scrapy(self._await_guarded(self._items.feeds.open))
 
     def _engine_started(self) -> None:
         self._is_running = True
         if self._is_broken:
-            assert self.crawler.engine is not None
-            deferred_from_coro(self.crawler.engine.close_spider_async(reason="seenlog_error"))
+            deferred_from_coro(self._engine.close_spider(reason="seenlog_error"))
 
     async def _process_item(
         self, item: Any, ticket: Ticket | None, pipelines: Callable[[], Awaitable[None]]
@@ -372,11 +331,8 @@ class Scheduler(stock.BaseScheduler):
             self._guarded(self._recorder.retire_lone_items, None)
 
     def _response_downloaded(self, response: Response, request: Request) -> None:
-        self._outages.note_response(response, request)
+        self._guarded(lambda: self._outages.note_response(response, request), None)
         self._guarded(lambda: self._logins.note_response(response, request), None)
-        if (seconds := min(_outages.seconds_asked(response), self._longest_rest)) > 0:
-            rest = partial(_outages.rest, self._store, self._engine.slot_of(request), seconds)
-            self._guarded(lambda: self._calls.tell(rest), None)
 
     def _spider_idle(self) -> None:
         self._was_idle = True
@@ -398,7 +354,7 @@ class Scheduler(stock.BaseScheduler):
     async def _end_chores(self) -> None:
         if self._chore is not None and not self._chore.called:
             await DeferredList([self._chore])
-        if self._is_shared and self._was_idle:
+        if self._run.is_shared and self._was_idle:
             await self._items.pipelines.adopt()  # A process that was killed may never come back.
         if self._is_running and not self._is_broken:
             await self._items.pipelines.catch_up()
@@ -410,7 +366,7 @@ class Scheduler(stock.BaseScheduler):
         self._guarded(self._settle, None)
         while self._intake.unanswered:
             await DeferredList(list(self._intake.unanswered))
-        await self._pushes.close()
+        await self._recorder.pushes.calls.close()
         await self._await_guarded(self._leases.close)
         self._guarded(self._settle, None)
 
@@ -421,12 +377,11 @@ class Scheduler(stock.BaseScheduler):
         self._guarded(self._recorder.close, None)
         await self._await_guarded(self._items.close)
         try:
-            await self._items.feeds.close(self.spider)
+            await self._items.feeds.close()
         finally:
             # The engine is idle only once it has read all start requests, or failed to.
             is_idle = self._was_idle and not self._memory
-            ending = partial(end_run, self.crawler, self._items, is_idle, self._engine.start_error)
-            await self._await_guarded(ending)
+            await self._await_guarded(partial(end_run, self._run, self._items.feeds, is_idle))
             self._is_open = False
             # A clean stop, even inside an exception handler: a full disk is no page's fault.
             await self._calls.close(self._cleanup.close)

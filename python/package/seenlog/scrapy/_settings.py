@@ -1,7 +1,6 @@
 """From Scrapy's settings to an open store."""
 
 import hashlib
-import logging
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, Literal
@@ -12,8 +11,7 @@ from scrapy.utils.request import RequestFingerprinterProtocol
 
 from seenlog import InvalidError, MismatchError, NotFoundError, Store, UnsupportedError
 from seenlog.scrapy._location import is_fleet
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._log import logger
 
 _OWNER = "scrapy.spider"
 
@@ -97,11 +95,8 @@ def claim(store: Store, settings: BaseSettings, spider_name: str) -> None:
 
 def _order(settings: BaseSettings) -> Literal["fifo", "lifo"]:
     """First in, first out if the project names such a queue, as for a breadth-first crawl."""
-    for setting in ("SCHEDULER_DISK_QUEUE", "SCHEDULER_MEMORY_QUEUE"):
-        queue = settings[setting]
-        if "Fifo" in str(queue):
-            return "fifo"
-    return "lifo"
+    queues = (settings["SCHEDULER_DISK_QUEUE"], settings["SCHEDULER_MEMORY_QUEUE"])
+    return "fifo" if any("Fifo" in str(queue) for queue in queues) else "lifo"
 
 
 def probe_requests() -> list[Request]:

@@ -21,9 +21,10 @@ from itemadapter import ItemAdapter
 from scrapy.utils.project import data_path
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
-from seenlog import InvalidError, Store
+from seenlog import InvalidError
 from seenlog.scrapy._codec import PICKLE_PROTOCOL, unrestorable
 from seenlog.scrapy._location import is_fleet
+from seenlog.scrapy._run import Run
 
 _VALUE_PREFIX = "scrapy.spool."
 _ROWS_AT_ONCE = 256
@@ -56,6 +57,7 @@ class Spool:
         """Raises `sqlite3.OperationalError` if another process has it."""
         self.path = path
         self.value_name = _VALUE_PREFIX + path.stem
+        self.way_to_give_up = _way_to_give_up(self.value_name)
         self.feeds: list[str] = []
         """The keys of the feeds that are written from it."""
         address = f"{path.as_uri()}?mode=rw"
@@ -78,12 +80,16 @@ class Spool:
             self._db.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?)", numbered)
         self.last += len(numbered)
 
-    def record(self, parked_id: int | None = None) -> dict[str, bytes]:
+    @property
+    def has_news(self) -> bool:
+        return self.last > self.recorded
+
+    def record(self, parked_id: int | None = None) -> tuple[str, bytes]:
         """The value that makes all rows stay. Parking sets no value, so for that it holds both."""
         if parked_id is None:
             self.recorded = self.last
         numbers = [self.recorded, parked_id, self.last]
-        return {self.value_name: json.dumps([self.feeds, *numbers]).encode()}
+        return self.value_name, json.dumps([self.feeds, *numbers]).encode()
 
     def items(self, after: int, until: int) -> Iterator[tuple[int, Any]]:
         query = "SELECT number, item FROM items WHERE number > ? AND number <= ? ORDER BY 1 LIMIT ?"
@@ -98,10 +104,6 @@ class Spool:
     def has_rows_after(self, number: int) -> bool:
         return bool(self._db.execute("SELECT 1 FROM items WHERE number > ?", [number]).fetchone())
 
-    @property
-    def way_to_give_up(self) -> str:
-        return _way_to_give_up(self.value_name)
-
     def save_notes(self) -> None:
         self._change("SELECT ?", 0)
 
@@ -113,6 +115,7 @@ class Spool:
 
     def drop_outdated(self) -> None:
         """Leaves of each page only the items of its latest visit."""
+        self.notes["pruned"] = self.recorded  # An older backup of the store would need those rows.
         self._change(_DROP_OUTDATED, self.recorded)
 
     def close(self) -> None:
@@ -128,9 +131,9 @@ class Spool:
 class Spools:
     """Those of one store that are on this machine. Every method calls the store, and may wait."""
 
-    def __init__(self, store: Store, sync: bool) -> None:
-        self._store = store
-        self._sync = sync
+    def __init__(self, run: Run) -> None:
+        store = self._store = run.store
+        self._sync = run.syncs
         self._is_fleet = is_fleet(store.location)
         folder = Path(data_path("seenlog")) if self._is_fleet else Path(store.location, "items")
         self._folder = folder.absolute()
@@ -180,18 +183,21 @@ class Spools:
         feeds, recorded, parked_id, parked = json.loads(value)
         if parked_id is not None and parked_id in (entry.id for entry in self._store.failed()):
             recorded = parked
-        if spool is None or spool.last < recorded:
+        if spool is None or not spool.notes.get("pruned", 0) <= recorded <= spool.last:
             raise InvalidError(
-                f"{path} is missing, unreadable or too old, and items were kept in it. Put it "
-                f"back, or {_way_to_give_up(value_name)}"
+                f"{path} is missing, unreadable, or of another time than the store, and items were "
+                f"kept in it. Put the right one back, or {_way_to_give_up(value_name)}"
             )
         spool.feeds, spool.recorded = feeds, recorded
         spool.drop_unrecorded()
         self.save(spool)
         return spool
 
+    def take_all(self, kind: str) -> list[Spool]:
+        return list(filter(None, map(self.take, self.listing(kind))))
+
     def save(self, spool: Spool) -> None:
-        self._store.set_value(spool.value_name, spool.record()[spool.value_name])
+        self._store.set_value(*spool.record())
 
     def remove(self, spool: Spool) -> None:
         self._store.remove_value(spool.value_name)

@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import io
-import logging
 import operator
 import os
 import shutil
@@ -16,13 +15,11 @@ from scrapy.extensions import feedexport
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot, FileFeedStorage
 from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 
-from seenlog import InvalidError, Store
+from seenlog import InvalidError
 from seenlog.scrapy import _feed_files as files
-from seenlog.scrapy._calls import Calls
+from seenlog.scrapy._log import describe, logger
+from seenlog.scrapy._run import Run
 from seenlog.scrapy._spool import Spool
-from seenlog.scrapy._ticket import describe
-
-logger = logging.getLogger("seenlog.scrapy")
 
 BATCH_VALUE_PREFIX = "scrapy.batch."
 _apply_uri_params = getattr(feedexport, "apply_uri_params", operator.mod)
@@ -30,9 +27,7 @@ _ALWAYS_OVERWRITING = (feedexport.S3FeedStorage, feedexport.GCSFeedStorage)
 
 
 class SpooledFeed:
-    def __init__(
-        self, exporter: FeedExporter, slot: FeedSlot, only_new: bool, store: Store, calls: Calls
-    ) -> None:
+    def __init__(self, run: Run, exporter: FeedExporter, slot: FeedSlot, only_new: bool) -> None:
         if type(exporter).item_scraped is not FeedExporter.item_scraped:
             raise InvalidError(
                 f"{type(exporter).__name__} handles items in its own way, so the feed "
@@ -40,8 +35,7 @@ class SpooledFeed:
             )
         self._exporter = exporter
         self._slot = slot
-        self._store = store
-        self._calls = calls
+        self._run = run
         self.name = files.name_of(slot)
         self.path = files.regular_file(slot)
         self.batch_size: int = slot.feed_options["batch_item_count"]
@@ -51,8 +45,8 @@ class SpooledFeed:
         """Whether each run has a name of its own for it."""
         self.is_whole = not (only_new or self.is_own or self.batch_size or self._appends)
         """Whether it gets all the items of the store, and not only the new ones."""
-        self.key = _key(self._uri(0, time="", batch_time=""))
-        self._batch_value = BATCH_VALUE_PREFIX + _key(slot.uri_template)
+        self.key = files.key_of(self._uri(0, time="", batch_time=""))
+        self._batch_value = BATCH_VALUE_PREFIX + files.key_of(slot.uri_template)
         self._trial = _trial_exporter(slot)
         self._scanned = self._waiting = 0
 
@@ -127,7 +121,7 @@ class SpooledFeed:
         batch_id, uri = self._note["begun"]
         if self.batch_size:
             number = b"%d" % batch_id
-            await self._calls.ask(partial(self._store.set_value, self._batch_value, number))
+            await self._run.ask(self._run.store.set_value, self._batch_value, number)
         slot = self._new_slot(batch_id, uri)
         errors = self._guard_storage(slot, until)
         for _, item in self._spool.items(0 if self.is_whole else self.cursor, until):
@@ -156,7 +150,7 @@ class SpooledFeed:
         """Scrapy numbers each run's batches from 1, and would overwrite those of the last."""
         if not self.batch_size:
             return 1, self._slot.uri
-        batch_id = int(await self._calls.ask(partial(self._store.value, self._batch_value)) or 0)
+        batch_id = int(await self._run.ask(self._run.store.value, self._batch_value) or 0)
         uri = None
         while True:
             batch_id += 1
@@ -236,15 +230,7 @@ class SpooledFeed:
         return digest.hexdigest()
 
 
-def _key(uri: str) -> str:
-    """Not the address itself, which may hold a password."""
-    return hashlib.sha256(os.fsencode(uri)).hexdigest()[:16]
-
-
-class _Nowhere(io.RawIOBase):
-    def writable(self) -> bool:
-        return True
-
+class _Nowhere(io.BytesIO):
     def write(self, data: Any) -> int:
         return len(data)
 

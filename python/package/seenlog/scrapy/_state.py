@@ -1,20 +1,16 @@
 """Keeps `spider.state` in a value of the store, changed together with the pages being done."""
 
-import logging
 import pickle
 import time
 import zlib
 from pathlib import Path
 
-from scrapy import Spider, signals
-from scrapy.crawler import Crawler
+from scrapy import signals
 from scrapy.extensions.spiderstate import SpiderState
 
-from seenlog import Store
 from seenlog.scrapy._codec import PICKLE_PROTOCOL, VALUE_LIMIT_BYTES, unrestorable
-from seenlog.scrapy._ticket import describe
-
-logger = logging.getLogger("seenlog.scrapy")
+from seenlog.scrapy._log import describe, logger
+from seenlog.scrapy._run import Run
 
 # A larger state is saved by the clock, and not with each page.
 _SMALL_BYTES = 16 << 10
@@ -23,9 +19,9 @@ _NAME_CHARACTERS = 56
 
 
 class State:
-    def __init__(self, crawler: Crawler, spider: Spider, store: Store, is_resuming: bool) -> None:
-        self._spider = spider
-        self._store = store
+    def __init__(self, run: Run) -> None:
+        crawler, spider, is_resuming = run.crawler, run.spider, run.round.is_resumed
+        self._run = run
         self._name = f"scrapy.state.{spider.name[:_NAME_CHARACTERS]}"
         self._pickled = b""
         self._next_time = 0.0
@@ -47,7 +43,7 @@ class State:
             # The spider made it, and so expects it fresh in a new crawl.
             self._keep(self._stored if is_resuming else None)
             if not is_resuming:
-                store.remove_value(self._name)
+                run.store.remove_value(self._name)
 
     def changes(self) -> dict[str, bytes]:
         """The values to set with a page that is being completed."""
@@ -61,10 +57,10 @@ class State:
     def save(self) -> None:
         self._is_behind = False
         for name, value in self._encode().items():
-            self._store.set_value(name, value)
+            self._run.store.set_value(name, value)
 
     def _load(self) -> tuple[object, int | None]:
-        if (value := self._store.value(self._name)) is None:
+        if (value := self._run.store.value(self._name)) is None:
             return None, None
         try:
             state, stamp = pickle.loads(zlib.decompress(value))
@@ -74,16 +70,16 @@ class State:
         return state, stamp
 
     def _after_stock_loading(self) -> None:
-        is_loaded = self._is_file_newer and hasattr(self._spider, "state")
+        is_loaded = self._is_file_newer and hasattr(self._run.spider, "state")
         self._keep(None if is_loaded else self._stored)
 
     def _keep(self, state: object) -> None:
         self._is_kept = True
         if state is not None:
-            self._spider.state = state  # type: ignore[attr-defined]
+            self._run.spider.state = state  # type: ignore[attr-defined]
 
     def _encode(self) -> dict[str, bytes]:
-        state = getattr(self._spider, "state", None)
+        state = getattr(self._run.spider, "state", None)
         has_any = state or self._pickled or self._stored is not None
         if not self._is_kept or not isinstance(state, dict) or not has_any:
             return {}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -12,8 +11,6 @@ from scrapy.http import Response
 
 from seenlog import Lease
 from seenlog.scrapy._keys import Source
-
-_REASON_CHARACTERS = 500
 
 Shared = dict[int, tuple[str, object]]
 """By their ids, the objects that a request shares, each with its name in `cb_kwargs` or `meta`."""
@@ -153,7 +150,6 @@ class Ticket:
         return released
 
 
-def describe(error: BaseException | None) -> str:
-    """One short line of valid UTF-8, whatever the exception holds."""
-    text = traceback.format_exception_only(error)[0].strip().partition("\n")[0]
-    return text[:_REASON_CHARACTERS].encode(errors="backslashreplace").decode()
+def is_first(request: Request) -> bool:
+    """Whether it runs at every start, before any that is stored: a login, most often."""
+    return bool(request.meta.get("seenlog_first"))
