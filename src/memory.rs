@@ -4,7 +4,7 @@
 use std::alloc::{Layout, handle_alloc_error};
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
-use std::{fmt, io, slice};
+use std::{io, slice};
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
@@ -116,12 +116,6 @@ impl<T: Pod> Clone for Zeroed<T> {
         let mut copy = Self::or_abort(self.len);
         copy.copy_from_slice(self);
         copy
-    }
-}
-
-impl<T: Pod> fmt::Debug for Zeroed<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Zeroed").field("len", &self.len).finish_non_exhaustive()
     }
 }
 

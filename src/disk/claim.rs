@@ -5,7 +5,6 @@
 //! are its own, and looks again before it changes anything.
 
 use std::io::ErrorKind;
-use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -54,18 +53,6 @@ impl Claim {
         })
     }
 
-    /// Fails unless a name still stands for this file, at one of these sizes.
-    pub fn check_file(
-        &self,
-        name: &FileName,
-        file: Identity,
-        sizes: RangeInclusive<u64>,
-    ) -> Result<()> {
-        self.require(name, |found| {
-            found.is_some_and(|found| found.file == file.file && sizes.contains(&found.size))
-        })
-    }
-
     /// Runs the writer's own replacement of the manifest.
     pub fn replace_manifest(&self, replace: impl FnOnce() -> Result<()>) -> Result<()> {
         self.check()?;
@@ -76,7 +63,12 @@ impl Claim {
         replaced
     }
 
-    fn require(&self, name: &FileName, is_ours: impl Fn(Option<Identity>) -> bool) -> Result<()> {
+    /// Fails, from now on, unless a name stands for what the writer expects.
+    pub fn require(
+        &self,
+        name: &FileName,
+        is_ours: impl Fn(Option<Identity>) -> bool,
+    ) -> Result<()> {
         if self.lost.get().is_none() {
             let found = self.identify(name)?;
             if is_ours(found) {

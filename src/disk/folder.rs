@@ -97,7 +97,8 @@ impl Folder {
         file: Identity,
         sizes: RangeInclusive<u64>,
     ) -> Result<()> {
-        self.claim().check_file(name, file, sizes)
+        let is_same = |found: Identity| found.file == file.file && sizes.contains(&found.size);
+        self.claim().require(name, |found| found.is_some_and(is_same))
     }
 
     pub fn identify(&self, name: &FileName) -> Result<Identity> {

@@ -68,14 +68,7 @@ pub trait Disk: Debug + Send + Sync {
     ///
     /// Where another program could change its length, each write goes to its end, whatever the
     /// offset. So none overwrites a byte, or leaves a hole.
-    fn open_output(&self, path: &Path, may_create: bool) -> io::Result<Box<dyn DiskFile>> {
-        match self.open(path, Access::Write) {
-            Err(error) if may_create && error.kind() == io::ErrorKind::NotFound => {
-                self.create(path)
-            }
-            opened => opened,
-        }
-    }
+    fn open_output(&self, path: &Path, may_create: bool) -> io::Result<Box<dyn DiskFile>>;
     /// Renames a file, replacing `to` atomically.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Removes a file's name. Open handles and mappings keep working.

@@ -26,27 +26,20 @@ impl Kind {
     const ALL: [Self; 6] =
         [Self::Journal, Self::Snapshot, Self::Bitmaps, Self::Run, Self::Ledger, Self::Catalog];
 
-    fn extension(self) -> &'static str {
+    fn spelling(self) -> (&'static str, &'static [u8; 8]) {
         match self {
-            Self::Journal => "journal",
-            Self::Snapshot => "snapshot",
-            Self::Bitmaps => "bitmaps",
-            Self::Run => "run",
-            Self::Ledger => "ledger",
-            Self::Catalog => "catalog",
+            Self::Journal => ("journal", b"seenlogJ"),
+            Self::Snapshot => ("snapshot", b"seenlogS"),
+            Self::Bitmaps => ("bitmaps", b"seenlogB"),
+            Self::Run => ("run", b"seenlogR"),
+            Self::Ledger => ("ledger", b"seenlogL"),
+            Self::Catalog => ("catalog", b"seenlogC"),
         }
     }
 
     /// What marks a file of this kind.
     pub fn magic(self) -> &'static [u8; 8] {
-        match self {
-            Self::Journal => b"seenlogJ",
-            Self::Snapshot => b"seenlogS",
-            Self::Bitmaps => b"seenlogB",
-            Self::Run => b"seenlogR",
-            Self::Ledger => b"seenlogL",
-            Self::Catalog => b"seenlogC",
-        }
+        self.spelling().1
     }
 }
 
@@ -70,25 +63,20 @@ pub enum FileName {
 }
 
 impl FileName {
+    /// The names that every store may have.
+    pub const FIXED: [Self; 5] =
+        [Self::Manifest, Self::Lock, Self::Reserve, Self::Socket, Self::GitIgnore];
+
     /// `None` for a name that seenlog never gives.
     pub fn parse(name: &OsStr) -> Option<Self> {
         let name = name.to_str()?;
-        let parsed = match name {
-            "MANIFEST" => Self::Manifest,
-            "LOCK" => Self::Lock,
-            "RESERVE" => Self::Reserve,
-            "SOCKET" => Self::Socket,
-            ".gitignore" => Self::GitIgnore,
-            _ if name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX) => {
-                Self::Temporary(name.to_owned())
-            }
-            _ => {
-                let (number, extension) = name.split_once('.')?;
-                let kind = Kind::ALL.into_iter().find(|kind| kind.extension() == extension)?;
-                Self::Numbered(kind, number.parse().ok()?)
-            }
-        };
-        (parsed.to_string() == name).then_some(parsed)
+        if name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX) {
+            return Some(Self::Temporary(name.to_owned()));
+        }
+        let number = name.split('.').next()?.parse().ok();
+        let numbered =
+            number.into_iter().flat_map(|n| Kind::ALL.map(|kind| Self::Numbered(kind, n)));
+        Self::FIXED.into_iter().chain(numbered).find(|known| known.to_string() == name)
     }
 }
 
@@ -101,7 +89,7 @@ impl fmt::Display for FileName {
             Self::Socket => f.write_str("SOCKET"),
             Self::GitIgnore => f.write_str(".gitignore"),
             Self::Temporary(name) => f.write_str(name),
-            Self::Numbered(kind, number) => write!(f, "{number:06}.{}", kind.extension()),
+            Self::Numbered(kind, number) => write!(f, "{number:06}.{}", kind.spelling().0),
         }
     }
 }

@@ -1,3 +1,4 @@
+use std::borrow::Borrow;
 use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::io;
@@ -64,20 +65,20 @@ impl Disk for RealDisk {
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
         let file = rights::create(path)?;
         removal::hold(&file);
-        Ok(Box::new(file))
+        Ok(plain(file))
     }
 
     #[cfg(unix)]
     fn create_with_mode(&self, path: &Path, mode: u32) -> io::Result<Box<dyn DiskFile>> {
         let mut options = OpenOptions::new();
-        Ok(Box::new(options.read(true).write(true).create_new(true).mode(mode).open(path)?))
+        Ok(plain(options.read(true).write(true).create_new(true).mode(mode).open(path)?))
     }
 
     fn create_temporary(&self, dir: &Path) -> io::Result<(PathBuf, Box<dyn DiskFile>)> {
         let mut builder = tempfile::Builder::new();
         builder.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX);
         let (file, path) = builder.make_in(dir, rights::create)?.keep()?;
-        Ok((path, Box::new(file)))
+        Ok((path, plain(file)))
     }
 
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn DiskFile>> {
@@ -88,7 +89,7 @@ impl Disk for RealDisk {
             file = open()?;
             removal::hold(&file);
         }
-        Ok(Box::new(file))
+        Ok(plain(file))
     }
 
     fn open_output(&self, path: &Path, may_create: bool) -> io::Result<Box<dyn DiskFile>> {
@@ -101,9 +102,7 @@ impl Disk for RealDisk {
         // Windows keeps other writers out, and cannot shorten a file that is open for appending.
         options.read(true).write(true).append(cfg!(unix)).create(may_create).truncate(false);
         let file = platform::open_locked(&mut options, path)?.ok_or(io::ErrorKind::WouldBlock)?;
-        #[cfg(unix)]
-        let file = Appending(file);
-        Ok(Box::new(file))
+        Ok(Box::new(RealFile(file, cfg!(unix))))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -146,63 +145,44 @@ impl DiskDir for fs::File {
     }
 }
 
-impl DiskFile for fs::File {
+/// An open file, and whether it is open for appending.
+struct RealFile<F>(F, bool);
+
+fn plain(file: fs::File) -> Box<dyn DiskFile> {
+    Box::new(RealFile(file, false))
+}
+
+impl<F: Borrow<fs::File> + Send + Sync> DiskFile for RealFile<F> {
     fn size(&self) -> io::Result<u64> {
-        Ok(self.metadata()?.len())
+        Ok(self.0.borrow().metadata()?.len())
+    }
+
+    #[cfg(unix)]
+    fn mode(&self) -> io::Result<u32> {
+        Ok(self.0.borrow().metadata()?.mode() & 0o666)
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        platform::read_at(self, buffer, offset)
+        platform::read_at(self.0.borrow(), buffer, offset)
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
-        platform::write_at(self, bytes, offset)
+        match self {
+            // Systems differ on where a write at an offset would go.
+            Self(file, true) => io::Write::write(&mut file.borrow(), bytes),
+            Self(file, false) => platform::write_at(file.borrow(), bytes, offset),
+        }
     }
 
     fn truncate(&self, size: u64) -> io::Result<()> {
-        self.set_len(size)
+        self.0.borrow().set_len(size)
     }
 
     fn sync(&self) -> io::Result<()> {
-        sync::sync_file(self)
+        sync::sync_file(self.0.borrow())
     }
 
     fn map(&self) -> io::Result<Box<dyn Mapping>> {
-        Ok(Box::new(map::finished_file(self)?))
-    }
-}
-
-/// A file that is open for appending. Systems differ on where a write at an offset would go.
-#[cfg(unix)]
-struct Appending(platform::LockedFile);
-
-#[cfg(unix)]
-impl DiskFile for Appending {
-    fn size(&self) -> io::Result<u64> {
-        self.0.size()
-    }
-
-    fn mode(&self) -> io::Result<u32> {
-        Ok(self.0.metadata()?.mode() & 0o666)
-    }
-
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.0.read_at(buffer, offset)
-    }
-
-    fn write_at(&self, bytes: &[u8], _offset: u64) -> io::Result<usize> {
-        io::Write::write(&mut &*self.0, bytes)
-    }
-
-    fn truncate(&self, size: u64) -> io::Result<()> {
-        self.0.truncate(size)
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        DiskFile::sync(&*self.0)
-    }
-
-    fn map(&self) -> io::Result<Box<dyn Mapping>> {
-        self.0.map()
+        Ok(Box::new(map::finished_file(self.0.borrow())?))
     }
 }

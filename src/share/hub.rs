@@ -21,7 +21,6 @@ pub struct Hub {
     closing: Event,
     /// Nothing is leased at first, so that the last writer's clients can reclaim what they hold.
     leasing_begins: OnceLock<()>,
-    own_leasing: Leasing,
     /// Of each session.
     leasings: Mutex<HashMap<u64, Leasing>>,
     /// Held while values are read, and from the moment that a client is last known to be alive until
@@ -31,15 +30,14 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub fn new(engine: &Engine, own_leasing: Leasing) -> Self {
+    pub fn new(engine: &Engine) -> Self {
         Self {
             path: engine.state.space.path().to_owned(),
             store_id: engine.state.space.files.store_id,
-            engine: RwLock::new(Some(engine.guest(None))),
+            engine: RwLock::new(Some(engine.guest(engine.terms))),
             is_closed: AtomicBool::new(false),
             closing: Event::new(),
             leasing_begins: OnceLock::new(),
-            own_leasing,
             leasings: Mutex::default(),
             values: Mutex::new(()),
         }
@@ -47,7 +45,7 @@ impl Hub {
 
     /// `None` if the store is closing.
     pub fn with_engine<T>(&self, terms: Terms, call: impl FnOnce(&Engine) -> T) -> Option<T> {
-        self.engine.read().as_ref().map(|engine| call(&engine.guest(Some(terms))))
+        self.engine.read().as_ref().map(|engine| call(&engine.guest(terms)))
     }
 
     pub fn wait_for_reclaims(&self) {
@@ -65,8 +63,9 @@ impl Hub {
             Some(leasing) => leasings.insert(session, leasing),
             None => leasings.remove(&session),
         };
-        let strictest = leasings.values().fold(self.own_leasing, Leasing::as_polite_as);
-        self.engine.read().iter().for_each(|engine| engine.set_leasing(strictest));
+        if let Some(engine) = &*self.engine.read() {
+            engine.set_leasing(leasings.values().fold(engine.terms.leasing, Leasing::as_polite_as));
+        }
     }
 
     /// Takes no more requests, and waits for those that are under way.

@@ -97,7 +97,7 @@ pub enum Route {
 
 impl Route {
     pub fn new(role: Role, setup: &Setup) -> Self {
-        let terms = Terms { durability: setup.config.durability, leasing: setup.config.leasing };
+        let terms = Terms::of(&setup.config);
         match role {
             Role::Client(writer) => Self::Remote(writer),
             Role::Opener(served) => Self::Own(Session::new(served.hub.clone(), terms), served),

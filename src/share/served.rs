@@ -39,7 +39,7 @@ impl Served {
             may_have_clients
         });
         let engine = engine.inspect_err(|_| listener.iter().for_each(|it| _ = it.close()))?;
-        let hub = Arc::new(Hub::new(&engine, setup.config.leasing));
+        let hub = Arc::new(Hub::new(&engine));
         let server = listener.and_then(|listener| {
             Server::start(listener, hub.clone()).inspect_err(|error| warn(&hub.path, error)).ok()
         });

@@ -40,6 +40,12 @@ impl<T: AsRawFd> Deref for Uninherited<T> {
     }
 }
 
+impl<T: AsRawFd> std::borrow::Borrow<T> for Uninherited<T> {
+    fn borrow(&self) -> &T {
+        self
+    }
+}
+
 impl<T: AsRawFd> Read for Uninherited<T>
 where
     for<'a> &'a T: Read,

@@ -4,22 +4,16 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::clock::Clock;
+use crate::clock::{Clock, Moment};
 
 /// A clock that stands still until it is moved.
 #[derive(Debug)]
-pub struct SimClock(Mutex<Reading>);
-
-#[derive(Debug)]
-struct Reading {
-    wall_ms: u64,
-    monotonic: Duration,
-}
+pub struct SimClock(Mutex<Moment>);
 
 impl SimClock {
     /// A clock that shows this many milliseconds since 1970.
     pub fn at(wall_ms: u64) -> Self {
-        Self(Mutex::new(Reading { wall_ms, monotonic: Duration::ZERO }))
+        Self(Mutex::new(Moment { wall_ms, monotonic: Duration::ZERO }))
     }
 
     /// Lets time pass.

@@ -44,7 +44,7 @@ impl ModeState for BitmapState {
         if !self.may_overfill
             && let Some(rate) = index.overfull_rate()
         {
-            let capacity = index.sizing().capacity;
+            let capacity = index.sizing.capacity;
             return Err(Error::Overfull { path: self.path.clone(), rate, capacity });
         }
         Ok(index.contains(digests))
@@ -57,7 +57,7 @@ impl ModeState for BitmapState {
     fn describe(&self, stats: &mut Stats, _has_live_writer: bool) -> Result<()> {
         let index = self.index.read();
         stats.false_positive_rate = index.bitmap().false_positive_rate();
-        stats.bitmap_bytes = BitmapIndex::bytes(index.sizing());
+        stats.bitmap_bytes = BitmapIndex::bytes(index.sizing);
         Ok(())
     }
 
@@ -68,7 +68,7 @@ impl ModeState for BitmapState {
     fn warn(&self, space: &Workspace) {
         let index = self.index.read();
         let (passed, Sizing { error_rate, capacity, .. }) =
-            (index.newly_passed_rate(), index.sizing());
+            (index.newly_passed_rate(), index.sizing);
         drop(index);
         if let Some(rate) = passed {
             log::warn!(
@@ -81,7 +81,7 @@ impl ModeState for BitmapState {
     }
 
     fn write_frozen(&self, space: &Workspace, _: FrozenState, _: Stamp) -> Result<Edit> {
-        let sizing = self.index.read().sizing();
+        let sizing = self.index.read().sizing;
         let (name, draft) =
             BitmapIndex::write_file(&space.files, sizing, |words| self.index.read().copy(words))?;
         Ok(Edit { bitmaps: Some(name), drafts: vec![draft], ..Edit::default() })

@@ -8,6 +8,7 @@ use super::mode::Pressure;
 use super::writer::{Current, WriteGuard, Writer};
 use crate::error::Result;
 use crate::flags::count_flagged;
+use crate::folder::format::{Journal, Version};
 use crate::folder::index::keep_first_of_each;
 use crate::model::key::Digest;
 
@@ -69,28 +70,29 @@ impl WriteGuard<'_> {
     ///
     /// One frozen state at most is in memory. A writer that outruns the checkpoints waits here.
     pub(super) fn rotate(&self) -> Result<()> {
-        let Writer { state, poison, .. } = self.writer;
+        let state = &self.writer.state;
         let mut frozen = state.frozen.lock();
         self.writer.write_out(&mut frozen)?;
 
-        // A crash leaves a prefix only if the old journal is durable before the new one is.
-        let old = self.writer.journal();
-        old.sync()?;
         state.mode().prepare_freeze()?;
-        let (new, draft) = state.space.create_journal(poison)?;
-        new.sync()?;
-        let (drafts, journals) = (vec![draft], vec![old.name(), new.name()]);
-        self.writer.install(Edit {
-            cause: Cause::Rotation,
-            drafts,
-            journals,
-            ..Edit::default()
-        })?;
-        *frozen = Some(state.freeze(old.number()));
+        let (old, (new, edit)) = (self.writer.journal(), self.next_journal()?);
+        self.writer.install(Edit { cause: Cause::Rotation, ..edit })?;
+        *frozen = Some(state.freeze(old.number));
         *self.writer.current.lock() =
             Current { journal: Arc::new(new), earlier_journals: 0, earlier_bytes: 0 };
         self.writer.signals.wake(Step::Checkpoint);
         Ok(())
+    }
+
+    /// A journal to go on in, and the edit that makes it the last.
+    pub(super) fn next_journal(&self) -> Result<(Journal, Edit)> {
+        // A crash leaves a prefix only if the old journal is durable before the new one is.
+        let old = self.writer.journal();
+        old.sync()?;
+        let (new, draft) = self.writer.state.space.create_journal(Version::LATEST)?;
+        new.sync()?;
+        let journals = vec![old.name(), new.name()];
+        Ok((new, Edit { drafts: vec![draft], journals, ..Edit::default() }))
     }
 }
 

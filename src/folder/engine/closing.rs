@@ -41,7 +41,7 @@ impl Writer {
         }
         self.size_reserve();
         self.reserve.refill();
-        released.and(self.poison.check())
+        released.and(self.poison().check())
     }
 
     /// Finishes the background work that is quick, and frees the space of a drained frontier.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::compaction::Compactor;
+use super::environment::Step;
 use super::handle::Engine;
 use crate::error::Result;
 use crate::flags::count_flagged;
@@ -11,8 +12,8 @@ use crate::folder::frontier::entries_of;
 use crate::folder::index::flagged_digests;
 use crate::model::key::{Digest, Normalization};
 use crate::model::{
-    Driver, Ending, Entries, Entry, FAILED, Host, Lease, LeaseId, Listing, Marker, PENDING, Queue,
-    REVISITS, Receipt, RuleBook, Stats, Sweep, WriteBatch, Written,
+    Driver, Durability, Ending, Entries, Entry, FAILED, Host, Lease, LeaseId, Listing, Marker,
+    PENDING, Queue, REVISITS, Receipt, RuleBook, Stats, WriteBatch, Written,
 };
 use crate::waiting::wait_for_leases;
 
@@ -39,11 +40,9 @@ impl Engine {
             if let Some(rules) = &batch.rules {
                 frontier.change_rules(&rules.add, &rules.remove)?;
             }
-            written.swept = match &batch.sweep {
-                Some((Sweep::Retry, filter)) => frontier.retry(filter)?,
-                Some((Sweep::Drop, filter)) => frontier.drop_entries(filter)?,
-                None => 0,
-            };
+            if let Some((sweep, filter)) = &batch.sweep {
+                written.swept = frontier.sweep(*sweep, filter)?;
+            }
             for (id, ending) in ids.iter().zip(&batch.endings) {
                 if let Ending::SetBack(setback) = ending {
                     let set_back = |id| frontier.set_back(id, setback.map(String::as_str));
@@ -83,7 +82,8 @@ impl Driver for Engine {
 
     /// Other changes wait until the marker is called or dropped.
     fn ask(&self, digests: &[Digest]) -> Result<(Vec<bool>, Marker<'_>)> {
-        let (guard, is_new) = self.lock_and_ask(digests, false)?;
+        let guard = self.writer()?.lock()?;
+        let is_new = guard.ask(digests, false)?;
         let new_digests = flagged_digests(digests, &is_new);
         let mark = move |is_new: &[bool], in_background| {
             guard.writer.check_process()?;
@@ -92,7 +92,10 @@ impl Driver for Engine {
             let new_digests = &new_digests[..count_flagged(is_new)];
             guard.mark(self.state.stamp(), new_digests)?;
             self.state.counters.add_duplicates(is_new.len() - new_digests.len());
-            Ok(if in_background { guard.finish_in_background() } else { guard.finish() })
+            if in_background && self.terms.durability == Durability::Sync {
+                guard.writer.signals.wake(Step::Sync);
+            }
+            Ok(guard.finish(self.terms.durability))
         };
         Ok((is_new, Box::new(mark)))
     }

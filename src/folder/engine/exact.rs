@@ -11,9 +11,9 @@ use super::mode::{ModeState, Pressure};
 use super::view::View;
 use super::workspace::Workspace;
 use crate::clock::time_of;
-use crate::disk::drafted;
+use crate::disk::{Kind, drafted};
 use crate::error::Result;
-use crate::folder::format::{Manifest, Record, Records};
+use crate::folder::format::{Record, Records};
 use crate::folder::frontier::{Catalog, Frontier, Ledger, RowScan, RowStore, Run};
 use crate::folder::index::{ExactIndex, Handover, Mark, Snapshot, Table, Union};
 use crate::model::key::Digest;
@@ -24,28 +24,20 @@ const HANDOVER_SECTIONS: usize = 64;
 
 pub struct ExactState {
     pub(super) frontier: Mutex<Frontier>,
-    index: RwLock<ExactIndex>,
+    pub(super) index: RwLock<ExactIndex>,
 }
 
 impl ExactState {
     pub fn at_checkpoint(view: &View, space: &Workspace, leasing: Leasing) -> Result<Self> {
-        let Manifest { store_id, keys, ledger, catalog, ref runs, ref snapshots, .. } =
-            view.manifest;
-        let ledger =
-            ledger.map(|name| Ledger::read(view.file(name), store_id, name)).transpose()?;
-        let runs =
-            runs.iter().map(|&name| Run::open(view.file(name), store_id, name).map(Arc::new));
-        let rows = RowStore::new(
-            space.settings.order,
-            ledger.unwrap_or_default(),
-            runs.collect::<Result<_>>()?,
-        );
-        let catalog =
-            catalog.map(|name| Catalog::read(view.file(name), store_id, name)).transpose()?;
-        let mut catalog = catalog.unwrap_or_else(|| Catalog::new(store_id));
+        let ledger = view.parts(Kind::Ledger).next().map(Ledger::read).transpose()?;
+        let runs = view.parts(Kind::Run).map(|part| Run::open(part).map(Arc::new));
+        let runs = runs.collect::<Result<_>>()?;
+        let rows = RowStore::new(space.settings.order, ledger.unwrap_or_default(), runs);
+        let catalog = view.parts(Kind::Catalog).next().map(Catalog::read).transpose()?;
+        let mut catalog = catalog.unwrap_or_else(|| Catalog::new(view.manifest.store_id));
         catalog.hosts.is_counted = view.manifest.are_hosts_counted;
-        let open = |&name| Snapshot::open(view.file(name), store_id, name).map(Arc::new);
-        let index = space.exact_index(snapshots.iter().map(open).collect::<Result<_>>()?, keys)?;
+        let snapshots = view.parts(Kind::Snapshot).map(|part| Snapshot::open(part).map(Arc::new));
+        let index = space.exact_index(snapshots.collect::<Result<_>>()?, view.manifest.keys)?;
         Ok(Self {
             frontier: Mutex::new(Frontier::new(leasing, rows, catalog)),
             index: RwLock::new(index),
@@ -74,10 +66,6 @@ impl ExactState {
         read(&self.frontier.lock().catalog)
     }
 
-    pub fn are_hosts_counted(&self) -> bool {
-        self.with_catalog(|catalog| catalog.hosts.is_counted)
-    }
-
     /// Oldest first.
     pub fn snapshots(&self) -> Vec<Arc<Snapshot>> {
         self.index.read().snapshots().to_vec()
@@ -97,7 +85,7 @@ impl ExactState {
         let index = self.index.read();
         let mut seen = index.seen(space.limits.section_marks, space.expiry().horizon);
         while let Some(marks) = seen.next_section()? {
-            let digests = marks.iter().map(|mark| index.scrambler().unscramble(mark.key));
+            let digests = marks.iter().map(|mark| index.scrambler.unscramble(mark.key));
             take(&digests.map(Digest::from_bytes).collect::<Vec<_>>())?;
         }
         Ok(())
@@ -121,10 +109,6 @@ impl ExactState {
             table.fault_in();
             self.index.write().keep_spare(table);
         }
-    }
-
-    pub(super) fn free_empty_tables(&self) {
-        self.index.write().free_empty_tables();
     }
 
     fn snapshots_place(index: &ExactIndex, edit: &Edit) -> Range<usize> {
@@ -222,7 +206,7 @@ impl ModeState for ExactState {
         let rows = RowScan::new(ledger.clone(), space.settings.order, 0..=Queue::MAX, [], [arena]);
         edit.add_run(rows.write(files, space.tuning.chunk_bytes, || Ok(()))?);
         edit.ledger = drafted(ledger.write(files)?, &mut edit.drafts);
-        let catalog = self.frontier.lock().frozen_catalog();
+        let catalog = self.frontier.lock().frozen_catalog.clone();
         edit.catalog =
             drafted(catalog.map(|image| image.write(files)).transpose()?, &mut edit.drafts);
         Ok(edit)
@@ -241,10 +225,9 @@ impl ModeState for ExactState {
                 index.thaw();
             }
             Cause::Import(imported) => {
-                imported
-                    .frontier
-                    .into_iter()
-                    .for_each(|(ledger, catalog)| frontier.adopt(ledger, catalog));
+                if let Some((ledger, catalog)) = imported.frontier {
+                    frontier.adopt(ledger, catalog);
+                }
                 index.count_imported(imported.new_keys);
             }
         }

@@ -9,11 +9,11 @@ use super::queue::FrontierWriter;
 use super::recovery::{lock_or_create, recover};
 use super::state::State;
 use super::view::View;
-use super::writer::{WriteGuard, Writer};
+use super::writer::Writer;
 use crate::disk::{Folder, Lock, Reserve};
 use crate::error::{Error, Result};
 use crate::folder::frontier::Catalog;
-use crate::model::{Durability, Leasing, Receipt};
+use crate::model::{Config, Durability, Leasing, Receipt};
 
 pub struct Engine {
     pub state: Arc<State>,
@@ -21,8 +21,7 @@ pub struct Engine {
     threads: Vec<JoinHandle<()>>,
     pub has_live_writer: bool,
     pub(super) dropped_bytes: u64,
-    /// `None` for the terms that the store was opened with.
-    terms: Option<Terms>,
+    pub terms: Terms,
     /// Last, so that it is released once all else is. Only its holder closes the store.
     lock: Option<Box<dyn Lock>>,
 }
@@ -32,6 +31,12 @@ pub struct Engine {
 pub struct Terms {
     pub durability: Durability,
     pub leasing: Leasing,
+}
+
+impl Terms {
+    pub fn of(config: &Config) -> Self {
+        Self { durability: config.durability, leasing: config.leasing }
+    }
 }
 
 impl Engine {
@@ -56,7 +61,7 @@ impl Engine {
             threads: Vec::new(),
             has_live_writer: true,
             dropped_bytes,
-            terms: None,
+            terms: Terms::of(&setup.config),
             lock: Some(lock),
         };
         if setup.environment.background == Background::Threads {
@@ -83,7 +88,7 @@ impl Engine {
             threads: Vec::new(),
             has_live_writer,
             dropped_bytes: torn.map_or(0, |ending| ending.dropped_bytes),
-            terms: None,
+            terms: Terms::of(&setup.config),
             lock: None,
         })
     }
@@ -100,7 +105,7 @@ impl Engine {
     }
 
     /// Another way in to the same open store. Dropping it closes nothing.
-    pub fn guest(&self, terms: Option<Terms>) -> Self {
+    pub fn guest(&self, terms: Terms) -> Self {
         let (state, writer) = (self.state.clone(), self.writer.clone());
         Self { state, writer, threads: Vec::new(), terms, lock: None, ..*self }
     }
@@ -122,16 +127,9 @@ impl Engine {
     ) -> Result<(T, Receipt)> {
         let exact = self.state.exact("a frontier")?;
         let guard = self.writer()?.lock()?;
-        let terms = self.terms.map(|terms| terms.leasing);
-        let value = change(FrontierWriter { guard: &guard, exact, terms })?;
-        Ok((value, self.finish(guard)))
-    }
-
-    pub(super) fn finish(&self, guard: WriteGuard) -> Receipt {
-        match self.terms {
-            Some(terms) => guard.finish_as(terms.durability),
-            None => guard.finish(),
-        }
+        let value =
+            change(FrontierWriter { guard: &guard, exact, terms: Some(self.terms.leasing) })?;
+        Ok((value, guard.finish(self.terms.durability)))
     }
 
     pub fn with_catalog<T>(&self, read: impl FnOnce(&Catalog) -> T) -> Result<T> {

@@ -15,7 +15,7 @@ use crate::folder::index::{flagged_digests, keep_first_of_each};
 use crate::model::key::Digest;
 use crate::model::{
     Ending, Entry, FAILED, FORGOTTEN, Fields, Filter, LAST_FORGET, LeaseId, Leasing, Push, Queue,
-    Row, TAGGED, WriteBatch, tag_of,
+    Row, Sweep, TAGGED, WriteBatch, tag_of,
 };
 
 /// The write lock of an exact store.
@@ -128,11 +128,8 @@ impl<'a> FrontierWriter<'a> {
             })
         })?;
         let refused = refusals.values().sum::<u64>() as usize;
-        self.guard
-            .writer
-            .state
-            .counters
-            .add_duplicates(links.len() - count_flagged(&enqueued) - refused);
+        let duplicates = links.len() - count_flagged(&enqueued) - refused;
+        self.guard.writer.state.counters.add_duplicates(duplicates);
         Ok(enqueued)
     }
 
@@ -152,18 +149,17 @@ impl<'a> FrontierWriter<'a> {
         })
     }
 
-    pub fn retry(self, filter: &Filter) -> Result<u64> {
+    pub fn sweep(self, sweep: Sweep, filter: &Filter) -> Result<u64> {
         let matches = |entry: &Entry| filter.includes(entry);
-        self.rewrite(FAILED..=FAILED, matches, |group| self.change_each(group, Plan::retry))
-    }
-
-    /// It frees room, so a full disk lends it the reserve.
-    pub fn drop_entries(self, filter: &Filter) -> Result<u64> {
-        let matches = |entry: &Entry| filter.includes(entry);
-        let reserve = &self.guard.writer.reserve;
-        self.rewrite(0..=Queue::MAX, matches, |group| {
-            reserve.lend_to(|| self.change_each(group, Plan::remove))
-        })
+        let retry = |group: &[Entry]| self.change_each(group, Plan::retry);
+        // It frees room, so a full disk lends it the reserve.
+        let drop = |group: &[Entry]| {
+            self.guard.writer.reserve.lend_to(|| self.change_each(group, Plan::remove))
+        };
+        match sweep {
+            Sweep::Retry => self.rewrite(FAILED..=FAILED, matches, retry),
+            Sweep::Drop => self.rewrite(0..=Queue::MAX, matches, drop),
+        }
     }
 
     /// Hands over the entries that match, a frame's worth at a time, so that any number takes

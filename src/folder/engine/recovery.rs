@@ -27,7 +27,6 @@ pub fn recover(
     reserve: &Arc<Reserve>,
     counts_crash: bool,
 ) -> Result<(Writer, u64)> {
-    let poison = Arc::new(Poison::new(folder.path()));
     let mut view = View::open(folder)?;
     setup.config.check_against(&view.manifest.settings, folder.path())?;
     if setup.config.renews_normalization && is_only_prepared(&State::load(folder, &view, setup)?.0)?
@@ -39,27 +38,21 @@ pub fn recover(
 
     // After format 1 this reads every row, so a store that is damaged is never upgraded.
     state.as_exact().map_or(Ok(()), |exact| exact.with_frontier(|_| Ok(())))?;
-    sweep(&state.space.files, &view.manifest, &poison)?;
-    let (journal, draft) = continue_journal(&state.space, view.manifest.version, last, &poison)?;
+    sweep(&state.space.files, &view.manifest)?;
+    let (journal, draft) = continue_journal(&state.space, view.manifest.version, last)?;
     // Even unchanged, the manifest is published anew: the last writer may have failed to sync it.
     let old = view.manifest.journals.last().zip(ending);
     let old = old.map(|(old, ending)| FileRef { bytes: ending.synced_to, ..*old });
     let journals = old.into_iter().chain([journal.name()]).collect();
-    let edit = Edit {
-        drafts: draft.into_iter().collect::<Vec<_>>(),
-        journals,
-        keeps_format: true,
-        ..Edit::default()
-    };
-    state.install(edit, &poison, &|| false)?;
+    let drafts = draft.into_iter().collect();
+    state.install(Edit { drafts, journals, keeps_format: true, ..Edit::default() }, &|| false)?;
 
     let dropped_bytes = ending.map_or(0, |ending| ending.dropped_bytes);
     if dropped_bytes > 0 {
         let store = folder.path().display();
         log::warn!("{store}: dropped {dropped_bytes} bytes of a write that a crash had cut short");
     }
-    let writer =
-        Writer::new(Arc::new(state), journal, poison, reserve.clone(), setup.config.durability);
+    let writer = Writer::new(Arc::new(state), journal, reserve.clone(), setup.config.durability);
     let guard = writer.lock()?;
     guard.frontier().filter(|_| counts_crash).map_or(Ok(()), FrontierWriter::count_crash)?;
     if writer.has_unsaved_counts()
@@ -104,7 +97,7 @@ pub fn lock_or_create(folder: &mut Folder, setup: &Setup) -> Result<Box<dyn Lock
 }
 
 /// Removes the files of ours that a crash left unpublished, or undeleted.
-fn sweep(files: &Files, manifest: &Manifest, poison: &Poison) -> Result<()> {
+fn sweep(files: &Files, manifest: &Manifest) -> Result<()> {
     let (folder, mut leftovers) = (&files.folder, Vec::new());
     for (name, owner) in unnamed_files(folder, manifest.names())? {
         match (&name, owner) {
@@ -123,7 +116,7 @@ fn sweep(files: &Files, manifest: &Manifest, poison: &Poison) -> Result<()> {
     // The one before it needs these files; and if there was none, a new journal would be left
     // without any, which is damage.
     if !leftovers.is_empty() || manifest.journals.is_empty() {
-        poison.unless(folder.sync())?;
+        files.poison.unless(folder.sync())?;
     }
     // They go before anything new is written, since they may be what filled the disk.
     folder.discard(leftovers);
@@ -135,25 +128,21 @@ fn continue_journal(
     space: &Workspace,
     version: Version,
     last: Option<LastJournal>,
-    poison: &Arc<Poison>,
 ) -> Result<(Journal, Option<Draft>)> {
     // After a clean close, every byte is known to be synced.
     if let Some(LastJournal { reader, ending }) = &last
         && ending.synced_to == reader.size()
-        && reader.header().version == version
+        && reader.header.version == version
         // A repair that lacks the manifest takes the settings from the last journal.
-        && reader.header().settings == space.settings
+        && reader.header.settings == space.settings
     {
-        let name = FileName::Numbered(Kind::Journal, reader.header().number);
+        let name = FileName::Numbered(Kind::Journal, reader.header.number);
         let file = space.files.folder.open(&name, Access::Write)?;
-        let folder = &space.files.folder;
-        let journal =
-            Journal::resume(folder, file, reader.header(), ending.synced_to, poison.clone())?;
-        return Ok((journal, None));
+        return Ok((Journal::resume(&space.files, file, &reader.header, ending.synced_to)?, None));
     }
     // Frames that read well but that nothing vouches for may exist only in the page cache, marked
     // clean by a sync that failed. Syncing them again would prove nothing, so they are copied.
-    let (journal, draft) = space.create_journal_of(version, poison)?;
+    let (journal, draft) = space.create_journal(version)?;
     if let Some(LastJournal { mut reader, ending: Ending { synced_to, valid, .. } }) = last {
         let mut frame = Frame::default();
         reader.replay(synced_to..valid, |_, records| {

@@ -1,7 +1,6 @@
 //! Marking keys, and unmarking them.
 
 use super::handle::Engine;
-use super::writer::WriteGuard;
 use crate::error::Result;
 use crate::folder::index::flagged_digests;
 use crate::model::key::Digest;
@@ -13,7 +12,8 @@ impl Engine {
         if marking == Marking::Forgotten {
             self.state.exact("forget")?;
         }
-        let (guard, mut changes) = self.lock_and_ask(digests, marking == Marking::Forgotten)?;
+        let guard = self.writer()?.lock()?;
+        let mut changes = guard.ask(digests, marking == Marking::Forgotten)?;
         if marking == Marking::SeenForGood && self.state.space.keys_expire() {
             changes.fill(true);
             guard.make_room(digests.len())?;
@@ -27,20 +27,9 @@ impl Engine {
             Marking::SeenForGood => guard.mark(SEEN, &changed)?,
             Marking::Forgotten => guard.frontier().map_or(Ok(()), |it| it.forget(&changed))?,
         }
-        match self.finish(guard).wait() {
+        match guard.finish(self.terms.durability).wait() {
             Err(error) if marking == Marking::Seen => Err(error.with_answers(changes)),
             synced => synced.map(|()| changes),
         }
-    }
-
-    /// Takes the write lock, and flags the first of each digest that is `seen`, or that is not.
-    pub(super) fn lock_and_ask(
-        &self,
-        digests: &[Digest],
-        seen: bool,
-    ) -> Result<(WriteGuard<'_>, Vec<bool>)> {
-        let guard = self.writer()?.lock()?;
-        let flags = guard.ask(digests, seen)?;
-        Ok((guard, flags))
     }
 }

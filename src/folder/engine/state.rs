@@ -9,9 +9,9 @@ use super::exact::ExactState;
 use super::mode::ModeState;
 use super::view::View;
 use super::workspace::Workspace;
-use crate::disk::{File, FileName, Folder};
+use crate::disk::{File, FileName, Folder, Kind};
 use crate::error::{Error, Result};
-use crate::folder::format::{Ending, JournalReader, Manifest, Poison, Record, Records};
+use crate::folder::format::{Ending, JournalReader, Manifest, Record, Records};
 use crate::model::key::Digest;
 use crate::model::{Counters, SEEN, Stamp};
 
@@ -56,19 +56,19 @@ impl State {
         setup: &Setup,
     ) -> Result<(Self, Option<LastJournal>)> {
         let state = Self::at_checkpoint(folder, view, setup)?;
-        let Manifest { journals, frozen_journals, .. } = &view.manifest;
-        let Some((&last, earlier)) = journals.split_last() else { return Ok((state, None)) };
-        for (&journal, count) in earlier.iter().zip(1..) {
-            let file = view.file(journal);
+        let mut journals = view.parts(Kind::Journal);
+        let Some(last) = journals.next_back() else { return Ok((state, None)) };
+        for (journal, count) in journals.zip(1..) {
+            let file = journal.file()?;
             view.replay_journal(journal, |offset, records| state.replay(records, &file, offset))?;
-            if count == *frozen_journals {
+            if count == view.manifest.frozen_journals {
                 state.mode().prepare_freeze()?;
-                *state.frozen.lock() = Some(state.freeze(journal.number));
+                *state.frozen.lock() = Some(state.freeze(journal.name.number));
             }
         }
-        let (mut reader, file) = (view.open_journal(last)?, view.file(last));
-        let ending = reader
-            .replay_last(last.bytes, |offset, records| state.replay(records, &file, offset))?;
+        let (mut reader, file) = (JournalReader::open_as(last)?, last.file()?);
+        let replay = |offset, records: Records| state.replay(records, &file, offset);
+        let ending = reader.replay_last(last.name.bytes, replay)?;
         Ok((state, Some(LastJournal { reader, ending })))
     }
 
@@ -84,14 +84,8 @@ impl State {
             ),
         };
         let tally = Mutex::new(Tally { latest_stamp: manifest.latest_stamp, ..Tally::default() });
-        Ok(Self {
-            space,
-            contents,
-            counters: Counters::default(),
-            frozen: Mutex::new(None),
-            tally,
-            manifest: Mutex::new(manifest),
-        })
+        let (counters, frozen) = Default::default();
+        Ok(Self { space, contents, counters, frozen, tally, manifest: Mutex::new(manifest) })
     }
 
     pub fn mode(&self) -> &dyn ModeState {
@@ -119,7 +113,7 @@ impl State {
         // Not between the two steps of a freeze.
         let _frozen = self.frozen.lock();
         if let Some(exact) = self.as_exact() {
-            exact.free_empty_tables();
+            exact.index.write().free_empty_tables();
         }
     }
 
@@ -167,19 +161,15 @@ impl State {
         self.mode().freeze();
         let latest_stamp = self.tally().latest_stamp;
         *self.tally.lock() = Tally { latest_stamp, ..Tally::default() };
-        let are_hosts_counted = self.as_exact().is_none_or(ExactState::are_hosts_counted);
+        let are_hosts_counted =
+            self.as_exact().is_none_or(|it| it.frontier.lock().catalog.hosts.is_counted);
         FrozenState { keys: self.mode().keys(), latest_stamp, last_journal, are_hosts_counted }
     }
 
     /// The one way in which the set of live files changes: in the manifest, then in memory, and
     /// then the files that nothing names any more are deleted.
-    pub(super) fn install(
-        &self,
-        mut edit: Edit,
-        poison: &Poison,
-        is_stopping: &dyn Fn() -> bool,
-    ) -> Result<()> {
-        let obsolete = self.publish(&mut edit, poison)?;
+    pub(super) fn install(&self, mut edit: Edit, is_stopping: &dyn Fn() -> bool) -> Result<()> {
+        let obsolete = self.publish(&mut edit)?;
         if let Cause::Import(imported) = &edit.cause {
             let mut tally = self.tally.lock();
             tally.latest_stamp = tally.latest_stamp.max(imported.latest_stamp);
@@ -191,12 +181,12 @@ impl State {
 
     /// The first step of [`Self::install`], and all that new journals need. Returns the files that
     /// nothing names any more.
-    pub(super) fn publish(&self, edit: &mut Edit, poison: &Poison) -> Result<Vec<FileName>> {
+    pub(super) fn publish(&self, edit: &mut Edit) -> Result<Vec<FileName>> {
         let files = &self.space.files;
         let mut published = self.manifest.lock();
         let mut manifest = Manifest { next_number: files.next_number(), ..published.clone() };
         edit.apply_to(&mut manifest);
-        manifest.publish(&files.folder, std::mem::take(&mut edit.drafts), poison)?;
+        manifest.publish(&files.folder, std::mem::take(&mut edit.drafts), &files.poison)?;
         if manifest.version != published.version {
             let (store, old, new) =
                 (self.space.path().display(), published.version as u32, manifest.version as u32);

@@ -11,14 +11,7 @@ pub fn unnamed_files(
     folder: &Folder,
     named: impl Iterator<Item = FileName>,
 ) -> Result<Vec<(FileName, Option<u128>)>> {
-    let fixed = [
-        FileName::Manifest,
-        FileName::Lock,
-        FileName::Reserve,
-        FileName::Socket,
-        FileName::GitIgnore,
-    ];
-    let named: Vec<_> = named.chain(fixed).collect();
+    let named: Vec<_> = named.chain(FileName::FIXED).collect();
     let names = folder.list()?.into_iter().filter_map(|name| FileName::parse(&name));
     let mut names: Vec<_> = names.filter(|name| !named.contains(name)).collect();
     names.sort();
@@ -33,8 +26,9 @@ fn owner_of(folder: &Folder, name: &FileName) -> Result<Option<u128>> {
         file => file?,
     };
     let owner = match kind {
-        Kind::Journal => JournalReader::open(file)
-            .map(|reader| (reader.header().store_id, reader.header().number)),
+        Kind::Journal => {
+            JournalReader::open(file).map(|reader| (reader.header.store_id, reader.header.number))
+        }
         _ => owner_of_sealed(&file, kind),
     };
     Ok(match owner {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::edit::Edit;
 use super::writer::{Current, WriteGuard, Writer};
 use crate::error::Result;
 use crate::folder::format::{Frame, Journal, Record, Version};
@@ -25,17 +24,13 @@ impl Writer {
 impl WriteGuard<'_> {
     /// The journal that takes this frame. One of an older format takes only what recovery writes.
     pub(super) fn journal_for(&self, frame: &Frame) -> Result<Arc<Journal>> {
-        let (old, Writer { state, poison, .. }) = (self.writer.journal(), self.writer);
+        let old = self.writer.journal();
         let is_of_recovery = |record| matches!(record, Record::Crash(_) | Record::Release(_));
         if old.version == Version::LATEST || frame.records().all(is_of_recovery) {
             return Ok(old);
         }
-        // A crash leaves a prefix only if the old journal is durable before the new one is.
-        old.sync()?;
-        let (new, draft) = state.space.create_journal(poison)?;
-        new.sync()?;
-        let (drafts, journals) = (vec![draft], vec![old.name(), new.name()]);
-        state.publish(&mut Edit { drafts, journals, ..Edit::default() }, poison)?;
+        let (new, mut edit) = self.next_journal()?;
+        self.writer.state.publish(&mut edit)?;
         let mut current = self.writer.current.lock();
         *current = Current {
             journal: Arc::new(new),

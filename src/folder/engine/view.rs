@@ -1,19 +1,19 @@
 //! Finding a store in a folder, and opening the files that its manifest names.
 
-use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use crate::disk::{Access, File, FileName, Folder};
+use crate::damage::Damage;
+use crate::disk::{Access, FileName, Folder, Kind};
 use crate::error::{Error, Result};
-use crate::folder::format::{FileRef, JournalReader, Manifest, Records};
+use crate::folder::format::{JournalReader, Manifest, Part, Records};
 use crate::folder::index::BitmapIndex;
 
 /// A manifest with all its files open. A writer may delete them now; they stay readable.
 pub struct View {
     pub manifest: Manifest,
-    /// By number. Where one is missing, its path.
-    files: BTreeMap<u64, Result<File, PathBuf>>,
+    /// Those of one kind are oldest first.
+    pub parts: Vec<Part>,
 }
 
 impl View {
@@ -23,7 +23,7 @@ impl View {
         Ok(view)
     }
 
-    /// A view whose files may be missing. Ask for them with [`Self::try_file`].
+    /// A view whose files may be missing. Each [`Part`] says whether it is.
     pub fn open_what_is_there(folder: &Folder) -> Result<Self> {
         let mut view = Self::of(folder, require_manifest(folder)?)?;
         while view.require_all_files().is_err() {
@@ -39,58 +39,44 @@ impl View {
 
     /// Opens those of a manifest's files that are there.
     pub fn of(folder: &Folder, manifest: Manifest) -> Result<Self> {
-        let mut files = BTreeMap::new();
-        for ((_, file), name) in manifest.files().zip(manifest.names()) {
-            let opened = match folder.open(&name, Access::Read) {
+        let open = |((kind, name), file_name)| {
+            let file = match folder.open(&file_name, Access::Read) {
                 Err(Error::Io { path, source, .. }) if source.kind() == ErrorKind::NotFound => {
-                    Err(path)
+                    Err(Damage::from_error(missing(path))?)
                 }
                 opened => Ok(opened?),
             };
-            files.insert(file.number, opened);
-        }
-        Ok(Self { manifest, files })
+            Ok(Part { store_id: manifest.store_id, kind, name, file })
+        };
+        let parts = manifest.files().zip(manifest.names()).map(open).collect::<Result<_>>()?;
+        Ok(Self { manifest, parts })
     }
 
     fn require_all_files(&self) -> Result<()> {
-        self.manifest.files().try_for_each(|(_, name)| self.try_file(name).map(drop))
+        self.parts.iter().try_for_each(|part| part.file().map(drop))
     }
 
-    pub fn try_file(&self, name: FileRef) -> Result<File> {
-        self.files[&name.number].clone().map_err(missing)
-    }
-
-    /// One of the manifest's files, in a view that lacks none.
-    pub fn file(&self, name: FileRef) -> File {
-        self.try_file(name).expect("the view was opened whole")
+    pub fn parts(&self, kind: Kind) -> impl DoubleEndedIterator<Item = &Part> {
+        self.parts.iter().filter(move |part| part.kind == kind)
     }
 
     /// Turns on the bits of the last checkpoint, in bitmap mode.
     pub fn load_bitmaps(&self, index: &mut BitmapIndex) -> Result<()> {
-        let Some(name) = self.manifest.bitmaps else { return Ok(()) };
-        index.load(&BitmapIndex::open_file(
-            index.sizing(),
-            self.file(name),
-            self.manifest.store_id,
-            name,
-        )?)
-    }
-
-    pub fn open_journal(&self, name: FileRef) -> Result<JournalReader> {
-        JournalReader::open_as(self.try_file(name)?, self.manifest.store_id, name.number)
+        let mut parts = self.parts(Kind::Bitmaps);
+        parts.try_for_each(|part| index.load(&BitmapIndex::open_file(index.sizing, part)?))
     }
 
     /// Visits every frame of one of the manifest's journals.
     pub fn replay_journal(
         &self,
-        name: FileRef,
+        part: &Part,
         visit: impl FnMut(u64, Records) -> Result<()>,
     ) -> Result<()> {
-        let mut reader = self.open_journal(name)?;
+        let (mut reader, name) = (JournalReader::open_as(part)?, part.name);
         if self.manifest.journals.last() == Some(&name) {
             return reader.replay_last(name.bytes, visit).map(drop);
         }
-        reader.replay(reader.first_frame()..name.bytes, visit)
+        reader.replay(reader.first_frame..name.bytes, visit)
     }
 }
 

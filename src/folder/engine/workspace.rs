@@ -6,7 +6,7 @@ use super::limits::Limits;
 use crate::clock::Clock;
 use crate::disk::{Draft, Folder};
 use crate::error::Result;
-use crate::folder::format::{Files, Journal, JournalHeader, Manifest, Poison, Version};
+use crate::folder::format::{Files, Journal, JournalHeader, Manifest, Version};
 use crate::folder::index::{ExactIndex, Snapshot};
 use crate::model::{Expiry, Keying, Settings};
 
@@ -54,17 +54,9 @@ impl Workspace {
         ExactIndex::new(self.path(), store_id, table_keys, self.keys_expire(), snapshots, keys)
     }
 
-    pub fn create_journal(&self, poison: &Arc<Poison>) -> Result<(Journal, Draft)> {
-        self.create_journal_of(Version::LATEST, poison)
-    }
-
-    pub(super) fn create_journal_of(
-        &self,
-        version: Version,
-        poison: &Arc<Poison>,
-    ) -> Result<(Journal, Draft)> {
+    pub fn create_journal(&self, version: Version) -> Result<(Journal, Draft)> {
         let (store_id, number) = (self.files.store_id, self.files.take_number());
         let header = JournalHeader { version, store_id, number, settings: self.settings.clone() };
-        Journal::create(&self.files.folder, &header, poison.clone())
+        Journal::create(&self.files, &header)
     }
 }

@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::folder::format::{Frame, Journal, Poison, Record, Records};
 use crate::folder::frontier::Dropped;
 use crate::memory;
-use crate::model::{Durability, Durable, Receipt, Stamp};
+use crate::model::{Durability, Receipt, Stamp};
 
 /// Changes that follow each other more closely than this share one look at the folder. No restore
 /// is that quick, and a look costs as much as a small change.
@@ -33,7 +33,6 @@ const LEAST_REWRITE_BYTES: u64 = 12 << 10;
 
 pub struct Writer {
     pub state: Arc<State>,
-    pub poison: Arc<Poison>,
     /// Notified when something may have become ready to lease. Threads and futures can wait on it.
     pub changes: Event,
     pub(super) reserve: Arc<Reserve>,
@@ -77,7 +76,6 @@ impl Writer {
     pub fn new(
         state: Arc<State>,
         journal: Journal,
-        poison: Arc<Poison>,
         reserve: Arc<Reserve>,
         durability: Durability,
     ) -> Self {
@@ -86,7 +84,6 @@ impl Writer {
         let earlier = &manifest.journals[manifest.frozen_journals..manifest.journals.len() - 1];
         Self {
             state,
-            poison,
             reserve,
             signals: Signals::default(),
             durability,
@@ -108,8 +105,12 @@ impl Writer {
         self.state.space.path().to_owned()
     }
 
+    pub fn poison(&self) -> &Poison {
+        &self.state.space.files.poison
+    }
+
     pub fn check_process(&self) -> Result<()> {
-        self.poison.check_process()
+        self.poison().check_process()
     }
 
     pub fn journal(&self) -> Arc<Journal> {
@@ -123,7 +124,7 @@ impl Writer {
             return Err(Error::BatchOpen { path: self.path() });
         }
         let guard = WriteGuard { writer: self, claim_checked: self.write_lock.lock() };
-        self.poison.check()?;
+        self.poison().check()?;
         if self.is_closed.load(Ordering::Acquire) {
             return Err(Error::ReadOnly { path: self.path() });
         }
@@ -146,7 +147,7 @@ impl Writer {
             self.journal().sync()?;
         }
         let is_import = matches!(edit.cause, Cause::Import(_));
-        self.state.install(edit, &self.poison, &|| self.signals.is_stopping())?;
+        self.state.install(edit, &|| self.signals.is_stopping())?;
         if is_import {
             self.state.mode().warn(&self.state.space);
             self.changes.notify(usize::MAX);
@@ -213,34 +214,8 @@ impl WriteGuard<'_> {
 
     /// Gives the lock up. The receipt covers all that was written so far, not this guard's frames
     /// alone: an answer of "seen" may rest on another thread's frame, whose sync is still due.
-    pub fn finish(self) -> Receipt {
-        let durability = self.writer.durability;
-        self.finish_as(durability)
-    }
-
-    pub(super) fn finish_as(self, durability: Durability) -> Receipt {
-        match durability {
-            Durability::Sync => receipt_for(self.writer.journal()),
-            Durability::Process => Receipt::DONE,
-        }
-    }
-
-    /// As [`Self::finish`], and has the sync begin at once, on another thread.
-    pub fn finish_in_background(self) -> Receipt {
-        if self.writer.durability == Durability::Sync {
-            self.writer.signals.wake(Step::Sync);
-        }
-        self.finish()
-    }
-}
-
-fn receipt_for(journal: Arc<Journal>) -> Receipt {
-    let end = journal.end();
-    Receipt(Some((journal, end)))
-}
-
-impl Durable for Journal {
-    fn sync_to(&self, end: u64) -> Result<()> {
-        Journal::sync_to(self, end)
+    pub fn finish(self, durability: Durability) -> Receipt {
+        let journal = (durability == Durability::Sync).then(|| self.writer.journal());
+        Receipt(journal.map(|journal| (journal.clone() as _, journal.end())))
     }
 }

@@ -25,14 +25,8 @@ impl<'a> v2::Change<'a> {
 
 impl From<HostProfile> for v2::Profile {
     fn from(own: HostProfile) -> Self {
-        (
-            own.delay_ms,
-            own.per_host,
-            own.quota,
-            own.paused_until_ms,
-            own.rest_until_ms,
-            own.health.into(),
-        )
+        let HostProfile { delay_ms, per_host, quota, paused_until_ms, rest_until_ms, health } = own;
+        (delay_ms, per_host, quota, paused_until_ms, rest_until_ms, health.into())
     }
 }
 

@@ -7,7 +7,8 @@ use super::envelope::{Envelope, Version, seal};
 use super::journal::Poison;
 use super::v1::FileRef;
 use super::{v1, v2};
-use crate::disk::{Access, Draft, FileName, Folder, Kind};
+use crate::damage::Damage;
+use crate::disk::{Access, Draft, File, FileName, Folder, Kind};
 use crate::error::{Error, Result};
 use crate::model::{Settings, Stamp};
 
@@ -33,6 +34,24 @@ macro_rules! with_fields_of {
             $($fields)*
         }
     };
+}
+
+/// A file of a store, and what it is taken to be.
+pub struct Part {
+    pub store_id: u128,
+    pub kind: Kind,
+    pub name: FileRef,
+    pub file: Result<File, Damage>,
+}
+
+impl Part {
+    pub fn file_name(&self) -> FileName {
+        FileName::Numbered(self.kind, self.name.number)
+    }
+
+    pub fn file(&self) -> Result<File> {
+        self.file.clone().map_err(Damage::into_error)
+    }
 }
 
 /// The state of a store at its last checkpoint, and the journals to replay on top of it.

@@ -15,7 +15,7 @@ pub use journal::{
     Ending, FRAME_HEADER_BYTES, Frame, Journal, JournalHeader, JournalReader, Poison, Record,
     Records,
 };
-pub use manifest::Manifest;
+pub use manifest::{Manifest, Part};
 pub use sealed::{
     Files, NUMBER_LIMIT, PAGE_BYTES, Probe, Salvaged, SealedFile, SealedWriter, owner_of_sealed,
 };

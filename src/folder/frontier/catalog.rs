@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::hosts::{HostSlot, HostTable};
 use crate::damage::Damage;
-use crate::disk::{Draft, File, Kind};
+use crate::disk::{Draft, Kind};
 use crate::error::Result;
 use crate::folder::format::{
-    FileRef, Files, PAGE_BYTES, SealedFile, decode_value, encode_value, encode_within, v2,
+    FileRef, Files, PAGE_BYTES, Part, SealedFile, decode_value, encode_value, encode_within, v2,
 };
 use crate::model::{HostProfile, LAST_FORGET, Queue, RuleBook, Values};
 
@@ -18,7 +18,7 @@ const USUAL_HOST_BYTES: usize = 64;
 const STRETCH_BYTES: usize = 64 * PAGE_BYTES;
 const MALFORMED: &str = "the catalog is malformed";
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Catalog {
     pub hosts: HostTable,
     pub rules: RuleBook,
@@ -40,11 +40,7 @@ pub enum Touched {
 
 impl Catalog {
     pub fn new(store_id: u128) -> Self {
-        Self {
-            hosts: HostTable::new(store_id),
-            rules: RuleBook::default(),
-            values: Values::default(),
-        }
+        Self { hosts: HostTable::new(store_id), ..Self::default() }
     }
 
     pub fn apply(&mut self, change: v2::Change) -> Touched {
@@ -111,12 +107,8 @@ impl Catalog {
         let last_forget = self.values.last_forget.to_le_bytes();
         let mut add = |change| encode_value(&change, &mut body);
         if *self.hosts.defaults() != HostProfile::default() {
-            add(v2::Change::Host {
-                id: DEFAULTS,
-                name: &[],
-                profile: (*self.hosts.defaults()).into(),
-                clears_error: false,
-            });
+            let profile = (*self.hosts.defaults()).into();
+            add(v2::Change::Host { id: DEFAULTS, name: &[], profile, clears_error: false });
         }
         for slot in self.hosts.slots() {
             let id = self.hosts.record(slot).id;
@@ -151,30 +143,30 @@ impl Catalog {
         body.extend_from_slice(&page[..used]);
     }
 
-    pub fn read(file: File, store_id: u128, name: FileRef) -> Result<Self> {
-        let (mut catalog, mut buffer) = (Self::new(store_id), Vec::new());
-        let (file, footer) = catalog.open(file, name)?;
+    pub fn read(part: &Part) -> Result<Self> {
+        let (mut catalog, mut buffer) = (Self::new(part.store_id), Vec::new());
+        let (file, footer) = Self::open(part)?;
         catalog.hosts.reserve(footer.host_bytes / USUAL_HOST_BYTES);
         file.will_need(0..footer.host_bytes);
         for stretch in stretches(footer, STRETCH_BYTES) {
             catalog.read_hosts(&file, stretch, &mut buffer)?;
         }
-        let changes = file.read(footer.host_bytes..file.body_bytes(), &mut buffer)?;
+        let changes = file.read(footer.host_bytes..file.body_bytes, &mut buffer)?;
         let is_whole = catalog.read_changes(&buffer[changes]);
         is_whole.then_some(catalog).ok_or_else(|| file.damaged(footer.host_bytes, MALFORMED))
     }
 
     /// Takes in what is sound of a file. Returns the first damage met, and whether any setting,
     /// rule or value went with it.
-    pub fn salvage(&mut self, file: File, name: FileRef) -> Result<Option<(Damage, bool)>> {
-        let (file, footer) = self.open(file, name)?;
+    pub fn salvage(&mut self, part: &Part) -> Result<Option<(Damage, bool)>> {
+        let (file, footer) = Self::open(part)?;
         let (mut buffer, mut damage) = (Vec::new(), None);
         for page in stretches(footer, PAGE_BYTES) {
             damage = damage.or(Damage::catch(self.read_hosts(&file, page, &mut buffer))?.err());
         }
         let has_lost_hosts = self.steered_hosts() < footer.steered_hosts;
 
-        let (start, end) = (footer.host_bytes, file.body_bytes());
+        let (start, end) = (footer.host_bytes, file.body_bytes);
         let part = file.salvage(start..end)?;
         let page_ends = (start.next_multiple_of(PAGE_BYTES)..end).step_by(PAGE_BYTES).chain([end]);
         let sound = page_ends.map_while(|end| part.get(start..end)).last().unwrap_or_default();
@@ -185,12 +177,11 @@ impl Catalog {
         Ok(Some((damage.or(part.damage).unwrap_or(malformed), true)))
     }
 
-    fn open(&self, file: File, name: FileRef) -> Result<(SealedFile, v2::CatalogFooter)> {
-        let (file, footer): (_, v2::CatalogFooter) =
-            SealedFile::open(file, Kind::Catalog, self.hosts.store_id(), name)?;
-        match footer.host_bytes <= file.body_bytes() {
+    fn open(part: &Part) -> Result<(SealedFile, v2::CatalogFooter)> {
+        let (file, footer): (_, v2::CatalogFooter) = SealedFile::open(part)?;
+        match footer.host_bytes <= file.body_bytes {
             true => Ok((file, footer)),
-            false => Err(file.damaged(file.body_bytes(), MALFORMED)),
+            false => Err(file.damaged(file.body_bytes, MALFORMED)),
         }
     }
 
@@ -231,9 +222,6 @@ fn stretches(footer: v2::CatalogFooter, bytes: usize) -> impl Iterator<Item = Ra
 
 impl CatalogImage {
     pub fn write(&self, files: &Files) -> Result<(FileRef, Draft)> {
-        let mut writer = files.create(Kind::Catalog)?;
-        writer.write(&self.body)?;
-        let (file, draft) = writer.finish(&self.footer)?;
-        Ok((file.name(), draft))
+        files.write(Kind::Catalog, &self.body, &self.footer)
     }
 }

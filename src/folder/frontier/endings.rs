@@ -33,7 +33,7 @@ impl Frontier {
             let well = |host| HostProfile { health: Health::default(), ..host };
             self.plan_health(plan, row.header.queue, None, well);
         }
-        let (ledger, store_id) = (&self.rows.ledger, self.catalog.hosts.store_id());
+        let (ledger, store_id) = (&self.rows.ledger, self.catalog.hosts.store_id);
         let counts =
             [ledger.failed().len(), if done.revisit.is_some() { ledger.revisits() } else { 0 }];
         for ((queue, count), index) in INDEXED.into_iter().zip(counts).zip(&mut self.indexes) {
@@ -74,7 +74,7 @@ impl Frontier {
 
     pub(super) fn plan_setback(&self, plan: &mut Plan, entry: &Entry, setback: Setback<&str>) {
         let (hosts, row) = (&self.catalog.hosts, entry.row());
-        let (id, mut blame) = (row.fields().host_queue(hosts.store_id()), self.blame.get());
+        let (id, mut blame) = (row.fields().host_queue(hosts.store_id), self.blame.get());
         let case = Case {
             setback,
             entry,
@@ -103,7 +103,7 @@ impl Frontier {
         }
     }
 
-    fn planned_profile(&self, plan: &Plan, id: Queue) -> HostProfile {
+    pub(super) fn planned_profile(&self, plan: &Plan, id: Queue) -> HostProfile {
         let hosts = &self.catalog.hosts;
         let stored = || hosts.find(id).map(|host| hosts.profile(host));
         plan.profiles.get(&id).copied().or_else(stored).unwrap_or_default()

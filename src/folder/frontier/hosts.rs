@@ -16,9 +16,9 @@ pub type HostSlot = u32;
 const NO_DELAY: u32 = u32::MAX;
 
 /// There may be millions, so what most hosts lack is kept apart.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct HostTable {
-    store_id: u128,
+    pub store_id: u128,
     records: Vec<HostRecord>,
     /// Ids are hashes already.
     slots: HashTable<HostSlot>,
@@ -62,23 +62,7 @@ struct RareFields {
 
 impl HostTable {
     pub fn new(store_id: u128) -> Self {
-        let (records, slots, rare_fields, aliases, defaults) = Default::default();
-        Self {
-            store_id,
-            records,
-            slots,
-            names: vec![0],
-            rare_fields,
-            aliases,
-            defaults,
-            done: 0,
-            held: 0,
-            is_counted: true,
-        }
-    }
-
-    pub fn store_id(&self) -> u128 {
-        self.store_id
+        Self { store_id, names: vec![0], is_counted: true, ..Self::default() }
     }
 
     pub fn slots(&self) -> std::ops::Range<HostSlot> {
@@ -240,8 +224,10 @@ impl HostTable {
         });
     }
 
-    pub fn set_asked(&mut self, slot: HostSlot, at_ms: u64) {
-        self.records[slot as usize].asked_ms = at_ms;
+    pub fn set_asked(&mut self, id: Queue, at_ms: u64) {
+        if let Some(slot) = self.find(id) {
+            self.records[slot as usize].asked_ms = at_ms;
+        }
     }
 
     pub fn set_profile(&mut self, slot: HostSlot, profile: HostProfile, last_error: Option<&str>) {

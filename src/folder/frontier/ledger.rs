@@ -6,9 +6,11 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
 
-use crate::disk::{Draft, File, Kind};
+use crate::disk::{Draft, Kind};
 use crate::error::Result;
-use crate::folder::format::{FileRef, Files, Frame, LedgerFooter, Record, SealedFile, Version};
+use crate::folder::format::{
+    FileRef, Files, Frame, LedgerFooter, Part, Record, SealedFile, Version,
+};
 use crate::model::{BLOCKED, FAILED, FIRST_HOST, Queue, REVISITS, RowHeader};
 
 /// Rows by serial number. Those are given in order, so a set of them takes about a bit a row.
@@ -143,20 +145,14 @@ impl Ledger {
         for set in [&self.live].into_iter().chain(&self.apart) {
             set.serialize_into(&mut body).expect("a Vec takes any bytes");
         }
-        let mut writer = files.create(Kind::Ledger)?;
-        writer.write(&body)?;
-        let Self { next_serial, crashes, .. } = self;
-        let contents =
-            LedgerFooter { next_serial: *next_serial, out: self.out(), crashes: crashes.clone() };
-        let (file, draft) = writer.finish(&contents)?;
-        Ok(Some((file.name(), draft)))
+        let (next_serial, out, crashes) = (self.next_serial, self.out(), self.crashes.clone());
+        files.write(Kind::Ledger, &body, &LedgerFooter { next_serial, out, crashes }).map(Some)
     }
 
-    pub fn read(file: File, store_id: u128, name: FileRef) -> Result<Self> {
-        let (file, LedgerFooter { next_serial, out, crashes }) =
-            SealedFile::open(file, Kind::Ledger, store_id, name)?;
+    pub fn read(part: &Part) -> Result<Self> {
+        let (file, LedgerFooter { next_serial, out, crashes }) = SealedFile::open(part)?;
         let mut buffer = Vec::new();
-        let body = file.read(0..file.body_bytes(), &mut buffer)?;
+        let body = file.read(0..file.body_bytes, &mut buffer)?;
         let mut body = &buffer[body];
         let mut next_set = || RoaringTreemap::deserialize_from(&mut body).ok();
         let mut ledger =

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use crate::model::{BLOCKED, FAILED, Order, Queue, REVISITS, RowHeader, WAITING};
 
 /// A row's place in its queue: the least goes first. Packed, since one is kept for each host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(C, packed(4))]
 pub struct Rank {
     pub class: u32,

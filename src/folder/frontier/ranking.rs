@@ -10,7 +10,8 @@ const UPCOMING_ITEMS: usize = 32;
 
 /// Items, least first. A heap of them all would miss the cache at each of its lower levels. Here
 /// only the best are in order, and the next best are picked out in one pass when those run out.
-pub struct Ranking<T> {
+#[derive(Default)]
+pub struct Ranking<T: Ord> {
     /// Sorted, least last.
     front: Vec<T>,
     /// How many of the front have not been named as upcoming.

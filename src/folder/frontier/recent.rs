@@ -12,7 +12,7 @@ const OVERHEAD_BYTES: usize = 128;
 
 #[derive(Default)]
 pub struct Recent {
-    arena: Arena,
+    pub arena: Arena,
     first_serial: u64,
     last_serial: u64,
     best_rank: Option<Rank>,
@@ -40,10 +40,6 @@ impl Recent {
 
     pub fn serials(&self) -> RangeInclusive<u64> {
         self.first_serial..=self.last_serial
-    }
-
-    pub fn arena(&self) -> &Arena {
-        &self.arena
     }
 
     pub fn rows(&self) -> u64 {

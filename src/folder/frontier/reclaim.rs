@@ -50,7 +50,7 @@ impl Frontier {
             let first = plan.taken.len();
             self.take_out_of_turn(queue, wanted.len(), is_wanted, &mut plan.taken)?;
             for entry in &plan.taken[first..] {
-                let key = entry.row().header.key(self.rows.order());
+                let key = entry.row().header.key(self.rows.order);
                 self.schedule.resume_lease(&self.catalog.hosts, host, key.rank);
                 if is_suspect(self.rows.ledger.crashes(key.serial)) {
                     self.suspect.get_or_insert(key.serial);

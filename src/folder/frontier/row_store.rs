@@ -17,11 +17,12 @@ use crate::error::Result;
 use crate::model::{Entry, FIRST_HOST, Order, Queue, Row};
 
 /// Its *sources* are the runs and then the arenas, and are named by their places in that list.
+#[derive(Default)]
 pub struct RowStore {
-    order: Order,
+    pub order: Order,
     pub ledger: Ledger,
     /// The ledger that goes with the runs.
-    checkpointed_ledger: Arc<Ledger>,
+    pub checkpointed_ledger: Arc<Ledger>,
     /// The ledger that goes with the frozen rows.
     frozen_ledger: Arc<Ledger>,
     /// Oldest first.
@@ -58,28 +59,15 @@ impl RowStore {
         Self {
             order,
             checkpointed_ledger: Arc::new(ledger.clone()),
-            frozen_ledger: Arc::default(),
             live_at_checkpoint: ledger.live().len(),
             runs: runs.into_iter().map(|run| RunCursor::new(run, &ledger, iter::empty())).collect(),
             ledger,
-            arenas: Default::default(),
-            taken: HashSet::default(),
-            returned: BTreeMap::new(),
-            retired_since_checkpoint: 0,
-            retired_bytes_since_checkpoint: 0,
+            ..Self::default()
         }
     }
 
-    pub fn order(&self) -> Order {
-        self.order
-    }
-
-    pub fn checkpointed_ledger(&self) -> Arc<Ledger> {
-        self.checkpointed_ledger.clone()
-    }
-
     pub fn runs(&self) -> impl Iterator<Item = &Arc<Run>> {
-        self.runs.iter().map(RunCursor::run)
+        self.runs.iter().map(|cursor| &cursor.run)
     }
 
     /// Returns false, and adds nothing, if the serial number is out of order.
@@ -146,7 +134,7 @@ impl RowStore {
     /// The source that a row would be in, or else the first after it. Serial numbers rise from
     /// each source to the next.
     fn source_of(&self, serial: u64) -> usize {
-        match self.runs.iter().position(|cursor| serial <= *cursor.run().serials().end()) {
+        match self.runs.iter().position(|cursor| serial <= *cursor.run.serials().end()) {
             Some(run) => run,
             None if serial <= *self.arenas[FROZEN].serials().end() => self.runs.len() + FROZEN,
             None => self.runs.len() + RECENT,
@@ -158,7 +146,7 @@ impl RowStore {
     fn best_possible(&self, source: usize, floor: Rank) -> Option<Rank> {
         let (best_rank, serials) = match self.runs.get(source) {
             Some(cursor) if cursor.is_spent() || !cursor.is_scheduled => return None,
-            Some(cursor) => (cursor.run().best_rank(), cursor.run().serials()),
+            Some(cursor) => (cursor.run.best_rank(), cursor.run.serials()),
             None => {
                 let recent = &self.arenas[source - self.runs.len()];
                 recent.is_scheduled.then(|| (recent.best_rank(), recent.serials()))?
@@ -204,7 +192,7 @@ impl RowStore {
     /// Starts to load the heads of these hosts, which probably have these ranks.
     pub fn prefetch(&mut self, heads: &[(Queue, Rank)]) {
         for cursor in self.runs.iter_mut().filter(|run| run.is_scheduled && !run.is_spent()) {
-            let serials = cursor.run().serials();
+            let serials = cursor.run.serials();
             let here = heads.iter().filter(|(_, rank)| serials.contains(&rank.serial(self.order)));
             cursor.prefetch(here.map(|&(host, _)| host));
         }
@@ -217,7 +205,7 @@ impl RowStore {
                 Entry::from_row(self.runs[run].take(room, head.key, self.order)?)
             }
             RowSource::Arena(arena, address) => {
-                Entry::from_row(self.arenas[arena].arena().row(address))
+                Entry::from_row(self.arenas[arena].arena.row(address))
             }
             RowSource::Returned(entry) => entry,
         };
@@ -240,7 +228,7 @@ impl RowStore {
     /// The best rank in any source that is not yet scheduled, and which source has it.
     pub fn best_unscheduled(&self) -> Option<(Rank, usize)> {
         let runs = self.runs.iter().map(|cursor| {
-            (!cursor.is_scheduled && !cursor.is_spent()).then(|| cursor.run().best_rank())
+            (!cursor.is_scheduled && !cursor.is_spent()).then(|| cursor.run.best_rank())
         });
         let arenas = self.arenas.iter().map(|rows| (!rows.is_scheduled).then(|| rows.best_rank()));
         runs.chain(arenas).zip(0..).filter_map(|(rank, source)| Some((rank?, source))).min()
@@ -254,7 +242,7 @@ impl RowStore {
             self.runs[source].is_scheduled = true;
             return Ok(());
         };
-        let keys = self.arenas[arena].arena().rows().map(|(_, row)| row.header.key(self.order));
+        let keys = self.arenas[arena].arena.rows().map(|(_, row)| row.header.key(self.order));
         keys.filter(|key| key.queue >= FIRST_HOST && is_available(key.serial))
             .for_each(|key| offer(key.queue, key.rank));
         self.arenas[arena].is_scheduled = true;
@@ -263,14 +251,9 @@ impl RowStore {
 
     /// The live rows of these queues, taken or not.
     pub fn scan(&self, queues: RangeInclusive<Queue>) -> RowScan {
-        let arenas = self.arenas.iter().map(|recent| recent.arena().clone());
-        RowScan::new(
-            Arc::new(self.ledger.clone()),
-            self.order,
-            queues,
-            self.runs().cloned(),
-            arenas,
-        )
+        let arenas = self.arenas.iter().map(|recent| recent.arena.clone());
+        let ledger = Arc::new(self.ledger.clone());
+        RowScan::new(ledger, self.order, queues, self.runs().cloned(), arenas)
     }
 
     pub fn recent_memory_bytes(&self) -> usize {
@@ -280,17 +263,15 @@ impl RowStore {
     /// The most that writing all rows anew would take, with the keys of the recent ones.
     pub fn rewrite_bytes(&self) -> u64 {
         const INDEX_AND_KEY_BYTES: u64 = 64;
-        let recent =
-            |rows: &Recent| rows.arena().bytes() as u64 + rows.rows() * INDEX_AND_KEY_BYTES;
+        let recent = |rows: &Recent| rows.arena.bytes() as u64 + rows.rows() * INDEX_AND_KEY_BYTES;
         self.runs().map(|run| run.name().bytes).chain(self.arenas.iter().map(recent)).sum()
     }
 
     /// Roughly the disk space that a checkpoint would free, if that is half or more of what
     /// rows take up. Less is not worth a checkpoint of its own.
     pub fn spent_bytes(&self) -> u64 {
-        let runs = self.runs().map(|run| (run.rows(), run.name().bytes));
-        let arenas =
-            self.arenas.iter().map(|recent| (recent.rows(), recent.arena().bytes() as u64));
+        let runs = self.runs().map(|run| (run.rows, run.name().bytes));
+        let arenas = self.arenas.iter().map(|recent| (recent.rows(), recent.arena.bytes() as u64));
         let (rows, bytes) = runs.chain(arenas).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
         // Rows that the last checkpoint retired do not count, though their compaction may be still due.
         let kept = self.live_at_checkpoint + self.arenas[RECENT].rows();
@@ -312,7 +293,7 @@ impl RowStore {
     }
 
     pub fn frozen(&self) -> (Arena, Arc<Ledger>) {
-        (self.arenas[FROZEN].arena().clone(), self.frozen_ledger.clone())
+        (self.arenas[FROZEN].arena.clone(), self.frozen_ledger.clone())
     }
 
     /// Returns the frozen rows, now that a run holds them: freeing them is slow, and needs no lock.

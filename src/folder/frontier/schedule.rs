@@ -21,8 +21,10 @@ const CLOCK_STEP_MS: u64 = 1000;
 /// A host's rank here is a bound: of the rows that were offered, its head is no better, but may be
 /// worse or gone. The caller checks the best host's bound against its rows, and corrects it. So
 /// dropping entries and compacting runs need not look at any head.
+#[derive(Default)]
 pub struct Schedule {
-    leasing: Leasing,
+    /// After a change, every host needs a [review](Self::review_all).
+    pub leasing: Leasing,
     /// As of the last [`Self::tick`].
     now: Moment,
     /// By slot.
@@ -36,7 +38,7 @@ pub struct Schedule {
 }
 
 /// A ready host, and its bound.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Candidate {
     pub busyness: u32,
     pub rank: Rank,
@@ -105,22 +107,14 @@ enum Gate {
 
 impl Schedule {
     pub fn new(leasing: Leasing) -> Self {
-        let (now, seats, timers) = Default::default();
-        Self { leasing, now, seats, bounded: 0, candidates: Ranking::new(Vec::new()), timers }
-    }
-
-    pub fn set_leasing(&mut self, hosts: &HostTable, leasing: Leasing) {
-        self.leasing = leasing;
-        self.review_all(hosts);
+        Self { leasing, ..Self::default() }
     }
 
     /// Moves on to the present, and lets in the hosts whose waits are over.
     pub fn tick(&mut self, hosts: &HostTable, now: Moment) {
-        let expected_ms = self
-            .now
-            .wall_ms
-            .saturating_add(whole_ms(now.monotonic.saturating_sub(self.now.monotonic)));
-        self.now = now;
+        let then = std::mem::replace(&mut self.now, now);
+        let passed = now.monotonic.saturating_sub(then.monotonic);
+        let expected_ms = then.wall_ms.saturating_add(whole_ms(passed));
         // After a sleep or a step of the clock, the timers of rests and pauses are late.
         if now.wall_ms > expected_ms.saturating_add(CLOCK_STEP_MS) {
             self.review_all(hosts);
@@ -179,7 +173,7 @@ impl Schedule {
     }
 
     pub fn review_all(&mut self, hosts: &HostTable) {
-        (self.candidates, self.timers) = (Ranking::new(Vec::new()), BinaryHeap::new());
+        (self.candidates, self.timers) = Default::default();
         (0..self.seats.len() as HostSlot).for_each(|host| self.review(hosts, host));
     }
 
@@ -297,8 +291,7 @@ impl Schedule {
         self.candidates.push(candidate);
         // Stale candidates are swept out before they take much room.
         if self.candidates.len() > self.bounded + self.bounded / 4 + 1024 {
-            let mut all =
-                std::mem::replace(&mut self.candidates, Ranking::new(Vec::new())).into_items();
+            let mut all = std::mem::take(&mut self.candidates).into_items();
             all.retain(|&known| self.candidate(hosts, known.host) == Some(known));
             all.sort_unstable();
             all.dedup();

@@ -32,14 +32,14 @@ pub struct LastChance {
     pub queue: Queue,
 }
 
+#[derive(Default)]
 pub struct Frontier {
-    pub(super) leasing: Leasing,
     pub rows: RowStore,
     pub catalog: Catalog,
     /// Whether a record was applied since the catalog was last frozen.
     is_catalog_stale: bool,
     /// What a checkpoint is writing out. `None` if the last file still holds.
-    frozen_catalog: Option<Arc<CatalogImage>>,
+    pub frozen_catalog: Option<Arc<CatalogImage>>,
     /// It learns of rows only as their turn nears: a handle that never leases pays nothing for it.
     pub(super) schedule: Schedule,
     pub(super) leases: ActiveLeases,
@@ -62,36 +62,18 @@ pub struct Frontier {
 
 impl Frontier {
     pub fn new(leasing: Leasing, rows: RowStore, catalog: Catalog) -> Self {
-        Self {
-            leasing,
-            rows,
-            catalog,
-            is_catalog_stale: false,
-            frozen_catalog: None,
-            schedule: Schedule::new(leasing),
-            leases: ActiveLeases::default(),
-            not_before_ms: [0; _],
-            indexes: Default::default(),
-            holding_rules: None,
-            suspect: None,
-            held_back: BTreeMap::new(),
-            last_chance: None,
-            blame: Cell::default(),
-            has_revived: false,
-        }
+        Self { rows, catalog, schedule: Schedule::new(leasing), ..Self::default() }
     }
 
     /// A plan on the writer's terms, or on a client's.
     pub fn plan(&self, now: Moment, terms: Option<Leasing>) -> Plan {
-        let (store_id, next_serial) =
-            (self.catalog.hosts.store_id(), self.rows.ledger.next_serial());
-        Plan::new(store_id, next_serial, now, terms.unwrap_or(self.leasing))
+        let (store_id, next_serial) = (self.catalog.hosts.store_id, self.rows.ledger.next_serial());
+        Plan::new(store_id, next_serial, now, terms.unwrap_or(self.schedule.leasing))
     }
 
     pub fn set_leasing(&mut self, leasing: Leasing) {
-        if leasing != self.leasing {
-            self.leasing = leasing;
-            self.schedule.set_leasing(&self.catalog.hosts, leasing);
+        if std::mem::replace(&mut self.schedule.leasing, leasing) != leasing {
+            self.schedule.review_all(&self.catalog.hosts);
         }
     }
 
@@ -106,7 +88,6 @@ impl Frontier {
     /// Applies a record. Returns false if it is one that no writer would have written.
     pub fn apply(&mut self, record: Record) -> bool {
         self.is_catalog_stale |= !matches!(record, Record::Mark { .. });
-        let hosts = &mut self.catalog.hosts;
         match record {
             Record::Mark { .. } => {}
             Record::Enqueue(bytes) => {
@@ -119,11 +100,7 @@ impl Frontier {
             }
             Record::Remove { serial, host, is_done } => self.remove(serial, host, is_done),
             Record::Lease { serial, queue } => self.rows.ledger.lease(serial, queue),
-            Record::Asked { host, at_ms } => {
-                if let Some(host) = hosts.find(host) {
-                    hosts.set_asked(host, at_ms);
-                }
-            }
+            Record::Asked { host, at_ms } => self.catalog.hosts.set_asked(host, at_ms),
             Record::Release(serial) => {
                 self.rows.ledger.release(serial);
                 self.recall(serial);
@@ -151,7 +128,7 @@ impl Frontier {
         let (host, hosts) = (self.catalog.hosts.add_row(row), &self.catalog.hosts);
         match row.header.queue {
             FIRST_HOST.. if self.rows.is_recent_scheduled() => {
-                self.schedule.offer(hosts, host, row.header.key(self.rows.order()).rank);
+                self.schedule.offer(hosts, host, row.header.key(self.rows.order).rank);
             }
             queue => {
                 if let Some(indexed) = INDEXED.iter().position(|&indexed| indexed == queue)
@@ -231,10 +208,6 @@ impl Frontier {
         self.rows.freeze();
         let is_stale = std::mem::take(&mut self.is_catalog_stale);
         self.frozen_catalog = is_stale.then(|| Arc::new(self.catalog.encode()));
-    }
-
-    pub fn frozen_catalog(&self) -> Option<Arc<CatalogImage>> {
-        self.frozen_catalog.clone()
     }
 
     /// Returns what was frozen, now that files hold it: freeing it is slow, and needs no lock.

@@ -26,21 +26,16 @@ impl Frontier {
             return Ok(HostName::All);
         }
         let hosts = &self.catalog.hosts;
-        let is_known = hosts.find(queue_of(text, hosts.store_id())).is_some();
+        let is_known = hosts.find(queue_of(text, hosts.store_id)).is_some();
         let name =
             if is_known { clip_name(text).to_vec() } else { canonical_name(text, group_by)? };
-        Ok(HostName::One(queue_of(&name, hosts.store_id()), name))
+        Ok(HostName::One(queue_of(&name, hosts.store_id), name))
     }
 
     pub fn plan_host(&self, plan: &mut Plan, name: &HostName, change: HostChange) {
-        let hosts = &self.catalog.hosts;
         let (id, name, old) = match name {
-            HostName::All => (DEFAULTS, &[][..], *hosts.defaults()),
-            HostName::One(id, name) => (
-                *id,
-                &name[..],
-                hosts.find(*id).map(|host| hosts.profile(host)).unwrap_or_default(),
-            ),
+            HostName::All => (DEFAULTS, &[][..], *self.catalog.hosts.defaults()),
+            HostName::One(id, name) => (*id, &name[..], self.planned_profile(plan, *id)),
         };
         let profile = change.applied_to(old, plan.now.wall_ms).into();
         v2::Change::Host { id, name, profile, clears_error: change.resets }.add_to(&mut plan.frame);
@@ -117,7 +112,7 @@ impl Counter<'_> {
     }
 
     fn pacing(&self, own: HostProfile) -> Pacing<'_> {
-        let Frontier { leasing, catalog, .. } = self.frontier;
-        Pacing { own, run: leasing, defaults: catalog.hosts.defaults() }
+        let Frontier { schedule, catalog, .. } = self.frontier;
+        Pacing { own, run: &schedule.leasing, defaults: catalog.hosts.defaults() }
     }
 }

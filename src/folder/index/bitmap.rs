@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::damage::Damage;
-use crate::disk::{Draft, File, Kind};
+use crate::disk::{Draft, Kind};
 use crate::error::Result;
-use crate::folder::format::{FileRef, Files, Record, Records, SealedFile};
+use crate::folder::format::{FileRef, Files, Part, Record, Records, SealedFile, SealedWriter};
 use crate::model::bitmap::Md5Bitmap;
 use crate::model::key::Digest;
 use crate::model::{SEEN, Sizing};
@@ -22,7 +22,7 @@ const OVERFULL_FACTOR: f64 = 3.0;
 
 pub struct BitmapIndex {
     bitmap: Md5Bitmap,
-    sizing: Sizing,
+    pub sizing: Sizing,
     keys: u64,
     /// The rate cannot have passed the one asked for with fewer keys than this.
     next_rate_check: AtomicU64,
@@ -55,10 +55,6 @@ impl BitmapIndex {
         self.keys
     }
 
-    pub fn sizing(&self) -> Sizing {
-        self.sizing
-    }
-
     pub fn bitmap(&self) -> &Md5Bitmap {
         &self.bitmap
     }
@@ -80,20 +76,14 @@ impl BitmapIndex {
     pub fn apply(&mut self, mut records: Records) -> bool {
         records.all(|record| {
             let Record::Mark { stamp: SEEN, digests } = record else { return false };
-            self.mark(digests);
+            for group in digests.chunks(GROUP_KEYS) {
+                let group = || group.iter().copied().map(Digest::from_bytes);
+                group().for_each(|digest| self.bitmap.prefetch(digest));
+                group().for_each(|digest| _ = self.bitmap.insert_digest(digest));
+            }
+            self.keys = self.keys.saturating_add(digests.len() as u64);
             true
         })
-    }
-
-    pub fn mark(&mut self, digests: &[[u8; 16]]) {
-        for group in digests.chunks(GROUP_KEYS) {
-            let group = || group.iter().copied().map(Digest::from_bytes);
-            group().for_each(|digest| self.bitmap.prefetch(digest));
-            for digest in group() {
-                self.bitmap.insert_digest(digest);
-            }
-        }
-        self.keys = self.keys.saturating_add(digests.len() as u64);
     }
 
     /// The false-positive rate, the first time that it is above the one asked for.
@@ -126,15 +116,10 @@ impl BitmapIndex {
     }
 
     /// Opens a file of bitmaps, which must be of this size.
-    pub fn open_file(
-        sizing: Sizing,
-        file: File,
-        store_id: u128,
-        name: FileRef,
-    ) -> Result<SealedFile> {
-        let (file, lane_words): (_, u64) = SealedFile::open(file, Kind::Bitmaps, store_id, name)?;
-        if (lane_words, file.body_bytes() as u64) != (sizing.lane_words, Self::bytes(sizing)) {
-            return Err(file.damaged(file.body_bytes(), "the bitmaps are not of the store's size"));
+    pub fn open_file(sizing: Sizing, part: &Part) -> Result<SealedFile> {
+        let (file, lane_words): (_, u64) = SealedFile::open(part)?;
+        if (lane_words, file.body_bytes as u64) != (sizing.lane_words, Self::bytes(sizing)) {
+            return Err(file.damaged(file.body_bytes, "the bitmaps are not of the store's size"));
         }
         Ok(file)
     }
@@ -197,7 +182,7 @@ impl BitmapIndex {
         sizing: Sizing,
         mut copy: impl FnMut(&Stretch) -> Vec<u32>,
     ) -> Result<(FileRef, Draft)> {
-        let mut writer = files.create(Kind::Bitmaps)?;
+        let mut writer = SealedWriter::create(files, Kind::Bitmaps)?;
         for stretch in stretches(sizing.lane_words as usize) {
             let words: Vec<_> = copy(&stretch).into_iter().map(u32::to_le_bytes).collect();
             writer.write(words.as_flattened())?;

@@ -23,7 +23,7 @@ const SMALLEST_TABLE_KEYS: usize = 256;
 
 pub struct ExactIndex {
     store: Arc<Path>,
-    scrambler: Scrambler,
+    pub scrambler: Scrambler,
     /// The keys that a table may hold within the memory budget.
     table_limit: usize,
     recent: Table,
@@ -70,10 +70,6 @@ impl ExactIndex {
         })
     }
 
-    pub fn scrambler(&self) -> Scrambler {
-        self.scrambler
-    }
-
     pub fn snapshots(&self) -> &[Arc<Snapshot>] {
         &self.snapshots
     }
@@ -103,7 +99,7 @@ impl ExactIndex {
             return self.keys;
         }
         // Keys expire unseen, so they cannot be counted as they come and go.
-        let stored = self.snapshots.iter().map(|file| file.marks() - file.contents().forgotten);
+        let stored = self.snapshots.iter().map(|file| file.marks - file.contents.forgotten);
         stored.chain(self.tables().map(|table| table.len() as u64)).sum()
     }
 
@@ -183,6 +179,11 @@ impl ExactIndex {
         }
         let change = if stamp == FORGOTTEN { -1 } else { 1 } * digests.len() as i64;
         self.keys = self.keys.saturating_add_signed(change);
+    }
+
+    /// As [`Self::mark`], where no room was reserved.
+    pub fn mark_now(&mut self, digests: &[[u8; 16]], stamp: Stamp) -> Result<()> {
+        self.reserve(digests.len()).map(|()| self.mark(digests, stamp))
     }
 
     /// Makes sure that [`Self::freeze`] has a table to go on in. One that is a step too small will
@@ -284,7 +285,7 @@ fn ask_snapshots(
     };
     // The newest mark counts. But where all are alike any will do, and the oldest files hold
     // the most.
-    if snapshots.iter().all(|snapshot| snapshot.contents().are_all_simply_seen()) {
+    if snapshots.iter().all(|snapshot| snapshot.contents.are_all_simply_seen()) {
         snapshots.iter().try_for_each(ask)
     } else {
         snapshots.iter().rev().try_for_each(ask)

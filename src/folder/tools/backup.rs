@@ -1,14 +1,13 @@
 //! Copying a store, live or not.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use super::destination::Destination;
 use super::verify::check_file;
-use crate::disk::{File, FileName, Folder, Kind};
+use crate::disk::{File, Folder, Kind};
 use crate::error::Result;
 use crate::folder::engine::{LastJournal, Setup, State, View};
-use crate::folder::format::{FileRef, Frame, Journal, Poison};
+use crate::folder::format::{Files, Frame, Journal, Part};
 
 const COPY_BYTES: u64 = 1 << 20;
 /// As for any long file: one large sync would hold up those of a live writer on the same disk.
@@ -52,30 +51,26 @@ pub fn backup_with(path: &Path, dest: &Path, setup: &Setup) -> Result<()> {
     }
     // Journals go last. They hold the settings, without which not even a repair makes a store
     // of an unfinished copy.
-    let mut files: Vec<_> = manifest.files().collect();
-    files.sort_by_key(|&(kind, _)| kind == Kind::Journal);
+    let sealed = || view.parts.iter().filter(|part| part.kind != Kind::Journal);
     // Opening the store has read the journals.
-    for &(kind, name) in files.iter().filter(|(kind, _)| *kind != Kind::Journal) {
-        check_file(&view, kind, name)?;
-    }
+    sealed().try_for_each(|part| check_file(&view, part))?;
 
-    let mut dest = Destination::claim(&source, folder)?;
-    let mut last_copy = None;
-    for &(kind, name) in &files {
-        last_copy = Some(copy(&view.file(name), kind, name, &mut dest)?);
+    let (mut dest, mut last_copy) = (Destination::claim(&source, folder)?, None);
+    sealed().try_for_each(|part| copy(part, part.name.bytes, &mut dest).map(drop))?;
+    for (part, name) in view.parts(Kind::Journal).zip(&manifest.journals) {
+        last_copy = Some(copy(part, name.bytes, &mut dest)?);
     }
     if let (Some(last), Some(file), Some(name)) = (last, last_copy, manifest.journals.last_mut())
         && !releases.is_empty()
     {
-        let poison = Arc::new(Poison::new(dest.folder.path()));
-        let journal =
-            Journal::resume(&dest.folder, file, last.reader.header(), name.bytes, poison)?;
+        let files = Files::new(dest.folder.clone(), manifest.store_id, manifest.next_number, 0);
+        let journal = Journal::resume(&files, file, &last.reader.header, name.bytes)?;
         journal.append(&mut releases, 0)?;
         name.bytes = journal.finish()?;
     }
     // What was read for the copy need not be what was read for the check.
     let copied = View::of(&dest.folder, manifest)?;
-    copied.manifest.files().try_for_each(|(kind, name)| check_file(&copied, kind, name))?;
+    copied.parts.iter().try_for_each(|part| check_file(&copied, part))?;
     dest.publish(&copied.manifest)
 }
 
@@ -89,16 +84,16 @@ fn find_end(source: &Folder, view: &View, setup: &Setup) -> Result<(Option<LastJ
     Ok((last, releases))
 }
 
-/// Copies and syncs as much of a file as its name says.
-fn copy(original: &File, kind: Kind, name: FileRef, dest: &mut Destination) -> Result<File> {
-    let (file, draft) = dest.folder.create(&FileName::Numbered(kind, name.number))?;
+/// Copies and syncs the first `size` bytes of a file.
+fn copy(part: &Part, size: u64, dest: &mut Destination) -> Result<File> {
+    let (original, (file, draft)) = (part.file()?, dest.folder.create(&part.file_name())?);
     dest.drafts.push(draft);
-    let mut buffer = vec![0; name.bytes.min(COPY_BYTES) as usize];
-    for offset in (0..name.bytes).step_by(COPY_BYTES as usize) {
+    let mut buffer = vec![0; size.min(COPY_BYTES) as usize];
+    for offset in (0..size).step_by(COPY_BYTES as usize) {
         if offset > 0 && offset.is_multiple_of(SYNC_EVERY_BYTES) {
             file.sync()?;
         }
-        let bytes = &mut buffer[..(name.bytes - offset).min(COPY_BYTES) as usize];
+        let bytes = &mut buffer[..(size - offset).min(COPY_BYTES) as usize];
         original.read_exact(bytes, offset)?;
         file.write_all(bytes, offset)?;
     }

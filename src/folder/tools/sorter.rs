@@ -48,7 +48,7 @@ impl<'a> MarkSorter<'a> {
         let written = self.write(vec![Box::new(&self.table)])?;
         self.spilled.extend(written);
         self.table.clear();
-        let sizes: Vec<_> = self.spilled.iter().map(|(file, _)| file.marks()).collect();
+        let sizes: Vec<_> = self.spilled.iter().map(|(file, _)| file.marks).collect();
         if let Some(due) = tiers::due(&sizes, self.space.limits.compaction_width) {
             let merged = self.write(scans(&self.spilled[due.clone()]).collect())?;
             self.spilled.splice(due, merged);

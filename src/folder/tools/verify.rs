@@ -6,7 +6,7 @@ use crate::damage::Damage;
 use crate::disk::{FileName, Folder, Kind};
 use crate::error::{Error, Result};
 use crate::folder::engine::{LastJournal, Setup, State, View};
-use crate::folder::format::{FileRef, Manifest};
+use crate::folder::format::Part;
 use crate::folder::frontier::{Catalog, Ledger, Run};
 use crate::folder::index::{BitmapIndex, Snapshot};
 use crate::model::Queue;
@@ -70,8 +70,8 @@ pub fn verify_with(path: &Path, setup: &Setup) -> Result<VerifyReport> {
         bytes: view.manifest.disk_bytes(),
         ..VerifyReport::default()
     };
-    for (kind, name) in view.manifest.files() {
-        report.damage.extend(Damage::catch(check_file(&view, kind, name))?.err());
+    for part in &view.parts {
+        report.damage.extend(Damage::catch(check_file(&view, part))?.err());
     }
     if report.is_sound() {
         let outcome = Damage::catch(check_whole(&folder, &view, setup, &mut report))?;
@@ -81,19 +81,18 @@ pub fn verify_with(path: &Path, setup: &Setup) -> Result<VerifyReport> {
 }
 
 /// Reads one of the manifest's files from end to end.
-pub(super) fn check_file(view: &View, kind: Kind, name: FileRef) -> Result<()> {
-    let Manifest { store_id, ref settings, .. } = view.manifest;
-    let file = view.try_file(name)?;
-    match kind {
-        Kind::Journal => view.replay_journal(name, |_, _| Ok(())),
-        Kind::Snapshot => Snapshot::open(file, store_id, name)?.check(),
+pub(super) fn check_file(view: &View, part: &Part) -> Result<()> {
+    let settings = &view.manifest.settings;
+    match part.kind {
+        Kind::Journal => view.replay_journal(part, |_, _| Ok(())),
+        Kind::Snapshot => Snapshot::open(part)?.check(),
         Kind::Bitmaps => {
             let sizing = settings.sizing.expect("a manifest names bitmaps only in bitmap mode");
-            BitmapIndex::open_file(sizing, file, store_id, name)?.check()
+            BitmapIndex::open_file(sizing, part)?.check()
         }
-        Kind::Run => Run::open(file, store_id, name)?.check(settings.order),
-        Kind::Ledger => Ledger::read(file, store_id, name).map(drop),
-        Kind::Catalog => Catalog::read(file, store_id, name).map(drop),
+        Kind::Run => Run::open(part)?.check(settings.order),
+        Kind::Ledger => Ledger::read(part).map(drop),
+        Kind::Catalog => Catalog::read(part).map(drop),
     }
 }
 

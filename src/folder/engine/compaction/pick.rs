@@ -34,7 +34,8 @@ impl Compactor<'_> {
     /// Oldest first, with the ledger of the last checkpoint: a row may leave the runs only once no
     /// replay can need it.
     pub(super) fn runs(self) -> (Vec<Arc<Run>>, Arc<Ledger>) {
-        self.exact.with_rows(|rows| (rows.runs().cloned().collect(), rows.checkpointed_ledger()))
+        self.exact
+            .with_rows(|rows| (rows.runs().cloned().collect(), rows.checkpointed_ledger.clone()))
     }
 
     /// What is due among the runs from `first` on, best first. Runs that are all retired cost
@@ -56,10 +57,10 @@ impl Compactor<'_> {
     pub(super) fn due_snapshots(self, first: usize) -> Vec<Inputs> {
         let (files, expiry) = (self.exact.snapshots(), self.space().expiry());
         let is_stale = |&file: &usize| {
-            let stamp = files[file].contents().latest_stamp;
+            let stamp = files[file].contents.latest_stamp;
             stamp > expiry.ceiling || (file == 0 && !is_seen(stamp, expiry.horizon))
         };
-        let sizes: Vec<_> = files.iter().map(|file| file.marks()).collect();
+        let sizes: Vec<_> = files.iter().map(|file| file.marks).collect();
         let width = self.space().limits.compaction_width.min(MOST_SNAPSHOTS_AT_ONCE);
         let due = (first..files.len())
             .filter(is_stale)
@@ -78,14 +79,14 @@ impl Compactor<'_> {
     pub(super) fn all_snapshots(self) -> Option<Inputs> {
         let files = self.exact.snapshots();
         let has_waste =
-            files.iter().any(|file| self.space().keys_expire() || file.contents().forgotten > 0);
+            files.iter().any(|file| self.space().keys_expire() || file.contents.forgotten > 0);
         (files.len() > 1 || has_waste).then(|| Inputs::of_snapshots(&files))
     }
 
     /// Of the runs that have retired rows, the one whose live rows take least.
     pub(super) fn most_retired_run(self) -> Option<Inputs> {
         let (runs, ledger) = self.runs();
-        let thinned = runs.into_iter().filter(|run| run.live_rows(&ledger) < run.rows());
+        let thinned = runs.into_iter().filter(|run| run.live_rows(&ledger) < run.rows);
         let run = thinned.min_by_key(|run| *run.estimate_live_bytes(&ledger).end())?;
         Some(Inputs::of_runs(&[run]))
     }

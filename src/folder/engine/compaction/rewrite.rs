@@ -36,7 +36,7 @@ impl Compactor<'_> {
             self.proceed(output_bytes)
         })?);
         // Rows that share a serial number would seem retired, and be rewritten without end.
-        if edit.runs.iter().any(|run| run.live_rows(&ledger) < run.rows()) {
+        if edit.runs.iter().any(|run| run.live_rows(&ledger) < run.rows) {
             return Err(inputs[0].malformed(0));
         }
         Ok(edit)
@@ -50,12 +50,10 @@ impl Compactor<'_> {
         let (space, mut inputs) = (self.space(), self.exact.snapshots());
         let (horizon, has_older) = (space.expiry().horizon, inputs[0].name() != removed[0]);
         inputs.retain(|file| removed.contains(&file.name()));
-        let last_journal =
-            inputs.iter().map(|file| file.contents().last_journal).max().unwrap_or(0);
+        let last_journal = inputs.iter().map(|file| file.contents.last_journal).max().unwrap_or(0);
         // A snapshot whose times have all expired is read only for the few keys that never do.
-        let lasting = inputs
-            .iter()
-            .filter(|file| has_older || is_seen(file.contents().latest_stamp, horizon));
+        let lasting =
+            inputs.iter().filter(|file| has_older || is_seen(file.contents.latest_stamp, horizon));
         let output_bytes = lasting.map(|file| file.name().bytes).sum();
         self.admit(output_bytes)?;
 
@@ -74,7 +72,7 @@ impl Compactor<'_> {
     /// Whether a compaction that writes this much may begin.
     fn admit(self, output_bytes: u64) -> Result<()> {
         self.proceed(output_bytes)?;
-        self.writer.poison.check()?;
+        self.writer.poison().check()?;
         if output_bytes > 0 {
             // Some room is left to the journal and the checkpoints, which cannot be put off.
             let margin = output_bytes.min(2 * self.space().limits.journal_bytes);

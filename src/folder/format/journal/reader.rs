@@ -7,6 +7,7 @@ use super::header::JournalHeader;
 use super::record::Records;
 use crate::disk::File;
 use crate::error::{Error, Result};
+use crate::folder::format::Part;
 use crate::folder::format::checksum::Checksum;
 use crate::folder::format::envelope::{PREAMBLE_BYTES, Version, claimed_bytes};
 
@@ -26,9 +27,9 @@ pub struct Ending {
 /// A journal as it stood when opened, though a writer may be appending to it.
 pub struct JournalReader {
     window: Window,
-    header: JournalHeader,
+    pub header: JournalHeader,
     checksum: Checksum,
-    first_frame: u64,
+    pub first_frame: u64,
 }
 
 impl JournalReader {
@@ -44,9 +45,9 @@ impl JournalReader {
     }
 
     /// Opens a journal that must be this store's, and of this number.
-    pub fn open_as(file: File, store_id: u128, number: u64) -> Result<Self> {
-        let reader = Self::open(file)?;
-        if (reader.header.store_id, reader.header.number) == (store_id, number) {
+    pub fn open_as(part: &Part) -> Result<Self> {
+        let reader = Self::open(part.file()?)?;
+        if (reader.header.store_id, reader.header.number) == (part.store_id, part.name.number) {
             return Ok(reader);
         }
         Err(reader.window.file.damaged(0, "it belongs to another store, or was renamed"))
@@ -71,14 +72,6 @@ impl JournalReader {
             }
         }
         Ok(reader)
-    }
-
-    pub fn header(&self) -> &JournalHeader {
-        &self.header
-    }
-
-    pub fn first_frame(&self) -> u64 {
-        self.first_frame
     }
 
     pub fn size(&self) -> u64 {

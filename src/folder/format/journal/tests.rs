@@ -5,7 +5,7 @@ use super::*;
 use crate::disk::sim::SimDisk;
 use crate::disk::{Access, Draft, File, FileName, Folder, Kind, Lock};
 use crate::error::{Error, Result};
-use crate::folder::format::Version;
+use crate::folder::format::{Files, Version};
 use crate::model::Config;
 
 const NUMBER: u64 = 5;
@@ -15,23 +15,23 @@ const PADDING_BYTES: u64 = 5008;
 struct Rig {
     journal: Journal,
     header: JournalHeader,
-    poison: Arc<Poison>,
     disk: SimDisk,
-    folder: Folder,
+    files: Files,
     _held: (Draft, Box<dyn Lock>),
 }
 
 impl Rig {
     fn new(version: Version) -> Self {
-        let (disk, poison) = (SimDisk::new(), Arc::new(Poison::new(Path::new("/store"))));
+        let disk = SimDisk::new();
         let mut folder = Folder::new(Arc::new(disk.clone()), Path::new("/store")).unwrap();
         folder.make().unwrap();
         let lock = folder.lock().unwrap();
         let settings = Config::default().settings().unwrap();
         let header = JournalHeader { version, store_id: 7, number: NUMBER, settings };
-        let (journal, draft) = Journal::create(&folder, &header, poison.clone()).unwrap();
-        folder.sync().unwrap();
-        Self { journal, header, poison, disk, folder, _held: (draft, lock) }
+        let files = Files::new(folder, header.store_id, NUMBER, 0);
+        let (journal, draft) = Journal::create(&files, &header).unwrap();
+        files.folder.sync().unwrap();
+        Self { journal, header, disk, files, _held: (draft, lock) }
     }
 
     /// Appends a frame that takes this much of the file.
@@ -43,7 +43,7 @@ impl Rig {
     }
 
     fn file(&self) -> File {
-        self.folder.open(&FileName::Numbered(Kind::Journal, NUMBER), Access::Read).unwrap()
+        self.files.folder.open(&FileName::Numbered(Kind::Journal, NUMBER), Access::Read).unwrap()
     }
 
     fn padding_left(&self) -> u64 {
@@ -82,7 +82,7 @@ fn a_finished_journal_is_synced_and_has_no_padding() {
 #[test]
 fn a_poisoned_journal_takes_no_frame() {
     let rig = Rig::new(Version::LATEST);
-    rig.poison.unless::<()>(Err(Error::invalid("call", "it failed"))).unwrap_err();
+    rig.files.poison.unless::<()>(Err(Error::invalid("call", "it failed"))).unwrap_err();
     assert!(matches!(rig.append(100, 0), Err(Error::Poisoned { .. })));
 }
 
@@ -103,9 +103,8 @@ fn a_frame_is_found_after_any_number_of_zeros() {
     for zeros in 0..60 {
         let rig = Rig::new(Version::LATEST);
         let (start, name) = (rig.journal.end(), FileName::Numbered(Kind::Journal, NUMBER));
-        let file = rig.folder.open(&name, Access::Write).unwrap();
-        let journal =
-            Journal::resume(&rig.folder, file, &rig.header, start + zeros, rig.poison.clone());
+        let file = rig.files.folder.open(&name, Access::Write).unwrap();
+        let journal = Journal::resume(&rig.files, file, &rig.header, start + zeros);
         let rig = Rig { journal: journal.unwrap(), ..rig };
         // The length of this payload starts with two zeros.
         rig.append(FRAME_HEADER_BYTES as u64 + (1 << 16), 0).unwrap();

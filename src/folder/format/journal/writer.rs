@@ -14,14 +14,15 @@ use crate::disk::{Draft, File, FileName, Folder, Identity, Kind};
 use crate::error::Result;
 use crate::folder::format::checksum::Checksum;
 use crate::folder::format::envelope::Version;
-use crate::folder::format::v1::FileRef;
+use crate::folder::format::{FileRef, Files};
+use crate::model::Durable;
 
 /// The journal that is being written.
 pub struct Journal {
     file: File,
     /// What its name stood for when it was opened.
     identity: Identity,
-    number: u64,
+    pub number: u64,
     pub version: Version,
     checksum: Checksum,
     poison: Arc<Poison>,
@@ -41,33 +42,24 @@ struct Tail {
 
 impl Journal {
     /// Starts a new file. Nothing of it is durable yet.
-    pub fn create(
-        folder: &Folder,
-        header: &JournalHeader,
-        poison: Arc<Poison>,
-    ) -> Result<(Self, Draft)> {
-        let (file, draft) = folder.create(&FileName::Numbered(Kind::Journal, header.number))?;
+    pub fn create(files: &Files, header: &JournalHeader) -> Result<(Self, Draft)> {
+        let (file, draft) =
+            files.folder.create(&FileName::Numbered(Kind::Journal, header.number))?;
         let bytes = header.encode();
         file.write_all(&bytes, 0)?;
-        let journal = Self::resume(folder, file, header, bytes.len() as u64, poison)?;
+        let journal = Self::resume(files, file, header, bytes.len() as u64)?;
         Ok((Self { syncs: Syncs::new(0), ..journal }, draft))
     }
 
     /// Goes on with a file that is `size` bytes long, all of them durable.
-    pub fn resume(
-        folder: &Folder,
-        file: File,
-        header: &JournalHeader,
-        size: u64,
-        poison: Arc<Poison>,
-    ) -> Result<Self> {
+    pub fn resume(files: &Files, file: File, header: &JournalHeader, size: u64) -> Result<Self> {
         Ok(Self {
             file,
-            identity: folder.identify(&FileName::Numbered(Kind::Journal, header.number))?,
+            identity: files.folder.identify(&FileName::Numbered(Kind::Journal, header.number))?,
             number: header.number,
             version: header.version,
             checksum: Checksum::for_file(header.store_id, header.number),
-            poison,
+            poison: files.poison.clone(),
             tail: Mutex::new(Tail { padded: size, is_torn: false }),
             written: AtomicU64::new(size),
             syncs: Syncs::new(size),
@@ -85,10 +77,6 @@ impl Journal {
     /// How a manifest names this journal, once all of it is synced.
     pub fn name(&self) -> FileRef {
         FileRef { number: self.number, bytes: self.end() }
-    }
-
-    pub fn number(&self) -> u64 {
-        self.number
     }
 
     /// Where the last whole frame ends.
@@ -136,12 +124,6 @@ impl Journal {
         Ok(())
     }
 
-    /// Returns once the journal is durable up to `offset`. One sync serves all who wait.
-    pub fn sync_to(&self, offset: u64) -> Result<()> {
-        self.poison.check_process()?;
-        self.syncs.commit(offset, self)
-    }
-
     pub fn sync(&self) -> Result<()> {
         self.syncs.reach(self.end(), self)
     }
@@ -154,6 +136,14 @@ impl Journal {
         }
         self.sync()?;
         Ok(self.end())
+    }
+}
+
+impl Durable for Journal {
+    /// One sync serves all who wait.
+    fn sync_to(&self, offset: u64) -> Result<()> {
+        self.poison.check_process()?;
+        self.syncs.commit(offset, self)
     }
 }
 

@@ -7,13 +7,17 @@ mod reader;
 mod salvage;
 mod writer;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde::Serialize;
 
 pub use reader::{Probe, SealedFile, owner_of_sealed};
 pub use salvage::Salvaged;
 pub use writer::SealedWriter;
 
-use crate::disk::{Folder, Kind};
+use super::{FileRef, Poison};
+use crate::disk::{Draft, Folder, Kind};
 use crate::error::Result;
 
 /// The bytes under one checksum: what the system reads on a page fault.
@@ -27,6 +31,7 @@ pub const NUMBER_LIMIT: u64 = 1 << 61;
 pub struct Files {
     pub folder: Folder,
     pub store_id: u128,
+    pub poison: Arc<Poison>,
     next_number: AtomicU64,
     buffer_bytes: usize,
 }
@@ -35,7 +40,8 @@ impl Files {
     /// New files are written `buffer_bytes` at a time, rounded up to whole pages.
     pub fn new(folder: Folder, store_id: u128, next_number: u64, buffer_bytes: usize) -> Self {
         let buffer_bytes = buffer_bytes.max(1).next_multiple_of(PAGE_BYTES);
-        Self { folder, store_id, next_number: AtomicU64::new(next_number), buffer_bytes }
+        let poison = Arc::new(Poison::new(folder.path()));
+        Self { folder, store_id, poison, next_number: AtomicU64::new(next_number), buffer_bytes }
     }
 
     pub fn next_number(&self) -> u64 {
@@ -53,7 +59,10 @@ impl Files {
         }
     }
 
-    pub fn create(&self, kind: Kind) -> Result<SealedWriter> {
-        SealedWriter::create(self, kind)
+    /// Writes a file whose body is all in memory.
+    pub fn write(&self, kind: Kind, body: &[u8], end: &impl Serialize) -> Result<(FileRef, Draft)> {
+        let mut writer = SealedWriter::create(self, kind)?;
+        writer.write(body)?;
+        writer.finish(end).map(|(file, draft)| (file.name(), draft))
     }
 }

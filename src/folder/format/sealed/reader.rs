@@ -8,7 +8,7 @@ use crate::disk::{File, Kind, Mapping};
 use crate::error::{Error, Result};
 use crate::folder::format::checksum::Checksum;
 use crate::folder::format::envelope::{Envelope, Version};
-use crate::folder::format::v1::{FileRef, Footer};
+use crate::folder::format::{FileRef, Part, v1::Footer};
 use crate::memory;
 
 const SUM_BYTES: usize = 4;
@@ -21,19 +21,15 @@ pub struct SealedFile {
     number: u64,
     checksum: Checksum,
     mapping: Box<dyn Mapping>,
-    body_bytes: usize,
+    pub body_bytes: usize,
     /// A bit for each page of the mapping that has passed.
     verified: Vec<AtomicU64>,
 }
 
 impl SealedFile {
     /// Opens the file that a manifest names, and returns it with its footer's contents.
-    pub fn open<Contents: DeserializeOwned>(
-        file: File,
-        kind: Kind,
-        store_id: u128,
-        name: FileRef,
-    ) -> Result<(Self, Contents)> {
+    pub fn open<Contents: DeserializeOwned>(part: &Part) -> Result<(Self, Contents)> {
+        let (&Part { store_id, kind, name, .. }, file) = (part, part.file()?);
         let size = file.size()?;
         if size != name.bytes {
             let cause = format!("it is {size} bytes long, and should be {}", name.bytes);
@@ -75,10 +71,6 @@ impl SealedFile {
 
     pub fn name(&self) -> FileRef {
         FileRef { number: self.number, bytes: self.mapping.bytes().len() as u64 }
-    }
-
-    pub fn body_bytes(&self) -> usize {
-        self.body_bytes
     }
 
     pub fn damaged(&self, offset: usize, cause: &str) -> Error {

@@ -13,35 +13,24 @@ use crate::folder::format::v1::Footer;
 const SYNC_EVERY_BYTES: u64 = 8 << 20;
 
 /// Writes a sealed file from start to end. Dropping it removes the file.
-pub struct SealedWriter {
+pub struct SealedWriter<'a> {
+    files: &'a Files,
     file: File,
     draft: Draft,
     kind: Kind,
-    store_id: u128,
     number: u64,
     buffer: Vec<u8>,
-    buffer_bytes: usize,
     page_sums: Vec<u8>,
     written: u64,
     synced: u64,
 }
 
-impl SealedWriter {
-    pub(super) fn create(files: &Files, kind: Kind) -> Result<Self> {
+impl<'a> SealedWriter<'a> {
+    pub fn create(files: &'a Files, kind: Kind) -> Result<Self> {
         let number = files.take_number();
         let (file, draft) = files.folder.create(&FileName::Numbered(kind, number))?;
-        Ok(Self {
-            file,
-            draft,
-            kind,
-            store_id: files.store_id,
-            number,
-            buffer: Vec::new(),
-            buffer_bytes: files.buffer_bytes,
-            page_sums: Vec::new(),
-            written: 0,
-            synced: 0,
-        })
+        let (buffer, page_sums) = Default::default();
+        Ok(Self { files, file, draft, kind, number, buffer, page_sums, written: 0, synced: 0 })
     }
 
     /// The length of the body so far.
@@ -50,7 +39,7 @@ impl SealedWriter {
     }
 
     pub fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
-        while let Some(filling) = bytes.split_off(..self.buffer_bytes - self.buffer.len()) {
+        while let Some(filling) = bytes.split_off(..self.files.buffer_bytes - self.buffer.len()) {
             self.buffer.extend_from_slice(filling);
             self.flush()?;
         }
@@ -65,7 +54,7 @@ impl SealedWriter {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let checksum = Checksum::for_file(self.store_id, self.number);
+        let checksum = Checksum::for_file(self.files.store_id, self.number);
         let offsets = (self.written..).step_by(PAGE_BYTES);
         for (page, offset) in self.buffer.chunks(PAGE_BYTES).zip(offsets) {
             self.page_sums.extend(checksum.at(offset, page).to_le_bytes());
@@ -84,7 +73,8 @@ impl SealedWriter {
     /// Its name is not yet durable.
     pub fn finish(mut self, contents: &impl Serialize) -> Result<(SealedFile, Draft)> {
         self.flush()?;
-        let Self { file, draft, kind, store_id, number, written: body_bytes, .. } = self;
+        let Self { files: &Files { store_id, .. }, file, draft, kind, number, .. } = self;
+        let body_bytes = self.written;
         let footer =
             seal(kind.magic(), Version::LATEST, &Footer { store_id, number, body_bytes, contents });
         let mut ending = self.page_sums;

@@ -23,7 +23,7 @@ const REMEMBERED_SPOTS: usize = 256;
 /// That is only a cache of the ledger: after a restart or a compaction it is learned again, by
 /// stepping once over the slots of the rows that are gone.
 pub struct RunCursor {
-    run: Arc<Run>,
+    pub run: Arc<Run>,
     live_rows: u64,
     /// Whether rows have left only through [`Self::take`]. Then each that has not been passed is
     /// available, and the ledger need not be asked.
@@ -69,7 +69,7 @@ impl RunCursor {
         let live_rows = run.live_rows(ledger);
         Self {
             live_rows,
-            is_intact: live_rows == run.rows() && !handled.any(|row| run.serials().contains(&row)),
+            is_intact: live_rows == run.rows && !handled.any(|row| run.serials().contains(&row)),
             is_scheduled: false,
             chunks: vec![ChunkUse::default(); run.chunk_count()],
             resume: HashMap::default(),
@@ -89,10 +89,6 @@ impl RunCursor {
     /// Whether all its rows are retired. It stays until the next checkpoint all the same.
     pub fn is_spent(&self) -> bool {
         self.live_rows == 0
-    }
-
-    pub fn run(&self) -> &Arc<Run> {
-        &self.run
     }
 
     /// The first row of a queue that is available. Rows found unavailable are not offered again.

@@ -18,9 +18,8 @@ pub use writer::RunWriter;
 
 use super::ledger::Ledger;
 use super::rank::{Rank, RowKey};
-use crate::disk::{File, Kind};
 use crate::error::{Error, Result};
-use crate::folder::format::{Chunk, FileRef, PAGE_BYTES, RunFooter, SealedFile};
+use crate::folder::format::{Chunk, FileRef, PAGE_BYTES, Part, RunFooter, SealedFile};
 use crate::model::{Order, Queue, ROW_HEADER_BYTES, Row, RowHeader};
 use chunk::{Directory, INDEX_BYTES_A_ROW, SLOT_BYTES, Slot};
 
@@ -31,22 +30,23 @@ const LONG_ROW_BYTES: usize = 4 * PAGE_BYTES;
 pub struct Run {
     file: SealedFile,
     contents: RunFooter,
-    rows: u64,
+    /// How many rows it holds, live or not.
+    pub rows: u64,
 }
 
 impl Run {
-    pub fn open(file: File, store_id: u128, name: FileRef) -> Result<Self> {
-        let (file, contents) = SealedFile::open(file, Kind::Run, store_id, name)?;
+    pub fn open(part: &Part) -> Result<Self> {
+        let (file, contents) = SealedFile::open(part)?;
         Self::new(file, contents)
     }
 
     fn new(file: SealedFile, contents: RunFooter) -> Result<Self> {
         let rows = contents.chunks.iter().map(|chunk| u64::from(chunk.rows)).sum();
         let end = contents.chunks.iter().try_fold(0, |end, chunk| {
-            (chunk.start == end && end < file.body_bytes()).then(|| chunk.whole().end)
+            (chunk.start == end && end < file.body_bytes).then(|| chunk.whole().end)
         });
-        if rows == 0 || end != Some(file.body_bytes()) {
-            return Err(file.damaged(file.body_bytes(), "the chunks do not fit the file"));
+        if rows == 0 || end != Some(file.body_bytes) {
+            return Err(file.damaged(file.body_bytes, "the chunks do not fit the file"));
         }
         file.expect_random_access();
         Ok(Self { file, contents, rows })
@@ -54,11 +54,6 @@ impl Run {
 
     pub fn name(&self) -> FileRef {
         self.file.name()
-    }
-
-    /// How many rows it holds, live or not.
-    pub fn rows(&self) -> u64 {
-        self.rows
     }
 
     pub fn live_rows(&self, ledger: &Ledger) -> u64 {

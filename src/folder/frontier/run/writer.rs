@@ -7,8 +7,8 @@ use crate::folder::frontier::rank::Rank;
 use crate::model::{FIRST_HOST, Order, Queue, Row};
 
 /// Writes a run from rows that come in order.
-pub struct RunWriter {
-    writer: SealedWriter,
+pub struct RunWriter<'a> {
+    writer: SealedWriter<'a>,
     order: Order,
     chunk_limit_bytes: usize,
     contents: RunFooter,
@@ -16,9 +16,9 @@ pub struct RunWriter {
     indexer: Indexer,
 }
 
-impl RunWriter {
+impl<'a> RunWriter<'a> {
     /// A chunk ends with the row that takes it past `chunk_limit_bytes`.
-    pub fn create(files: &Files, order: Order, chunk_limit_bytes: usize) -> Result<Self> {
+    pub fn create(files: &'a Files, order: Order, chunk_limit_bytes: usize) -> Result<Self> {
         let contents = RunFooter {
             first_serial: u64::MAX,
             last_serial: 0,
@@ -26,13 +26,8 @@ impl RunWriter {
             first_queue: Queue::MAX,
             chunks: Vec::new(),
         };
-        Ok(Self {
-            writer: files.create(Kind::Run)?,
-            order,
-            chunk_limit_bytes,
-            contents,
-            indexer: Indexer::default(),
-        })
+        let writer = SealedWriter::create(files, Kind::Run)?;
+        Ok(Self { writer, order, chunk_limit_bytes, contents, indexer: Indexer::default() })
     }
 
     pub fn add(&mut self, row: Row) -> Result<()> {

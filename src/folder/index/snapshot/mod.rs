@@ -20,9 +20,8 @@ pub use scan::SnapshotScan;
 pub use scramble::{Key, Scrambler};
 pub use writer::Union;
 
-use crate::disk::{File, Kind};
 use crate::error::Result;
-use crate::folder::format::{FileRef, SealedFile, Section, SnapshotFooter};
+use crate::folder::format::{FileRef, Part, SealedFile, Section, SnapshotFooter};
 use crate::model::{FORGOTTEN, SEEN, Stamp};
 use line::{KEYS_PER_LINE, LINE_BYTES};
 use overlap::Overlap;
@@ -86,15 +85,16 @@ impl Section {
 /// An open snapshot.
 pub struct Snapshot {
     file: SealedFile,
-    contents: SnapshotFooter,
-    marks: u64,
+    pub contents: SnapshotFooter,
+    /// How many keys it holds, tombstones included.
+    pub marks: u64,
     line_reads: Overlap,
     key_reads: Overlap,
 }
 
 impl Snapshot {
-    pub fn open(file: File, store_id: u128, name: FileRef) -> Result<Self> {
-        let (file, contents) = SealedFile::open(file, Kind::Snapshot, store_id, name)?;
+    pub fn open(part: &Part) -> Result<Self> {
+        let (file, contents) = SealedFile::open(part)?;
         Self::new(file, contents)
     }
 
@@ -102,15 +102,15 @@ impl Snapshot {
         let marks = contents.sections.iter().map(|section| u64::from(section.marks)).sum();
         let end = contents.sections.iter().try_fold(0, |end, section| {
             // Aligned, no line, key or stamp straddles two pages.
-            let fits = (end..=file.body_bytes()).contains(&section.start)
-                && section.start % LINE_BYTES == 0;
+            let fits =
+                (end..=file.body_bytes).contains(&section.start) && section.start % LINE_BYTES == 0;
             fits.then(|| section.end())
         });
         if contents.sections.is_empty()
-            || end != Some(file.body_bytes())
+            || end != Some(file.body_bytes)
             || contents.forgotten > marks
         {
-            return Err(file.damaged(file.body_bytes(), "the sections do not fit the file"));
+            return Err(file.damaged(file.body_bytes, "the sections do not fit the file"));
         }
         file.expect_random_access();
         Ok(Self { file, contents, marks, line_reads: Overlap::warm(), key_reads: Overlap::cold() })
@@ -118,15 +118,6 @@ impl Snapshot {
 
     pub fn name(&self) -> FileRef {
         self.file.name()
-    }
-
-    pub fn contents(&self) -> &SnapshotFooter {
-        &self.contents
-    }
-
-    /// How many keys it holds, tombstones included.
-    pub fn marks(&self) -> u64 {
-        self.marks
     }
 
     pub fn section_count(&self) -> usize {

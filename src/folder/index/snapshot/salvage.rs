@@ -11,7 +11,7 @@ use crate::model::{FORGOTTEN, SEEN, Stamp};
 
 /// A pass over one snapshot that steps over damaged pages, and counts what they cost.
 pub struct SnapshotSalvage {
-    snapshot: Snapshot,
+    pub snapshot: Snapshot,
     next_section: usize,
     loaded: VecDeque<Mark>,
     /// The marks that were read whole.
@@ -33,10 +33,6 @@ impl SnapshotSalvage {
             sound_tombstones: 0,
             damage: None,
         }
-    }
-
-    pub fn snapshot(&self) -> &Snapshot {
-        &self.snapshot
     }
 
     /// Once the pass is over: how many marks could not be read.

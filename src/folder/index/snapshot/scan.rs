@@ -68,7 +68,7 @@ impl<'a> SnapshotScan<'a> {
 
 impl Source for SnapshotScan<'_> {
     fn marks(&self) -> u64 {
-        self.snapshot.marks()
+        self.snapshot.marks
     }
 
     fn take(&mut self, range: RangeInclusive<u64>, marks: &mut Vec<Mark>) -> Result<()> {

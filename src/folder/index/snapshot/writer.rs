@@ -14,6 +14,7 @@ const ALIGNED_SECTION_MARKS: usize = 6000;
 const CROWDED_BUCKET_MARKS: u32 = 32;
 
 /// Unites sources, a section at a time.
+#[derive(Default)]
 pub struct Union<'a> {
     /// Newest first: of two marks for a key, the first wins.
     sources: Vec<Box<dyn Source + 'a>>,
@@ -36,16 +37,8 @@ impl<'a> Union<'a> {
         keeps_tombstones: bool,
     ) -> Self {
         let marks: u64 = sources.iter().map(|source| source.marks()).sum();
-        Self {
-            sources,
-            horizon,
-            keeps_tombstones,
-            sections: marks.div_ceil(section_marks as u64).max(1) as usize,
-            next_section: 0,
-            gathered: Vec::new(),
-            sorted: Vec::new(),
-            buckets: Vec::new(),
-        }
+        let sections = marks.div_ceil(section_marks as u64).max(1) as usize;
+        Self { sources, horizon, keeps_tombstones, sections, ..Self::default() }
     }
 
     /// The marks of the next section, in order.
@@ -110,7 +103,7 @@ impl<'a> Union<'a> {
         if self.sources.iter().all(|source| source.marks() == 0) {
             return Ok(None);
         }
-        let mut writer = files.create(Kind::Snapshot)?;
+        let mut writer = SealedWriter::create(files, Kind::Snapshot)?;
         let mut contents = SnapshotFooter { last_journal, ..SnapshotFooter::default() };
         let sections = self.sections;
         while self.next_section()?.is_some() {
@@ -194,6 +187,6 @@ impl Snapshot {
         if totals(&counted) == totals(&self.contents) {
             return Ok(());
         }
-        Err(self.file.damaged(self.file.body_bytes(), "the footer disagrees with the stamps"))
+        Err(self.file.damaged(self.file.body_bytes, "the footer disagrees with the stamps"))
     }
 }

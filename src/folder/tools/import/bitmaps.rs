@@ -1,6 +1,7 @@
 //! Importing stores in bitmap mode: a bit is on if it is on in any.
 
 use super::{MergeReport, Others};
+use crate::disk::Kind;
 use crate::error::Result;
 use crate::folder::engine::{BitmapState, Cause, Edit, Imported, View, Writer};
 use crate::folder::index::BitmapIndex;
@@ -11,7 +12,7 @@ pub fn import(writer: &Writer, own: &BitmapState, others: &Others) -> Result<Mer
     writer.checkpoint()?;
 
     // The store's own bitmaps must not answer for the others' keys until those are durable.
-    let sizing = own.with_index(BitmapIndex::sizing);
+    let sizing = own.with_index(|own| own.sizing);
     let mut union = BitmapIndex::new(sizing, 0)?;
     let (mut most_keys, mut all_keys) = (0, 0u64);
     for other in others.views() {
@@ -38,9 +39,10 @@ pub fn import(writer: &Writer, own: &BitmapState, others: &Others) -> Result<Mer
 fn add(union: &mut BitmapIndex, other: &View) -> Result<u64> {
     other.load_bitmaps(union)?;
     let before = union.keys();
-    for &name in &other.manifest.journals {
-        other.replay_journal(name, |offset, records| {
-            let misfit = || other.file(name).damaged(offset, "a record does not fit the store");
+    for part in other.parts(Kind::Journal) {
+        let file = part.file()?;
+        other.replay_journal(part, |offset, records| {
+            let misfit = || file.damaged(offset, "a record does not fit the store");
             union.apply(records).then_some(()).ok_or_else(misfit)
         })?;
     }

@@ -8,16 +8,14 @@ pub fn take_in(own: &mut Catalog, theirs: &Catalog) -> Result<()> {
     own.hosts.set_defaults(own.hosts.defaults().filled_in(*theirs.hosts.defaults()));
     for their_slot in theirs.hosts.slots() {
         let host = theirs.hosts.to_stored(their_slot);
-        let slot = own.hosts.enter(queue_of(host.name, own.hosts.store_id()), || host.name);
+        let id = queue_of(host.name, own.hosts.store_id);
+        let slot = own.hosts.enter(id, || host.name);
         let last_error = own.hosts.last_error(slot).is_empty().then_some(host.last_error);
-        own.hosts.set_profile(
-            slot,
-            own.hosts.profile(slot).filled_in(host.profile.into()),
-            last_error,
-        );
+        let profile = own.hosts.profile(slot).filled_in(host.profile.into());
+        own.hosts.set_profile(slot, profile, last_error);
         // A sum would grow each time that the same store was merged.
         own.hosts.add_done(slot, host.done.saturating_sub(own.hosts.record(slot).done));
-        own.hosts.set_asked(slot, own.hosts.record(slot).asked_ms.max(host.asked_ms));
+        own.hosts.set_asked(id, own.hosts.record(slot).asked_ms.max(host.asked_ms));
     }
 
     let rules = own.rules.lacking(theirs.rules.iter().map(|(rule, _)| rule));

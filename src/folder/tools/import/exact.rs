@@ -20,7 +20,7 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
     writer.state.free_empty_tables();
     // A compaction that drops an expired mark counts on any older mark of its key being earlier.
     // One that a tombstone hides could be later than the mark taken in, so those go first.
-    if space.keys_expire() && own.snapshots().iter().any(|file| file.contents().forgotten > 0) {
+    if space.keys_expire() && own.snapshots().iter().any(|file| file.contents.forgotten > 0) {
         compactor.run_all()?;
     }
     compactor.alone(|| {
@@ -40,7 +40,7 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
                 edit.add_run(Some(run));
                 // Entries are durable first, so that not even a repair without the manifest, from
                 // the files that a crash left here, finds a key without its entry.
-                writer.poison.unless(space.files.folder.sync())?;
+                writer.poison().unless(space.files.folder.sync())?;
             }
             theirs.with_catalog(|theirs| super::catalog::take_in(&mut catalog, theirs))?;
             edit.add_snapshot(
@@ -54,18 +54,11 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
         }
         if !edit.drafts.is_empty() {
             edit.ledger = drafted(ledger.write(&space.files)?, &mut edit.drafts);
-            let stamps = edit.snapshots.iter().map(|file| file.contents().latest_stamp);
+            let stamps = edit.snapshots.iter().map(|file| file.contents.latest_stamp);
             let latest_stamp = stamps.max().unwrap_or(FORGOTTEN);
-            edit.cause = Cause::Import(
-                Imported {
-                    new_keys,
-                    latest_stamp,
-                    frontier: Some((ledger, catalog)),
-                    bitmaps: None,
-                }
-                .into(),
-            );
-            writer.install(edit)?;
+            let frontier = Some((ledger, catalog));
+            let imported = Imported { new_keys, latest_stamp, frontier, bitmaps: None };
+            writer.install(Edit { cause: Cause::Import(imported.into()), ..edit })?;
         }
         Ok(MergeReport { keys: new_keys, pending, failed })
     })

@@ -67,7 +67,7 @@ impl<'a> KeyIntake<'a> {
 
     /// Sorts another store's seen keys as this one scrambles them.
     fn rescramble(&self, theirs: &ExactIndex) -> Result<MarkSorter<'a>> {
-        let (from, to) = (theirs.scrambler(), self.known.scrambler());
+        let (from, to) = (theirs.scrambler, self.known.scrambler);
         let mut sorter = MarkSorter::new(self.space, theirs.keys())?;
         let section_marks = self.space.limits.section_marks;
         let mut seen = theirs.seen(section_marks, self.horizon);
@@ -88,7 +88,7 @@ enum Known<'a> {
 impl<'a> Known<'a> {
     /// A few keys are looked up. For many, that would fault the whole store in, page by page.
     fn new(index: &'a ExactIndex, questions: u64, section_marks: usize) -> Self {
-        let marks: u64 = index.snapshots().iter().map(|snapshot| snapshot.marks()).sum();
+        let marks: u64 = index.snapshots().iter().map(|snapshot| snapshot.marks).sum();
         if questions < marks / KEYS_PER_PAGE {
             return Self::Probed(index);
         }
@@ -99,8 +99,7 @@ impl<'a> Known<'a> {
     fn stamps(&mut self, marks: &[Mark]) -> Result<Vec<Stamp>> {
         match self {
             Self::Probed(index) => {
-                let digest =
-                    |mark: &Mark| Digest::from_bytes(index.scrambler().unscramble(mark.key));
+                let digest = |mark: &Mark| Digest::from_bytes(index.scrambler.unscramble(mark.key));
                 index.stamps(&marks.iter().map(digest).collect::<Vec<_>>(), |stamp| stamp)
             }
             Self::Scanned { sections, ahead } => {

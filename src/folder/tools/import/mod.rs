@@ -12,7 +12,6 @@ mod target;
 #[cfg(any(feature = "cli", feature = "internals"))]
 pub use target::config_to_import;
 
-use std::fmt::Display;
 use std::path::Path;
 
 use crate::disk::Folder;
@@ -75,44 +74,36 @@ impl<'a> Others<'a> {
 
     /// The order of leases may differ: entries take the target's.
     fn require_like(&self, other: &Path, theirs: &Settings) -> Result<()> {
-        fn or_none(value: Option<impl Display>) -> String {
-            value.map_or_else(|| "none".to_owned(), |value| value.to_string())
-        }
         let ours = self.settings;
-        let refuse = |setting, show: fn(&Settings) -> String| {
-            let requested = format!("{} as {} was", show(ours), self.target.display());
-            Err(Error::Mismatch {
-                path: other.to_owned(),
-                setting,
-                stored: show(theirs),
-                requested,
-            })
-        };
         let lane_words = |settings: &Settings| settings.sizing.map(|sizing| sizing.lane_words);
-        if theirs.mode() != ours.mode() {
-            refuse("mode", |settings| settings.mode().to_string())
-        } else if lane_words(theirs) != lane_words(ours) {
-            refuse("bitmap size", |settings| {
-                or_none(settings.sizing.map(|sizing| {
-                    let Sizing { capacity, error_rate, lane_words } = sizing;
-                    format!("{lane_words} words (capacity {capacity}, error rate {error_rate})")
-                }))
-            })
-        } else if theirs.key_scheme != ours.key_scheme {
-            refuse("key scheme", |settings| settings.key_scheme.clone())
-        } else if !Normalization::can_merge(
-            theirs.normalization.as_ref(),
-            ours.normalization.as_ref(),
-        ) {
-            refuse("normalize", |settings| or_none(settings.normalization.as_ref()))
-        } else if theirs.group_by != ours.group_by {
-            refuse("group-by", |settings| settings.group_by.to_string())
-        } else if theirs.expire_after_ms != ours.expire_after_ms {
-            refuse("expire-after", |settings| {
-                or_none(settings.expire_after().map(|lifetime| format!("{lifetime:?}")))
-            })
-        } else {
-            Ok(())
+        let is_alike = |setting| match setting {
+            "bitmap size" => lane_words(theirs) == lane_words(ours),
+            "normalize" => {
+                Normalization::can_merge(theirs.normalization.as_ref(), ours.normalization.as_ref())
+            }
+            _ => false,
+        };
+        for ((setting, stored), (_, own)) in describe(theirs).into_iter().zip(describe(ours)) {
+            if stored != own && !is_alike(setting) {
+                let requested = format!("{own} as {} was", self.target.display());
+                return Err(Error::Mismatch { path: other.to_owned(), setting, stored, requested });
+            }
         }
+        Ok(())
     }
+}
+
+fn describe(settings: &Settings) -> [(&'static str, String); 6] {
+    let size = settings.sizing.map(|Sizing { capacity, error_rate, lane_words }| {
+        format!("{lane_words} words (capacity {capacity}, error rate {error_rate})")
+    });
+    let none = || "none".to_owned();
+    [
+        ("mode", settings.mode().to_string()),
+        ("bitmap size", size.unwrap_or_else(none)),
+        ("key scheme", settings.key_scheme.clone()),
+        ("normalize", settings.normalization.as_ref().map_or_else(none, ToString::to_string)),
+        ("group-by", settings.group_by.to_string()),
+        ("expire-after", settings.expire_after().map_or_else(none, |time| format!("{time:?}"))),
+    ]
 }

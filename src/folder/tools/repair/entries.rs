@@ -6,79 +6,72 @@
 
 use roaring::RoaringTreemap;
 
-use super::remains::Remains;
+use super::Repair;
 use super::replay::{Replay, Suspicion};
 use super::report::RepairReport;
 use crate::damage::Damage;
 use crate::disk::{Kind, drafted};
 use crate::error::Result;
-use crate::folder::engine::{Edit, Workspace};
 use crate::folder::frontier::{HostTable, Ledger, Remnant, Run};
 use crate::folder::index::ExactIndex;
 use crate::folder::tools::sorter::RowSorter;
 use crate::model::key::Digest;
 use crate::model::{BLOCKED, FORGOTTEN, Row};
 
-/// Writes the new store's run and ledger, and forgets in `replay` the keys of lost entries.
-pub fn save(
-    remains: &Remains,
-    replay: &mut Replay,
-    space: &Workspace,
-    edit: &mut Edit,
-    report: &mut RepairReport,
-) -> Result<()> {
-    let checkpointed = read_ledger(remains, report)?;
-    replay.catalog.hosts.forget_entries();
-    let mut rescue = Rescue {
-        // With neither a manifest nor a ledger, nothing would show that a run is missing.
-        has_nameless_rows: checkpointed.is_none() && !remains.has_manifest(),
-        checkpointed,
-        retired: &replay.retired,
-        index: &mut replay.index,
-        hosts: &mut replay.catalog.hosts,
-        sorter: RowSorter::new(space),
-        accounted: RoaringTreemap::new(),
-        saved_ids: RoaringTreemap::new(),
-        next_serial: 0,
-        forgotten: 0,
-    };
-    // Newest first: where the retiring of an entry's old row is lost, its latest row is kept.
-    let addresses: Vec<_> = replay.rows.rows().map(|(address, _)| address).collect();
-    for &address in addresses.iter().rev() {
-        rescue.save(replay.rows.row(address))?;
-    }
-    for part in remains.parts(Kind::Run).rev() {
-        let run = part.file().and_then(|file| Run::open(file, remains.store_id, part.name));
-        match Damage::catch(run)? {
-            Ok(run) => rescue.salvage(&run, report)?,
-            Err(damage) => {
-                rescue.has_nameless_rows = true;
-                report.note(damage, "lost all its entries");
+impl Repair<'_> {
+    /// Writes the new store's run and ledger, and forgets in `replay` the keys of lost entries.
+    pub(super) fn save_entries(&mut self, replay: &mut Replay) -> Result<()> {
+        let checkpointed = self.read_ledger()?;
+        let Self { space, edit, report, .. } = self;
+        // With neither a manifest nor a ledger, a whole run could be missing and nothing show it.
+        let is_uncounted = !self.has_manifest && checkpointed.is_none();
+        replay.catalog.hosts.forget_entries();
+        let mut rescue = Rescue {
+            has_nameless_rows: is_uncounted,
+            checkpointed,
+            retired: &replay.retired,
+            index: &mut replay.index,
+            hosts: &mut replay.catalog.hosts,
+            sorter: RowSorter::new(space),
+            accounted: RoaringTreemap::new(),
+            saved_ids: RoaringTreemap::new(),
+            next_serial: 0,
+            forgotten: 0,
+        };
+        // Newest first: where the retiring of an entry's old row is lost, its latest row is kept.
+        let addresses: Vec<_> = replay.rows.rows().map(|(address, _)| address).collect();
+        for &address in addresses.iter().rev() {
+            rescue.save(replay.rows.row(address))?;
+        }
+        for part in self.old.parts(Kind::Run).rev() {
+            match Damage::catch(Run::open(part))? {
+                Ok(run) => rescue.salvage(&run, report)?,
+                Err(damage) => {
+                    rescue.has_nameless_rows = true;
+                    report.note(damage, "lost all its entries");
+                }
             }
         }
+        report.forgotten_entries = rescue.forgotten;
+        report.has_untraced_entries =
+            is_uncounted || rescue.has_untraced(replay.gaps, replay.last_gaps);
+
+        let mut ledger = Ledger::starting_at(rescue.next_serial());
+        edit.add_run(rescue.sorter.finish(&mut ledger)?);
+        edit.ledger = drafted(ledger.write(&space.files)?, &mut edit.drafts);
+        report.failed = ledger.failed().len();
+        report.pending = ledger.live().len() - report.failed;
+        Ok(())
     }
-    report.forgotten_entries = rescue.forgotten;
-    // With neither a manifest nor a ledger, a whole run could be missing and nothing show it.
-    let is_uncounted = !remains.has_manifest() && rescue.checkpointed.is_none();
-    report.has_untraced_entries =
-        is_uncounted || rescue.has_untraced(replay.gaps, replay.last_gaps);
 
-    let mut ledger = Ledger::starting_at(rescue.next_serial());
-    edit.add_run(rescue.sorter.finish(&mut ledger)?);
-    edit.ledger = drafted(ledger.write(&space.files)?, &mut edit.drafts);
-    report.failed = ledger.failed().len();
-    report.pending = ledger.live().len() - report.failed;
-    Ok(())
-}
-
-/// The ledger of the last checkpoint, unless it is lost.
-fn read_ledger(remains: &Remains, report: &mut RepairReport) -> Result<Option<Ledger>> {
-    let Some(part) = remains.parts(Kind::Ledger).next_back() else {
-        return Ok(remains.parts(Kind::Run).next().is_none().then(Ledger::default));
-    };
-    let ledger = part.file().and_then(|file| Ledger::read(file, remains.store_id, part.name));
-    let cost = "lost the record of which entries were done: some may be back";
-    Ok(Damage::catch(ledger)?.map_err(|damage| report.note(damage, cost)).ok())
+    /// The ledger of the last checkpoint, unless it is lost.
+    fn read_ledger(&mut self) -> Result<Option<Ledger>> {
+        let Some(part) = self.old.parts(Kind::Ledger).next_back() else {
+            return Ok(self.old.parts(Kind::Run).next().is_none().then(Ledger::default));
+        };
+        let cost = "lost the record of which entries were done: some may be back";
+        Ok(Damage::catch(Ledger::read(part))?.map_err(|it| self.report.note(it, cost)).ok())
+    }
 }
 
 struct Rescue<'a> {
@@ -114,7 +107,7 @@ impl Rescue<'_> {
         let mut bytes = Vec::new();
         // The rule that set it aside may be lost. If not, it will do so again.
         if row.header.queue == BLOCKED {
-            row.fields().encode(row.header.serial, row.host(self.hosts.store_id()), &mut bytes);
+            row.fields().encode(row.header.serial, row.host(self.hosts.store_id), &mut bytes);
         }
         let row = Row::parse(&bytes).unwrap_or(row);
         if !self.sorter.add(row)? {
@@ -125,10 +118,8 @@ impl Rescue<'_> {
     }
 
     fn forget(&mut self, digest: Digest) -> Result<()> {
-        self.index.reserve(1)?;
-        self.index.mark(&[digest.to_bytes()], FORGOTTEN);
         self.forgotten += 1;
-        Ok(())
+        self.index.mark_now(&[digest.to_bytes()], FORGOTTEN)
     }
 
     fn salvage(&mut self, run: &Run, report: &mut RepairReport) -> Result<()> {

@@ -6,12 +6,13 @@
 
 use std::ops::Range;
 
-use super::remains::{Part, Remains};
-use super::report::RepairReport;
+use super::Repair;
 use crate::damage::Damage;
 use crate::disk::{File, Kind};
 use crate::error::Result;
-use crate::folder::format::{FRAME_HEADER_BYTES, JournalReader, Records};
+use crate::folder::format::{
+    FRAME_HEADER_BYTES, JournalHeader, JournalReader, Part, Records, Version,
+};
 
 /// A gap this long is no single frame.
 const FRAME_LIMIT_BYTES: u64 = 256 << 20;
@@ -26,71 +27,64 @@ pub trait Replayer {
     fn lose(&mut self, hint: Option<Records>) -> Result<&'static str>;
 }
 
-pub fn replay_journals(
-    remains: &Remains,
-    target: &mut dyn Replayer,
-    report: &mut RepairReport,
-) -> Result<()> {
-    let last = remains.parts(Kind::Journal).next_back().map(|part| part.name);
-    for part in remains.parts(Kind::Journal) {
-        let is_last = Some(part.name) == last;
-        if let Err(damage) = Damage::catch(read(target, remains, part, is_last, report))? {
-            report.note(damage, lose(target, None, "the rest of the journal")?);
+impl Repair<'_> {
+    pub(super) fn replay_journals(&mut self, target: &mut dyn Replayer) -> Result<()> {
+        let mut journals = self.old.parts(Kind::Journal).peekable();
+        while let Some(part) = journals.next() {
+            if let Err(damage) =
+                Damage::catch(self.replay(target, part, journals.peek().is_none()))?
+            {
+                self.report.note(damage, lose(target, None, "the rest of the journal")?);
+            }
         }
+        Ok(())
     }
-    Ok(())
+
+    fn replay(&mut self, target: &mut dyn Replayer, part: &Part, is_last: bool) -> Result<()> {
+        let (file, settings) = (part.file()?, self.space.settings.clone());
+        if let Err(damage) = Damage::catch(JournalReader::open_as(part))? {
+            self.report.note(damage, "a journal's header holds no change");
+        }
+        let (store_id, number) = (part.store_id, part.name.number);
+        let header = JournalHeader { version: Version::LATEST, store_id, number, settings };
+        let mut reader = JournalReader::assuming(file.clone(), header)?;
+        // Only the manifest knows how much of a journal was synced, and where an older one ends.
+        let synced_to = if self.has_manifest { part.name.bytes } else { 0 };
+        let end = if is_last { reader.size().max(part.name.bytes) } else { part.name.bytes };
+        let mut offset = reader.first_frame;
+        while offset < end {
+            let mut visit = |offset, records: Records| match target.replay(records)? {
+                true => Ok(()),
+                false => Err(file.damaged(offset, "a record does not fit the store")),
+            };
+            let damage = match Damage::catch(reader.visit_frame(offset, &mut visit))? {
+                Ok(Some((_, next))) => {
+                    offset = next;
+                    continue;
+                }
+                Ok(None) => Damage::from_error(reader.bad_frame(offset))?,
+                Err(damage) => damage,
+            };
+            let is_tail = offset >= synced_to
+                && reader.find_frame(offset + 1, |frame| frame.synced_to > offset)?.is_none();
+            // What a crash tore was never acknowledged. Without a manifest it may be damage.
+            if is_tail && (self.has_manifest || reader.dropped_after(offset)? == 0) {
+                break;
+            }
+            let next = if is_tail { None } else { reader.find_frame(offset + 1, |_| true)? };
+            let gap = offset..next.map_or(end, |next| next.min(end));
+            let hint = read_gap(&file, &gap, reader.size())?;
+            let hint = hint.as_deref().and_then(Records::parse);
+            let what = format!("{} bytes of the journal", gap.end - gap.start);
+            self.report.note(damage, lose(target, hint, &what)?);
+            offset = gap.end;
+        }
+        Ok(())
+    }
 }
 
 fn lose(target: &mut dyn Replayer, hint: Option<Records>, what: &str) -> Result<String> {
     Ok(format!("lost {what}: keys first seen there are new again{}", target.lose(hint)?))
-}
-
-fn read(
-    target: &mut dyn Replayer,
-    remains: &Remains,
-    part: &Part,
-    is_last: bool,
-    report: &mut RepairReport,
-) -> Result<()> {
-    let (file, header) = (part.file()?, remains.journal_header(part.name.number));
-    if let Err(damage) =
-        Damage::catch(JournalReader::open_as(file.clone(), header.store_id, header.number))?
-    {
-        report.note(damage, "a journal's header holds no change");
-    }
-    let mut reader = JournalReader::assuming(file.clone(), header)?;
-    // Only the manifest knows how much of a journal was synced, and where an older one ends.
-    let synced_to = if remains.has_manifest() { part.name.bytes } else { 0 };
-    let end = if is_last { reader.size().max(part.name.bytes) } else { part.name.bytes };
-    let mut offset = reader.first_frame();
-    while offset < end {
-        let mut visit = |offset, records: Records| match target.replay(records)? {
-            true => Ok(()),
-            false => Err(file.damaged(offset, "a record does not fit the store")),
-        };
-        let damage = match Damage::catch(reader.visit_frame(offset, &mut visit))? {
-            Ok(Some((_, next))) => {
-                offset = next;
-                continue;
-            }
-            Ok(None) => Damage::from_error(reader.bad_frame(offset))?,
-            Err(damage) => damage,
-        };
-        let is_tail = offset >= synced_to
-            && reader.find_frame(offset + 1, |frame| frame.synced_to > offset)?.is_none();
-        // What a crash tore was never acknowledged. Without a manifest it may be damage.
-        if is_tail && (remains.has_manifest() || reader.dropped_after(offset)? == 0) {
-            break;
-        }
-        let next = if is_tail { None } else { reader.find_frame(offset + 1, |_| true)? };
-        let gap = offset..next.map_or(end, |next| next.min(end));
-        let hint = read_gap(&file, &gap, reader.size())?;
-        let hint = hint.as_deref().and_then(Records::parse);
-        let what = format!("{} bytes of the journal", gap.end - gap.start);
-        report.note(damage, lose(target, hint, &what)?);
-        offset = gap.end;
-    }
-    Ok(())
 }
 
 /// The payload of the frame that would fill a gap, unchecked.

@@ -9,17 +9,15 @@ mod replay;
 mod report;
 
 use std::path::Path;
-use std::sync::Arc;
 
 pub use report::{Loss, RepairReport, Strays};
 
 use super::destination::Destination;
 use crate::disk::Folder;
 use crate::error::Result;
-use crate::folder::engine::{Edit, Setup, Workspace};
-use crate::folder::format::{Manifest, Poison};
+use crate::folder::engine::{Edit, Setup, View, Workspace};
+use crate::folder::format::{Manifest, Version};
 use crate::folder::index::BitmapIndex;
-use journals::replay_journals;
 use remains::Remains;
 use replay::Replay;
 
@@ -50,8 +48,7 @@ pub fn repair(path: impl AsRef<Path>, into: impl AsRef<Path>) -> Result<RepairRe
 
 /// [`repair`], with the memory budget and the environment of `setup`.
 pub fn repair_with(path: &Path, into: &Path, setup: &Setup) -> Result<RepairReport> {
-    let source = setup.folder(path)?;
-    let mut report = RepairReport::default();
+    let (source, mut report) = (setup.folder(path)?, RepairReport::default());
     let remains = Remains::find(&source, &mut report)?;
     report.strays = remains.strays(&source)?;
     save(&remains, &source, into, setup, report)
@@ -78,38 +75,49 @@ pub fn repair_strays_with(
     save(&Remains::of_store(&source, store_id)?, &source, into, setup, RepairReport::default())
 }
 
+/// A repair under way: what is left of the old store, and the files of the new one so far.
+struct Repair<'a> {
+    old: &'a View,
+    has_manifest: bool,
+    space: &'a Workspace,
+    edit: Edit,
+    report: RepairReport,
+}
+
 fn save(
-    remains: &Remains,
+    &Remains { view: ref old, has_manifest }: &Remains,
     source: &Folder,
     into: &Path,
     setup: &Setup,
-    mut report: RepairReport,
+    report: RepairReport,
 ) -> Result<RepairReport> {
     let mut dest = Destination::claim(source, Destination::check(source, into)?)?;
     // Under the same id, keys and rows keep their order. The numbers go on from the old store's,
     // so that no file of one passes for a file of the other.
-    let empty = Manifest::new(remains.store_id, remains.settings.clone());
-    let mut manifest = Manifest { next_number: remains.next_number, ..empty };
-    let (space, mut edit) = (Workspace::new(&dest.folder, &manifest, setup), Edit::default());
+    let empty = Manifest::new(old.manifest.store_id, old.manifest.settings.clone());
+    let mut manifest = Manifest { next_number: old.manifest.next_number, ..empty };
+    let space = &Workspace::new(&dest.folder, &manifest, setup);
 
-    if let Some(sizing) = remains.settings.sizing {
-        keys::save_bitmaps(remains, BitmapIndex::new(sizing, 0)?, &space, &mut edit, &mut report)?;
+    let mut repair = Repair { old, has_manifest, space, edit: Edit::default(), report };
+    if let Some(sizing) = space.settings.sizing {
+        repair.save_bitmaps(BitmapIndex::new(sizing, 0)?)?;
     } else {
-        let mut replay =
-            Replay::new(space.exact_index(Vec::new(), 0)?, catalog::read(remains, &mut report)?);
-        replay_journals(remains, &mut replay, &mut report)?;
-        entries::save(remains, &mut replay, &space, &mut edit, &mut report)?;
-        catalog::save(&replay, &space, &mut edit, &mut report)?;
-        keys::save_snapshot(remains, &replay, &space, &mut edit, &mut report)?;
+        let mut replay = Replay::new(space.exact_index(Vec::new(), 0)?, repair.read_catalog()?);
+        repair.replay_journals(&mut replay)?;
+        repair.save_entries(&mut replay)?;
+        repair.save_catalog(&replay)?;
+        repair.save_snapshot(&replay)?;
     }
-    let (journal, draft) = space.create_journal(&Arc::new(Poison::new(space.path())))?;
+
+    let Repair { mut edit, report, .. } = repair;
+    let (journal, draft) = space.create_journal(Version::LATEST)?;
     edit.drafts.push(draft);
     journal.sync()?;
     edit.journals.push(journal.name());
 
     edit.apply_to(&mut manifest);
     manifest.keys = report.keys;
-    manifest.latest_stamp = edit.snapshots.first().map_or(0, |file| file.contents().latest_stamp);
+    manifest.latest_stamp = edit.snapshots.first().map_or(0, |file| file.contents.latest_stamp);
     manifest.next_number = space.files.next_number();
     dest.drafts = edit.drafts;
     dest.publish(&manifest)?;

@@ -39,12 +39,6 @@ impl Replay {
         let (rows, retired, gaps, last_gaps) = Default::default();
         Self { index, catalog, rows, retired, has_forgets: false, gaps, last_gaps }
     }
-
-    fn forget(&mut self, digests: &[[u8; 16]]) -> Result<()> {
-        self.index.reserve(digests.len())?;
-        self.index.mark(digests, FORGOTTEN);
-        Ok(())
-    }
 }
 
 impl Replayer for Replay {
@@ -60,8 +54,7 @@ impl Replayer for Replay {
         for record in records {
             match record {
                 Record::Mark { stamp, digests } => {
-                    self.index.reserve(digests.len())?;
-                    self.index.mark(digests, stamp);
+                    self.index.mark_now(digests, stamp)?;
                     self.has_forgets |= stamp == FORGOTTEN;
                 }
                 Record::Enqueue(bytes) => {
@@ -77,12 +70,7 @@ impl Replayer for Replay {
                         self.catalog.hosts.add_done(host, 1);
                     }
                 }
-                Record::Asked { host, at_ms } => {
-                    let hosts = &mut self.catalog.hosts;
-                    if let Some(host) = hosts.find(host) {
-                        hosts.set_asked(host, at_ms);
-                    }
-                }
+                Record::Asked { host, at_ms } => self.catalog.hosts.set_asked(host, at_ms),
                 Record::Change(bytes) => {
                     self.catalog.apply(v2::Change::parse(bytes).expect("the frame fits the store"));
                 }
@@ -100,13 +88,12 @@ impl Replayer for Replay {
             match record {
                 // Whatever the stamp reads as, it may have been a tombstone.
                 Record::Mark { stamp, digests } => {
-                    self.forget(digests)?;
+                    self.index.mark_now(digests, FORGOTTEN)?;
                     held.forgets |= stamp == FORGOTTEN;
                 }
                 Record::Enqueue(bytes) => {
-                    self.forget(
-                        Row::parse(bytes).map(|row| row.header.digest.to_bytes()).as_slice(),
-                    )?;
+                    let digest = Row::parse(bytes).map(|row| row.header.digest.to_bytes());
+                    self.index.mark_now(digest.as_slice(), FORGOTTEN)?;
                     held.entries = true;
                 }
                 Record::Change(bytes) => {
