@@ -152,15 +152,15 @@ fn print(batch: &Batch, is_new: &[bool], printer: &mut Printer) -> (usize, u64, 
         return (0, 0, Err(failure));
     }
     let output = &mut printer.output;
-    let (lines_before, start) = (output.whole_lines(), output.written_bytes());
+    let (lines_before, start) = (output.whole_lines, output.written_bytes);
     let printed = records::print(batch, new_records(), output).and_then(|()| output.flush());
     if let Err(failure) = output.sync() {
         return (0, 0, worse(printed, Err(failure)));
     }
     if printed.is_ok() {
-        return (is_new.len(), output.written_bytes(), printed);
+        return (is_new.len(), output.written_bytes, printed);
     }
-    let whole = records::count_whole(new_records(), output.whole_lines() - lines_before);
+    let whole = records::count_whole(new_records(), output.whole_lines - lines_before);
     let bytes: usize = new_records().take(whole).map(|record| record.len() + 1).sum();
     let first_unwritten = (0..is_new.len()).filter(|&index| is_new[index]).nth(whole);
     (first_unwritten.unwrap_or(is_new.len()), start + bytes as u64, printed)

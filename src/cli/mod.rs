@@ -28,6 +28,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 pub use crate::disk::platform::termination::{before_termination, is_terminating};
 pub use crate::share::interrupt_stalls_when;
 use commands::*;
+use term::failure::{WHEN_FULL, WHEN_FULL_DESPITE_RESERVE};
 pub use term::message::Warnings;
 use term::{Failure, Outcome, failure, message, signals};
 
@@ -47,84 +48,52 @@ struct Cli {
     command: Command,
 }
 
-#[derive(Subcommand)]
-enum Command {
-    Dedup(dedup::Args),
-    Check(check::Args),
-    Forget(forget::Args),
-    Explain(explain::Args),
-    Push(push::Args),
-    Work(work::Args),
-    #[cfg(feature = "crawl")]
-    Crawl(Box<crawl::Args>),
-    Pending(pending::Args),
-    Failed(failed::Args),
-    Retry(retry::Args),
-    Drop(drop::Args),
-    Host(host::Args),
-    Hosts(hosts::Args),
-    Rules(rules::Args),
-    Value(value::Args),
-    Stats(stats::Args),
-    Top(top::Args),
-    Compact(compact::Args),
-    Verify(verify::Args),
-    Backup(backup::Args),
-    Repair(repair::Args),
-    Merge(merge::Args),
-    Completions(completions::Args),
-    Man(man::Args),
+/// Each command: its arguments, what runs it, and what to do if it finds the disk of STORE full.
+macro_rules! commands {
+    ($($(#[$only:meta])* $name:ident($args:ty) => $run:expr, $when_full:expr;)*) => {
+        #[derive(Subcommand)]
+        enum Command {
+            $($(#[$only])* $name($args),)*
+        }
+
+        impl Command {
+            fn next_step_when_full(&self) -> Option<&'static str> {
+                match self { $($(#[$only])* Self::$name(_) => $when_full,)* }
+            }
+
+            fn run(self) -> Outcome {
+                match self { $($(#[$only])* Self::$name(args) => $run(args),)* }
+            }
+        }
+    };
 }
 
-impl Command {
-    /// What to do about a full disk, for the commands that write to STORE.
-    fn next_step_when_full(&self) -> Option<&'static str> {
-        match self {
-            Self::Drop(_) | Self::Compact(_) => Some(failure::WHEN_FULL_DESPITE_RESERVE),
-            Self::Dedup(_)
-            | Self::Forget(_)
-            | Self::Push(_)
-            | Self::Work(_)
-            | Self::Retry(_)
-            | Self::Host(_)
-            | Self::Rules(_)
-            | Self::Value(_)
-            | Self::Merge(_) => Some(failure::WHEN_FULL),
-            #[cfg(feature = "crawl")]
-            Self::Crawl(_) => Some(failure::WHEN_FULL),
-            _ => None,
-        }
-    }
-
-    fn run(self) -> Outcome {
-        match self {
-            Self::Dedup(args) => dedup::run(args),
-            Self::Check(args) => check::run(args),
-            Self::Forget(args) => forget::run(args),
-            Self::Explain(args) => explain::run(args),
-            Self::Push(args) => push::run(args),
-            Self::Work(args) => work::run(args),
-            #[cfg(feature = "crawl")]
-            Self::Crawl(args) => crawl::run(*args),
-            Self::Pending(args) => pending::run(args),
-            Self::Failed(args) => failed::run(args),
-            Self::Retry(args) => retry::run(args),
-            Self::Drop(args) => drop::run(args),
-            Self::Host(args) => host::run(args),
-            Self::Hosts(args) => hosts::run(args),
-            Self::Rules(args) => rules::run(args),
-            Self::Value(args) => value::run(args),
-            Self::Stats(args) => stats::run(args),
-            Self::Top(args) => top::run(args),
-            Self::Compact(args) => compact::run(args),
-            Self::Verify(args) => verify::run(args),
-            Self::Backup(args) => backup::run(args),
-            Self::Repair(args) => repair::run(args),
-            Self::Merge(args) => merge::run(args),
-            Self::Completions(args) => completions::run(args, Cli::command()),
-            Self::Man(args) => man::run(args, Cli::command()),
-        }
-    }
+commands! {
+    Dedup(dedup::Args) => dedup::run, Some(WHEN_FULL);
+    Check(check::Args) => check::run, None;
+    Forget(forget::Args) => forget::run, Some(WHEN_FULL);
+    Explain(explain::Args) => explain::run, None;
+    Push(push::Args) => push::run, Some(WHEN_FULL);
+    Work(work::Args) => work::run, Some(WHEN_FULL);
+    #[cfg(feature = "crawl")]
+    Crawl(Box<crawl::Args>) => |args: Box<_>| crawl::run(*args), Some(WHEN_FULL);
+    Pending(pending::Args) => pending::run, None;
+    Failed(failed::Args) => failed::run, None;
+    Retry(retry::Args) => retry::run, Some(WHEN_FULL);
+    Drop(drop::Args) => drop::run, Some(WHEN_FULL_DESPITE_RESERVE);
+    Host(host::Args) => host::run, Some(WHEN_FULL);
+    Hosts(hosts::Args) => hosts::run, None;
+    Rules(rules::Args) => rules::run, Some(WHEN_FULL);
+    Value(value::Args) => value::run, Some(WHEN_FULL);
+    Stats(stats::Args) => stats::run, None;
+    Top(top::Args) => top::run, None;
+    Compact(compact::Args) => compact::run, Some(WHEN_FULL_DESPITE_RESERVE);
+    Verify(verify::Args) => verify::run, None;
+    Backup(backup::Args) => backup::run, None;
+    Repair(repair::Args) => repair::run, None;
+    Merge(merge::Args) => merge::run, Some(WHEN_FULL);
+    Completions(completions::Args) => |args| completions::run(args, Cli::command()), None;
+    Man(man::Args) => |args| man::run(args, Cli::command()), None;
 }
 
 /// Runs the command named by the process's arguments.

@@ -38,21 +38,19 @@ pub(super) struct Address {
     pub name: String,
     pub user: Option<Vec<u8>>,
     pub password: Option<Vec<u8>>,
-    pub sentinel_password: Option<Vec<u8>>,
     pub query: Query,
+}
+
+/// An environment variable, unless it is empty.
+pub(super) fn variable(name: &str) -> Option<Vec<u8>> {
+    std::env::var_os(name).map(OsString::into_encoded_bytes).filter(|value| !value.is_empty())
 }
 
 impl Address {
     /// Parses `text`, and takes the password from the environment if `text` has none.
     pub fn resolve(text: &str) -> Result<Self> {
         let mut address = Self::parse(text)?;
-        let variable = |name: &str| {
-            std::env::var_os(name)
-                .map(OsString::into_encoded_bytes)
-                .filter(|value| !value.is_empty())
-        };
         address.password = address.password.or(PASSWORD_VARIABLES.into_iter().find_map(variable));
-        address.sentinel_password = variable(SENTINEL_PASSWORD_VARIABLE);
         Ok(address)
     }
 
@@ -111,19 +109,7 @@ impl Address {
         if query.tls_name.is_some() && !tls {
             return Err(invalid("tls_name needs TLS: start the scheme with rediss"));
         }
-        let sentinel_password = None;
-        Ok(Self {
-            tls,
-            cluster,
-            service,
-            nodes,
-            db,
-            name,
-            user,
-            password,
-            sentinel_password,
-            query,
-        })
+        Ok(Self { tls, cluster, service, nodes, db, name, user, password, query })
     }
 }
 
@@ -151,13 +137,8 @@ fn split_scheme(text: &str) -> Result<(&str, &str)> {
 fn parse_node(text: &str, default_port: u16) -> Result<Node> {
     let (host, port) = match text.rsplit_once(':') {
         Some((host, port)) if !text.ends_with(']') => {
-            let port = port.parse().ok().filter(|&port| port != 0);
-            (
-                host,
-                port.ok_or_else(|| {
-                    invalid("a port must be a number from 1 to 65535: correct it, or leave it out")
-                })?,
-            )
+            let cause = "a port must be a number from 1 to 65535: correct it, or leave it out";
+            (host, port.parse().ok().filter(|&port| port != 0).ok_or_else(|| invalid(cause))?)
         }
         _ => (text, default_port),
     };

@@ -3,17 +3,14 @@
 use std::time::Duration;
 
 use super::Fleet;
-use super::row::List;
 use crate::clock::SystemClock;
-use crate::model::{
-    Driver, Ending, Entries, Listing, Marker, Marking, RuleBook, WriteBatch, Written,
-};
+use crate::model::{Driver, Ending, Entries, List, Marker, Marking, RuleBook, WriteBatch, Written};
 use crate::waiting::wait_for_leases;
 use crate::{Digest, Error, Host, Lease, Normalization, Result, Stats};
 
 impl Driver for Fleet {
     fn normalization(&self) -> Option<&Normalization> {
-        self.shards.settings.normalization.as_ref()
+        self.shards.settings.chosen.normalization.as_ref()
     }
 
     fn contains(&self, digests: &[Digest]) -> Result<Vec<bool>> {
@@ -49,7 +46,7 @@ impl Driver for Fleet {
             self.set_host(name, *change)?;
         }
         if let Some(rules) = &batch.rules {
-            self.change_rules(&rules.add, &rules.remove)?;
+            self.change_policy(|policy, _| policy.with_rules_changed(&rules.add, &rules.remove))?;
         }
         if let Some((sweep, filter)) = &batch.sweep {
             written.swept = self.sweep(*sweep, filter)?;
@@ -82,9 +79,9 @@ impl Driver for Fleet {
         self.lessee.renew(lease)
     }
 
-    fn list(&self, listing: Listing) -> Result<Entries> {
-        let entries = |&list| super::listing::entries(&self.shards, list);
-        let lists: Vec<_> = List::all_in(listing).iter().map(entries).collect::<Result<_>>()?;
+    fn list(&self, list: Option<List>) -> Result<Entries> {
+        let entries = |list| super::listing::entries(&self.shards, list);
+        let lists: Vec<_> = List::or_all(list).into_iter().map(entries).collect::<Result<_>>()?;
         Ok(Entries::new(lists.into_iter().flatten()))
     }
 

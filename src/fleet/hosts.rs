@@ -7,9 +7,7 @@ use super::policy::Policy;
 use super::row::HostId;
 use super::scripts::{self, NEVER, server_time};
 use crate::Result;
-use crate::model::{
-    ALL_HOSTS, FOR_EVER, Host, HostChange, HostProfile, Pacing, canonical_name, clip_name,
-};
+use crate::model::{ALL_HOSTS, FOR_EVER, Host, HostChange, HostProfile, canonical_name, clip_name};
 
 /// In a record, a setting that the host does not have.
 const UNSET: i64 = -1;
@@ -51,18 +49,16 @@ impl Fleet {
             let (now_ms, record) = self.find_host(name)?;
             return Ok(self.describe(&policy, record, now_ms));
         }
-        let pacing =
-            Pacing { own: policy.defaults, run: &self.shards.leasing, defaults: &policy.defaults };
-        Ok(pacing.describe_all(&self.count()?, now_ms))
+        Ok(policy
+            .pacing(policy.defaults, &self.shards.leasing)
+            .describe_all(&self.count()?, now_ms))
     }
 
     pub fn set_host(&self, name: &[u8], change: HostChange) -> Result<()> {
         if name == ALL_HOSTS.as_bytes() {
             return self.change_policy(|policy, now_ms| {
-                Ok(Policy {
-                    defaults: change.applied_to(policy.defaults, now_ms),
-                    ..policy.clone()
-                })
+                let defaults = change.applied_to(policy.defaults, now_ms);
+                Ok(Policy { defaults, ..policy.clone() })
             });
         }
         let (now_ms, record) = self.find_host(name)?;
@@ -99,16 +95,11 @@ impl Fleet {
     fn scan_hosts(&self, action: &str, mut take: impl FnMut(Record, u64)) -> Result<()> {
         let mut cursors: Vec<_> = (0..self.shards.count()).map(|shard| (shard, 0u64)).collect();
         while !cursors.is_empty() {
-            let request = |&(shard, cursor): &(usize, u64)| {
-                let mut call = self.shards.call(&scripts::SCAN_HOSTS, shard);
-                call.arg((action, cursor));
-                call.request()
-            };
-            let requests: Vec<_> = cursors.iter().map(request).collect();
-            for ((_, cursor), page) in
-                cursors.iter_mut().zip(self.shards.servers.exchange(&requests)?)
-            {
-                let (next, now_ms, records): (u64, u64, Vec<Record>) = page.value;
+            let request =
+                |&(shard, at): &_| self.shards.request(&scripts::SCAN_HOSTS, shard, (action, at));
+            let pages = self.shards.servers.ask_all(cursors.iter().map(request))?;
+            for ((_, cursor), page) in cursors.iter_mut().zip(pages) {
+                let (next, now_ms, records): (u64, u64, Vec<Record>) = page;
                 records.into_iter().for_each(|record| take(record, now_ms));
                 *cursor = next;
             }
@@ -121,7 +112,8 @@ impl Fleet {
     fn find_host(&self, text: &[u8]) -> Result<(u64, Record)> {
         let (now_ms, _, record) = match self.run_on_host(clip_name(text), None)? {
             known @ (_, true, _) => known,
-            _ => self.run_on_host(&canonical_name(text, self.shards.settings.group_by)?, None)?,
+            _ => self
+                .run_on_host(&canonical_name(text, self.shards.settings.chosen.group_by)?, None)?,
         };
         Ok((now_ms, record))
     }
@@ -133,29 +125,17 @@ impl Fleet {
         fields: Option<&[(&str, String)]>,
     ) -> Result<(u64, bool, Record)> {
         let id = HostId::of(&self.shards.settings, name);
-        let mut call = self.shards.call(&scripts::HOST, id.shard);
-        call.arg((&id.bytes[..], name, fields.is_some(), fields));
-        self.shards.run(&call)
+        let args = (&id.bytes[..], name, fields.is_some(), fields);
+        self.shards.servers.ask(self.shards.request(&scripts::HOST, id.shard, args))
     }
 
     fn describe(&self, policy: &Policy, record: Record, now_ms: u64) -> Host {
-        let pacing = Pacing {
-            own: profile_of(&record),
-            run: &self.shards.leasing,
-            defaults: &policy.defaults,
-        };
+        let pacing = policy.pacing(profile_of(&record), &self.shards.leasing);
         let (name, [pending, leased, done, failed], _, asked_ms, last_error) = record;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let last_error = (!last_error.is_empty()).then(|| text(&last_error));
-        let host = Host {
-            name: text(&name),
-            pending,
-            leased,
-            done,
-            failed,
-            last_error,
-            ..Host::default()
-        };
+        let name = text(&name);
+        let host = Host { name, pending, leased, done, failed, last_error, ..Host::default() };
         pacing.describe(host, asked_ms, now_ms)
     }
 }

@@ -5,14 +5,13 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::hosts::stored_profile;
-use super::net::Request;
 use super::policy::Policy;
-use super::row::{self, HostId, List, Place};
+use super::row::{self, HostId, Place};
 use super::seen::new_tag;
 use super::shards::{Answer, Call};
 use super::{Fleet, scripts};
 use crate::model::key::Normalization;
-use crate::model::{Driver, Fields, HostProfile, Listing, RuleBook, Values, agree, clip_name};
+use crate::model::{Driver, Fields, HostProfile, List, RuleBook, Values, agree, clip_name};
 use crate::{Digest, Entry, Error, Mode, Result, Stats};
 
 const BATCH_ENTRIES: usize = 10_000;
@@ -108,14 +107,14 @@ fn take_in(fleet: &Fleet, theirs: &Steering) -> Result<()> {
         })?;
     }
 
-    let (shards, policy) = (&fleet.shards, fleet.shards.policy());
+    let shards = &fleet.shards;
     let id_of = |host: &ImportedHost| HostId::of(&shards.settings, &host.name);
     let add = |call: &mut Call<'_>, host: &ImportedHost| {
         let profile = stored_profile(&host.profile).map(|(_, value)| value);
         call.arg((&id_of(host).bytes[..], &host.name, host.done, &host.last_error));
         call.arg((&profile[..], host.asked_ms));
     };
-    let job = scripts::IMPORT_HOSTS.under(&policy);
+    let job = scripts::IMPORT_HOSTS.job();
     shards.ask_each(job, &theirs.hosts, |host| id_of(host).shard, |_| (), add).map(drop)
 }
 
@@ -158,7 +157,7 @@ struct Import<'a, Store> {
 impl<'a, Store: ImportSource> Import<'a, Store> {
     fn start(fleet: &'a Fleet, store: &'a Store, has_forgotten: bool) -> Result<Self> {
         let mut ids = 0;
-        for entry in store.list(Listing::All)? {
+        for entry in store.list(None)? {
             ids = ids.max(entry?.id() + 1);
         }
         let tag = if has_forgotten { new_tag() } else { 0 };
@@ -169,9 +168,8 @@ impl<'a, Store: ImportSource> Import<'a, Store> {
     }
 
     fn run(self) -> Result<()> {
-        let passed_over = self.copy(self.store.list(Listing::Pending)?, List::Pending)?
-            + self.copy(self.store.list(Listing::Failed)?, List::Failed)?
-            + self.copy(self.store.list(Listing::Revisits)?, List::Revisits)?;
+        let lists = [List::Pending, List::Failed, List::Revisits].into_iter();
+        let passed_over = lists.map(|list| self.copy(list)).sum::<Result<usize>>()?;
         if passed_over > 0 {
             log::warn!(
                 "{passed_over} entries of {} were not queued, as the fleet has seen their keys; \
@@ -180,22 +178,14 @@ impl<'a, Store: ImportSource> Import<'a, Store> {
             );
         }
         // From here on, the keys' own marks keep a second run from taking the entries again.
-        let shards = &self.fleet.shards;
-        shards.forward_all()?;
-        let unlink = |shard| {
-            let space = shards.space(shard);
-            Request::new(space.slot, redis::cmd("UNLINK").arg(space.key(&self.ledger)))
-        };
-        shards
-            .servers
-            .exchange::<()>(&(0..shards.count()).map(unlink).collect::<Vec<_>>())
-            .map(drop)
+        self.fleet.shards.forward_all()?;
+        self.fleet.shards.command_on_all::<()>("UNLINK", &self.ledger).map(drop)
     }
 
     /// Returns how many entries the fleet passed over.
-    fn copy(&self, entries: impl Iterator<Item = Result<Entry>>, list: List) -> Result<usize> {
+    fn copy(&self, list: List) -> Result<usize> {
         let (mut batch, mut payload_bytes, mut passed_over) = (Vec::new(), 0, 0);
-        for entry in entries {
+        for entry in self.store.list(Some(list))? {
             let entry = entry?;
             payload_bytes += entry.payload().len();
             batch.push(entry);
@@ -214,12 +204,7 @@ impl<'a, Store: ImportSource> Import<'a, Store> {
             let (fields, spot) = (entry.fields(), shards.locate(entry.digest()));
             let (name, number) = (entry.group(), self.first_numbers[spot.shard] + fields.id);
             let id = number * shards.count() as u64 + spot.shard as u64;
-            let place = Place::new(
-                &shards.settings,
-                HostId::of(&shards.settings, &name),
-                fields.priority,
-                id,
-            );
+            let place = Place::new(&shards.settings, &name, fields.priority, id);
             // The store's clock and the server's may differ, so it is the wait that is kept.
             let wait =
                 entry.not_before().and_then(|time| time.duration_since(SystemTime::now()).ok());
@@ -232,9 +217,8 @@ impl<'a, Store: ImportSource> Import<'a, Store> {
             ));
         };
         let shard_of = |entry: &Entry| shards.locate(entry.digest()).shard;
-        let (start, policy) = (|call: &mut Call<'_>| call.key(&self.ledger), shards.policy());
-        let sent =
-            shards.send_each(scripts::IMPORT.under(&policy), entries, shard_of, start, add)?;
+        let start = |call: &mut Call<'_>| call.key(&self.ledger);
+        let sent = shards.send_each(scripts::IMPORT.job(), entries, shard_of, start, add)?;
         Ok(sent.answers.into_iter().filter(|&answer| answer != Some(Answer::Yes)).count())
     }
 }

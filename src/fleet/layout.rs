@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use super::net::{SLOTS, slot_of};
+use super::net::{Request, SLOTS, slot_of};
 use crate::Digest;
 
 /// A set stays an intset up to this many members, unless the server is set otherwise.
@@ -82,6 +82,11 @@ impl KeySpace {
 
     fn new(tag: &str, name: &str) -> Self {
         Self { slot: slot_of(tag), prefix: format!("seenlog:{{{tag}}}:{name}:") }
+    }
+
+    /// One command on one of its keys.
+    pub fn request(&self, verb: &str, part: &str, args: impl redis::ToRedisArgs) -> Request {
+        Request::new(self.slot, redis::cmd(verb).arg(self.key(part)).arg(args))
     }
 
     pub fn key(&self, part: impl std::fmt::Display) -> String {

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::row::{List, Place, RawRow, Row};
+use super::row::{Place, Row};
 use super::shards::Shards;
 use super::{scripts, upgrade};
+use crate::model::List;
 use crate::{Entry, Result};
 
 /// The entries of a list. One that stays in it throughout is met exactly once.
@@ -51,9 +52,7 @@ pub(super) fn read_page(
     list: &str,
     from: &[u8],
 ) -> Result<Vec<Row>> {
-    let mut call = shards.call(&scripts::LIST, shard);
-    call.arg((list, from));
-    shards.decode(shard, shards.run::<Vec<RawRow>>(&call)?)
+    shards.decode(shard, shards.servers.ask(shards.request(&scripts::LIST, shard, (list, from)))?)
 }
 
 /// Calls `read` on each shard until it gives an empty page. The first page is read at once.

@@ -4,7 +4,6 @@
 //! heard of. A client keeps a copy, judges URLs by it, and reads it again when a shard is ahead.
 
 use bincode::config::standard;
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::scripts::{NEVER, server_time, span_ms};
@@ -24,28 +23,14 @@ pub(super) struct Policy {
     pub loosened: u64,
 }
 
-#[derive(Serialize, Deserialize)]
-struct StoredPolicy {
-    delay_ms: Option<u32>,
-    per_host: Option<u32>,
-    quota: Option<u64>,
-    paused_until_ms: u64,
-    loosened: u64,
-    rules: Vec<(Rule, u64)>,
-}
+/// The default delay, limit of leases, quota and end of the pause; `loosened`; and the rules.
+type Stored<Rules> = (Option<u32>, Option<u32>, Option<u64>, u64, u64, Rules);
 
 impl Policy {
     pub fn encode(&self) -> Vec<u8> {
         let HostProfile { delay_ms, per_host, quota, paused_until_ms, .. } = self.defaults;
-        let rules = self.rules.iter().map(|(rule, added)| (rule.clone(), added)).collect();
-        let stored = StoredPolicy {
-            delay_ms,
-            per_host,
-            quota,
-            paused_until_ms,
-            loosened: self.loosened,
-            rules,
-        };
+        let stored: Stored<_> =
+            (delay_ms, per_host, quota, paused_until_ms, self.loosened, &self.rules);
         bincode::serde::encode_to_vec(stored, standard()).expect("a Vec takes any bytes")
     }
 
@@ -55,16 +40,15 @@ impl Policy {
             return Some(Self { version, ..Self::default() });
         }
         let limited = standard().with_limit::<{ 64 << 20 }>();
-        let StoredPolicy { delay_ms, per_host, quota, paused_until_ms, loosened, rules: stored } =
+        let (delay_ms, per_host, quota, paused_until_ms, loosened, rules): Stored<_> =
             bincode::serde::decode_from_slice(bytes, limited).ok()?.0;
-        let mut rules = RuleBook::default();
-        for (rule, added) in stored {
-            rules.add(rule.clone());
-            rules.count_refusals(&rule, added);
-        }
         let defaults =
             HostProfile { delay_ms, per_host, quota, paused_until_ms, ..HostProfile::default() };
         Some(Self { version, defaults, rules, loosened })
+    }
+
+    pub fn pacing<'a>(&'a self, own: HostProfile, run: &'a Leasing) -> Pacing<'a> {
+        Pacing { own, run, defaults: &self.defaults }
     }
 
     /// The policy that follows this one when rules are removed and added.
@@ -104,7 +88,7 @@ impl Policy {
 
     /// What `hosts.lua` takes: the version, and the terms for hosts without settings of their own.
     pub fn terms(&self, run: &Leasing) -> [u64; 4] {
-        let usual = Pacing { own: HostProfile::default(), run, defaults: &self.defaults };
+        let usual = self.pacing(HostProfile::default(), run);
         [
             self.version,
             span_ms(usual.delay()),

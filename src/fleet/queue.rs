@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use super::row::{self, HostId, List};
+use super::row::{self, HostId};
 use super::seen::yes_if_unsure;
 use super::settings::random_id;
 use super::shards::{Answer, Call};
 use super::{Fleet, listing, scripts};
-use crate::model::{Fields, Filter, Listing, Sweep, clip_name, tag_of};
+use crate::model::{Fields, Filter, List, Sweep, clip_name, tag_of};
 use crate::{Push, Result};
 
 impl Fleet {
@@ -22,7 +22,7 @@ impl Fleet {
             let counters = OnceCell::<HashMap<_, String>>::new();
             let add = |call: &mut Call<'_>, &index: &usize| {
                 let push = &pushes[index];
-                let group = shards.settings.group_by.written_group(push);
+                let group = shards.settings.chosen.group_by.written_group(push);
                 let visit = if push.force { tag_of([chance, index as u64]) } else { 0 };
                 let fields =
                     Fields { group: group.as_deref(), visit, ..push.fields(digests[index]) };
@@ -71,14 +71,11 @@ impl Fleet {
     }
 
     pub(super) fn sweep(&self, sweep: Sweep, filter: &Filter) -> Result<u64> {
-        let (action, listing) = match sweep {
-            Sweep::Retry => ("retry", Listing::Failed),
-            Sweep::Drop => ("drop", Listing::All),
-        };
+        let action = if let Sweep::Retry = sweep { "retry" } else { "drop" };
         self.shards.forward_all()?;
         let policy = self.shards.read_policy(0)?.0;
         let (mut picked, mut amended) = (Vec::new(), 0);
-        for &list in List::all_in(listing) {
+        for list in List::or_all(sweep.list()) {
             for row in listing::rows(&self.shards, list)? {
                 let row = row?;
                 picked.extend(filter.includes(&row.entry).then(|| (row.place, row.due_ms())));

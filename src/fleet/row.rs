@@ -5,7 +5,7 @@ use memchr::memmem;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::settings::FleetSettings;
-use crate::model::{Fields, Listing, Reader, TAGGED, clip_name, is_poisonous, tag_of};
+use crate::model::{Fields, List, Reader, TAGGED, clip_name, is_poisonous, tag_of};
 use crate::{Digest, Entry, Order};
 
 pub(super) const PARKED_FOR_CRASHES: &str = "its worker died or fell silent five times in a row";
@@ -52,8 +52,8 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub fn new(settings: &FleetSettings, host: HostId, priority: i32, id: u64) -> Self {
-        let shards = settings.geometry.shards as u64;
+    pub fn new(settings: &FleetSettings, host: &[u8], priority: i32, id: u64) -> Self {
+        let (host, shards) = (HostId::of(settings, host), settings.geometry.shards as u64);
         let turn = (flip_if_lifo(settings, id / shards) << 8) | (id % shards);
         let mut bytes = [0; PLACE_BYTES];
         bytes[..STEM_BYTES].copy_from_slice(&host.stem(priority));
@@ -78,7 +78,7 @@ fn big_endian(bytes: &[u8]) -> u64 {
 /// Turns a push number into what sorts in lease order, and back.
 pub(super) fn flip_if_lifo(settings: &FleetSettings, value: u64) -> u64 {
     let value = value & LAST_NUMBER;
-    if settings.order == Order::Lifo { LAST_NUMBER - value } else { value }
+    if settings.chosen.order == Order::Lifo { LAST_NUMBER - value } else { value }
 }
 
 /// Bits of a body's first byte. Each says that something is there, in this order, before the URL.
@@ -184,25 +184,13 @@ pub(super) fn parse_note(note: &[u8], crashes: u32) -> Option<(u32, &str)> {
     Some((attempts.parse().ok()?, if is_poisonous(crashes) { PARKED_FOR_CRASHES } else { reason }))
 }
 
-/// The lists that entries are read from, and the state in which one travels to its shard.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum List {
-    Pending,
-    Failed,
-    Revisits,
-}
-
 impl List {
-    pub fn all_in(listing: Listing) -> &'static [Self] {
-        match listing {
-            Listing::Pending => &[Self::Pending],
-            Listing::Failed => &[Self::Failed],
-            Listing::Revisits => &[Self::Revisits],
-            Listing::All => &[Self::Revisits, Self::Pending, Self::Failed],
-        }
+    /// This list, or else all of them.
+    pub(super) fn or_all(list: Option<Self>) -> Vec<Self> {
+        list.map_or(vec![Self::Revisits, Self::Pending, Self::Failed], |list| vec![list])
     }
 
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Pending => "pending",
             Self::Failed => "failed",
@@ -210,7 +198,8 @@ impl List {
         }
     }
 
-    pub fn letter(self) -> &'static str {
+    /// The state in which an entry travels to its shard.
+    pub(super) fn letter(self) -> &'static str {
         &self.name()[..1]
     }
 }

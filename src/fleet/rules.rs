@@ -6,29 +6,20 @@ use super::net::Request;
 use super::policy::Policy;
 use super::shards::Shards;
 use super::{Fleet, scripts};
+use crate::Result;
 use crate::model::RuleBook;
-use crate::{Result, Rule};
 
 impl Fleet {
     pub(super) fn counted_rules(&self) -> Result<RuleBook> {
         let (policy, _) = self.shards.read_policy(0)?;
-        let read = |shard| {
-            let space = self.shards.space(shard);
-            Request::new(space.slot, redis::cmd("HGETALL").arg(space.key("refused")))
-        };
-        let requests: Vec<_> = (0..self.shards.count()).map(read).collect();
-        let shards = self.shards.servers.exchange::<HashMap<String, u64>>(&requests)?;
-        let total = |counter| shards.iter().filter_map(|counts| counts.value.get(&counter)).sum();
+        let shards = self.shards.command_on_all::<HashMap<String, u64>>("HGETALL", "refused")?;
+        let total = |counter| shards.iter().filter_map(|counts| counts.get(&counter)).sum();
         let mut rules = RuleBook::default();
         for (rule, counter) in policy.counters() {
             rules.add(rule.clone());
             rules.count_refusals(rule, total(counter));
         }
         Ok(rules)
-    }
-
-    pub fn change_rules(&self, add: &[Rule], remove: &[Rule]) -> Result<()> {
-        self.change_policy(|policy, _| policy.with_rules_changed(add, remove))
     }
 
     /// `change` gets the policy and the server's time. It runs again if another change came first.

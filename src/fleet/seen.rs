@@ -66,8 +66,7 @@ impl Fleet {
         let spots = self.spots(digests);
         let start = |call: &mut Call<'_>| call.arg((command, new_tag()));
         let add = |call: &mut Call<'_>, spot: &Spot| call.spot(spot);
-        let (mut answers, policy) = (vec![None; spots.len()], self.shards.policy());
-        let job = scripts::CHANGE.under(&policy);
+        let (mut answers, job) = (vec![None; spots.len()], scripts::CHANGE.job());
         let rounds = self.shards.rounds(job, &spots, |spot| spot.shard, start, add);
         let asked = self.shards.ask_into(&mut answers, job.patience, rounds);
         let sent = answers.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
@@ -85,10 +84,8 @@ impl Fleet {
             call.arg(keys.len());
             keys.iter().for_each(|key| call.arg(key.spot.fingerprint));
         };
-        let (buckets, policy) = (by_bucket(sorted).collect::<Vec<_>>(), self.shards.policy());
-        let job = scripts::MARK.under(&policy);
-        self.shards.ask_each(job, &buckets, |keys| keys[0].spot.shard, |_| (), add)?;
-        Ok(())
+        let (buckets, job) = (by_bucket(sorted).collect::<Vec<_>>(), scripts::MARK.job());
+        self.shards.ask_each(job, &buckets, |keys| keys[0].spot.shard, |_| (), add).map(drop)
     }
 
     /// Whether each key is seen.
@@ -98,12 +95,12 @@ impl Fleet {
         let mut seen = Vec::with_capacity(sorted.len());
         for keys in sorted.chunks(KEYS_AN_EXCHANGE) {
             let shards = keys.chunk_by(|a, b| a.spot.shard == b.spot.shard);
-            let requests: Vec<_> = shards.map(|keys| self.look_up_request(keys)).collect();
-            for mut reply in servers.exchange::<Vec<Value>>(&requests)? {
-                if reply.value.pop().as_ref() != Some(&id) {
+            let requests = shards.map(|keys| self.look_up_request(keys));
+            for mut reply in servers.ask_all::<Vec<Value>>(requests)? {
+                if reply.pop().as_ref() != Some(&id) {
                     return Err(servers.error(format!("a server {LOST_ITS_DATA}")));
                 }
-                let answers = reply.value.iter().filter_map(Value::as_sequence).flatten();
+                let answers = reply.iter().filter_map(Value::as_sequence).flatten();
                 seen.extend(answers.map(|answer| *answer == Value::Int(1)));
             }
         }

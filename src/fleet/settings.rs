@@ -10,8 +10,8 @@ use redis::{FromRedisValue, ToRedisArgs};
 use super::layout::{Geometry, KeySpace};
 use super::net::{Request, Servers};
 use super::scripts;
-use crate::model::{Config, agree};
-use crate::{Error, GroupBy, Mode, Normalization, Order, Result};
+use crate::model::{Config, Settings, agree};
+use crate::{Error, GroupBy, Mode, Normalization, Result};
 
 const FORMAT_VERSION: u32 = 2;
 /// Room to spare costs about 0.3 B a key of capacity, and too little costs 60 B a key.
@@ -29,10 +29,8 @@ pub(super) struct FleetSettings {
     pub id: u64,
     pub capacity: u64,
     pub geometry: Geometry,
-    pub key_scheme: String,
-    pub normalization: Option<Normalization>,
-    pub order: Order,
-    pub group_by: GroupBy,
+    /// Those that a folder has too.
+    pub chosen: Settings,
     /// Whether some entries were in format 1 when the fleet was opened.
     pub has_old_queue: bool,
 }
@@ -84,17 +82,19 @@ impl FleetSettings {
             return Err(Error::NotFound { path: servers.location() });
         }
         if hash.is_empty() {
-            let fields = Self::choose(servers, config).to_fields();
+            let fields = Self::choose(servers, config)?.to_fields();
             hash = servers.ask(create(&space, "settings", &fields))?;
         }
         let settings = Self::from_hash(servers, &hash)?;
-        settings.refuse_contradiction(servers, config)?;
+        // A folder's capacity is that of its bitmaps.
+        let (path, rest) = (servers.location(), Config { capacity: None, ..config.clone() });
+        rest.check_against(&settings.chosen, &path)?;
+        agree(&path, "capacity", Some(settings.capacity), config.capacity)?;
         // Whoever finds a creation unfinished finishes it, so its creator may die at any point.
         if !hash.contains_key(READY) {
             let header = [("fleet".to_owned(), settings.id.to_string())];
             let spaces = settings.shard_spaces(&servers.address.name);
-            let headers: Vec<_> = spaces.iter().map(|s| create(s, "header", &header)).collect();
-            servers.exchange::<()>(&headers)?;
+            servers.ask_all::<()>(spaces.iter().map(|space| create(space, "header", &header)))?;
             Self::ask::<()>(servers, "HSET", (READY, 1))?;
         }
         Ok(settings)
@@ -114,8 +114,7 @@ impl FleetSettings {
     }
 
     fn ask<T: FromRedisValue>(servers: &Servers, verb: &str, args: impl ToRedisArgs) -> Result<T> {
-        let space = KeySpace::of_settings(&servers.address.name);
-        servers.ask(Request::new(space.slot, redis::cmd(verb).arg(space.key("settings")).arg(args)))
+        servers.ask(KeySpace::of_settings(&servers.address.name).request(verb, "settings", args))
     }
 
     pub fn shard_spaces(&self, name: &str) -> Vec<KeySpace> {
@@ -123,20 +122,14 @@ impl FleetSettings {
         (0..count).map(|index| KeySpace::of_shard(name, index, count)).collect()
     }
 
-    fn choose(servers: &Servers, config: &Config) -> Self {
+    fn choose(servers: &Servers, config: &Config) -> Result<Self> {
         let (imported_keys, order) = config.imports.unwrap_or_default();
         let capacity = config.capacity.unwrap_or(DEFAULT_CAPACITY.max(2 * imported_keys));
         let primaries = servers.address.cluster.then(|| servers.primaries().len());
-        Self {
-            id: random_id(),
-            capacity,
-            geometry: Geometry::new(capacity, primaries),
-            key_scheme: config.key_scheme().to_owned(),
-            normalization: config.new_normalization(),
-            order: config.order.unwrap_or(order),
-            group_by: config.group_by.unwrap_or_default(),
-            has_old_queue: false,
-        }
+        let geometry = Geometry::new(capacity, primaries);
+        let order = config.order.or(Some(order));
+        let chosen = Config { capacity: None, order, ..config.clone() }.settings()?;
+        Ok(Self { id: random_id(), capacity, geometry, chosen, has_old_queue: false })
     }
 
     fn to_fields(&self) -> Vec<(String, String)> {
@@ -148,10 +141,10 @@ impl FleetSettings {
         add("capacity", &self.capacity);
         add("shards", &self.geometry.shards);
         add("buckets", &self.geometry.buckets);
-        add("key-scheme", &self.key_scheme);
-        add("order", &self.order);
-        add("group-by", &self.group_by);
-        if let Some(normalization) = &self.normalization {
+        add("key-scheme", &self.chosen.key_scheme);
+        add("order", &self.chosen.order);
+        add("group-by", &self.chosen.group_by);
+        if let Some(normalization) = &self.chosen.normalization {
             add("normalize", &Normalization::VERSION);
             add("normalize-options", &normalization.options());
             for (index, glob) in normalization.stripped_params().iter().enumerate() {
@@ -191,24 +184,15 @@ impl FleetSettings {
                 shards: field(hash, "shards").filter(|n| (1..=Geometry::MAX_SHARDS).contains(n))?,
                 buckets: field(hash, "buckets").filter(|&buckets| buckets > 0)?,
             },
-            key_scheme: field(hash, "key-scheme")?,
-            normalization,
-            order: field(hash, "order")?,
-            group_by: hash.get("group-by").map_or(Ok(GroupBy::Host), |name| name.parse()).ok()?,
+            chosen: Settings {
+                key_scheme: field(hash, "key-scheme")?,
+                normalization,
+                order: field(hash, "order")?,
+                group_by: hash.get("group-by").map_or(Ok(GroupBy::Host), |it| it.parse()).ok()?,
+                ..Settings::default()
+            },
             has_old_queue: field::<u32>(hash, "format")? == 1 || hash.contains_key(UPGRADING),
         })
-    }
-
-    fn refuse_contradiction(&self, servers: &Servers, config: &Config) -> Result<()> {
-        let path = &servers.location();
-        if self.normalization.is_some() {
-            Normalization::check_build(path)?;
-        }
-        agree(path, "key scheme", Some(&self.key_scheme), config.key_scheme.as_ref())?;
-        config.check_normalization(self.normalization.as_ref(), path)?;
-        agree(path, "capacity", Some(self.capacity), config.capacity)?;
-        agree(path, "group-by", Some(self.group_by), config.group_by)?;
-        agree(path, "order", Some(self.order), config.order)
     }
 }
 

@@ -60,7 +60,8 @@ impl Call<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
     pub script: &'static Script,
-    pub policy: &'a Policy,
+    /// `None` for the one that was read last.
+    pub policy: Option<&'a Policy>,
     pub patience: Patience,
 }
 
@@ -127,9 +128,9 @@ impl Shards {
         version: u64,
         new: Option<Vec<u8>>,
     ) -> Result<(bool, Arc<Policy>, u64)> {
-        let mut call = self.call(&scripts::POLICY, FIRST_SHARD);
-        call.arg((version, new));
-        let (is_replaced, version, bytes, now_ms): (_, _, Vec<u8>, _) = self.run(&call)?;
+        let request = self.request(&scripts::POLICY, FIRST_SHARD, (version, new));
+        let (is_replaced, version, bytes, now_ms): (_, _, Vec<u8>, _) =
+            self.servers.ask(request)?;
         let damaged = || self.servers.damaged("the fleet's rules on the server are damaged");
         let policy = Arc::new(Policy::decode(version, &bytes).ok_or_else(damaged)?);
         *self.policy.write() = Arc::clone(&policy);
@@ -153,7 +154,7 @@ impl Shards {
                     call.arg((&policy.terms(&self.leasing), CRASHES_TO_SUSPECT, CRASHES_TO_PARK))
                 }
                 "transit" => {
-                    call.arg((shard, self.count() > 1, self.settings.order == Order::Lifo))
+                    call.arg((shard, self.count() > 1, self.settings.chosen.order == Order::Lifo))
                 }
                 _ => {}
             }
@@ -161,8 +162,21 @@ impl Shards {
         call
     }
 
-    pub fn run<T: FromRedisValue>(&self, call: &Call<'_>) -> Result<T> {
-        self.servers.ask(call.request())
+    /// A call that takes no keys of its own.
+    pub fn request(
+        &self,
+        script: &'static Script,
+        shard: usize,
+        args: impl ToRedisArgs,
+    ) -> Request {
+        let mut call = self.call(script, shard);
+        call.arg(args);
+        call.request()
+    }
+
+    /// Runs one command on the key `part` of every shard at once.
+    pub fn command_on_all<T: FromRedisValue>(&self, verb: &str, part: &str) -> Result<Vec<T>> {
+        self.servers.ask_all(self.spaces.iter().map(|it| it.request(verb, part, None::<&str>)))
     }
 
     /// Runs a script on every shard at once.
@@ -171,13 +185,11 @@ impl Shards {
         script: &'static Script,
         fill: impl Fn(&mut Call<'_>),
     ) -> Result<Vec<T>> {
-        let request = |shard| {
+        self.servers.ask_all((0..self.count()).map(|shard| {
             let mut call = self.call(script, shard);
             fill(&mut call);
             call.request()
-        };
-        let replies = self.servers.exchange(&(0..self.count()).map(request).collect::<Vec<_>>())?;
-        Ok(replies.into_iter().map(|reply| reply.value).collect())
+        }))
     }
 
     /// Puts each item to a script on its shard: in order within a shard, and all shards at once.
@@ -223,14 +235,14 @@ impl Shards {
         start: impl Fn(&mut Call<'_>),
         add: impl Fn(&mut Call<'_>, &T),
     ) -> impl Iterator<Item = Round> {
-        let mut queues = vec![VecDeque::new(); self.count()];
+        let (mut queues, latest) = (vec![VecDeque::new(); self.count()], self.policy());
         items.iter().enumerate().for_each(|(index, item)| queues[shard_of(item)].push_back(index));
 
         std::iter::from_fn(move || {
             let mut round = Round { requests: Vec::new(), rosters: Vec::new() };
             for (shard, queue) in queues.iter_mut().enumerate().filter(|(_, q)| !q.is_empty()) {
-                let (mut call, mut roster) =
-                    (self.call_under(job.policy, job.script, shard), Vec::new());
+                let mut call = self.call_under(job.policy.unwrap_or(&latest), job.script, shard);
+                let mut roster = Vec::new();
                 start(&mut call);
                 while let Some(index) = queue.pop_front() {
                     add(&mut call, &items[index]);
@@ -307,7 +319,11 @@ impl Shards {
 
 impl Script {
     /// A job that waits for every reply.
+    pub fn job<'a>(&'static self) -> Job<'a> {
+        Job { script: self, policy: None, patience: Patience::Full }
+    }
+
     pub fn under<'a>(&'static self, policy: &'a Policy) -> Job<'a> {
-        Job { script: self, policy, patience: Patience::Full }
+        Job { policy: Some(policy), ..self.job() }
     }
 }

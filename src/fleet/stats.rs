@@ -8,30 +8,17 @@ use crate::{Result, Stats};
 impl Fleet {
     pub(super) fn count(&self) -> Result<Stats> {
         let (settings, (policy, _)) = (&self.shards.settings, self.shards.read_policy(0)?);
-        let mut stats = Stats {
-            capacity: Some(settings.capacity),
-            key_scheme: settings.key_scheme.clone(),
-            normalization: settings.normalization.clone(),
-            order: settings.order,
-            group_by: settings.group_by,
-            ..Stats::default()
-        };
+        let mut stats = Stats::default().with_settings(&settings.chosen);
+        stats.capacity = Some(settings.capacity);
         let shards: Vec<[u64; 9]> = self.shards.run_on_all(&scripts::COUNT, |_| ())?;
-        for (shard, counts) in shards.into_iter().enumerate() {
-            let [keys, pending, leased, failed, done, hosts, held, revisits, next_revisit_ms] =
-                counts;
-            self.shards.note_keys(shard, keys);
-            stats.keys += keys;
-            stats.pending += pending;
-            stats.leased += leased;
-            stats.failed += failed;
-            stats.done += done;
-            stats.hosts += hosts;
-            stats.held += held;
-            stats.revisits += revisits;
-            stats.next_revisit =
-                stats.next_revisit.into_iter().chain(time_of(next_revisit_ms)).min();
-        }
+        shards
+            .iter()
+            .enumerate()
+            .for_each(|(shard, counts)| self.shards.note_keys(shard, counts[0]));
+        let total = |count: usize| shards.iter().map(|counts| counts[count]).sum();
+        [stats.keys, stats.pending, stats.leased, stats.failed] = [0, 1, 2, 3].map(total);
+        [stats.done, stats.hosts, stats.held, stats.revisits] = [4, 5, 6, 7].map(total);
+        stats.next_revisit = shards.iter().filter_map(|&[.., due_ms]| time_of(due_ms)).min();
         if settings.has_old_queue {
             for (pending, leased, failed) in upgrade::count_old(&self.shards)? {
                 stats.pending += pending;

@@ -6,11 +6,11 @@
 use std::time::Duration;
 
 use super::net::{Patience, Reply};
-use super::row::{List, Place, Row};
-use super::scripts;
+use super::row::{Place, Row};
+use super::scripts::{self, span_ms};
 use super::shards::{Answer, Call, Job, Shards};
 use crate::Result;
-use crate::model::Reader;
+use crate::model::{List, Reader};
 
 /// A batch this old is taken to have lost its sender. If it has not, a page may be fetched twice.
 pub(super) const ABANDONED_AFTER: Duration = Duration::from_secs(10);
@@ -77,27 +77,19 @@ impl Shards {
             Sent { answers: vec![None; items.len()], newer_policy: 0, is_in_doubt: false };
         for round in self.rounds(job, items, shard_of, start, add) {
             let mut batches = Vec::new();
-            for ((source, roster), reply) in
-                round.rosters.iter().zip(self.servers.exchange(&round.requests)?)
+            let replies = self.servers.exchange::<Dispatch>(&round.requests)?;
+            for ((source, roster), Reply { value, resent }) in
+                round.rosters.into_iter().zip(replies)
             {
-                let Reply::<Dispatch> { value: (digits, keys, name, parcels, newer), resent } =
-                    reply;
+                let (digits, keys, name, parcels, newer) = value;
                 if newer > 0 {
                     sent.newer_policy = sent.newer_policy.max(newer);
                     sent.is_in_doubt |= resent;
                     continue;
                 }
-                self.record(
-                    *source,
-                    roster,
-                    Reply { value: (digits, keys), resent },
-                    &mut sent.answers,
-                )?;
-                batches.extend((!name.is_empty()).then_some(Batch {
-                    source: *source,
-                    name,
-                    parcels,
-                }));
+                let reply = Reply { value: (digits, keys), resent };
+                self.record(source, &roster, reply, &mut sent.answers)?;
+                batches.extend((!name.is_empty()).then_some(Batch { source, name, parcels }));
             }
             self.deliver(&batches, Patience::Full)?;
         }
@@ -106,15 +98,12 @@ impl Shards {
 
     /// Delivers what others have left in a shard's outbox, if that can be done at once.
     pub fn forward_abandoned(&self, source: usize) {
-        let mut call = self.call(&scripts::OUTBOX, source);
-        call.arg(("claim", scripts::span_ms(ABANDONED_AFTER)));
-        let forward = || {
-            let replies = self.servers.exchange_with(Patience::OneTry, &[call.request()])?;
-            let claimed =
-                replies.into_iter().flatten().flat_map(|reply| batches_of(source, reply.value));
-            self.deliver(&claimed.collect::<Vec<_>>(), Patience::OneTry)
-        };
-        if let Err(error) = forward() {
+        let claim = self.request(&scripts::OUTBOX, source, ("claim", span_ms(ABANDONED_AFTER)));
+        let forwarded = self.servers.ask_with(Patience::OneTry, claim).and_then(|claimed| {
+            let batches: Vec<_> = batches_of(source, claimed.unwrap_or_default()).collect();
+            self.deliver(&batches, Patience::OneTry)
+        });
+        if let Err(error) = forwarded {
             log::warn!("entries are waiting to be moved to their hosts' shards: {error}");
         }
     }
@@ -161,27 +150,17 @@ impl Shards {
         if batches.is_empty() {
             return Ok(());
         }
-        let (policy, parcels) = (self.policy(), self.unpack(batches)?);
-        let job = Job { script: &scripts::DELIVER, policy: &policy, patience };
+        let (job, parcels) = (Job { patience, ..scripts::DELIVER.job() }, self.unpack(batches)?);
         let add = |call: &mut Call<'_>, parcel: &Parcel<'_>| call.arg(parcel.bytes);
         for round in self.rounds(job, &parcels, |parcel| parcel.place.shard, |_| (), add) {
-            if self
-                .servers
-                .exchange_with::<()>(patience, &round.requests)?
-                .iter()
-                .any(Option::is_none)
-            {
+            let replies = self.servers.exchange_with::<()>(patience, &round.requests)?;
+            if replies.iter().any(Option::is_none) {
                 return Ok(());
             }
         }
-        let clear = |batch: &Batch| {
-            let mut call = self.call(&scripts::OUTBOX, batch.source);
-            call.arg(("clear", &batch.name));
-            call.request()
-        };
-        self.servers
-            .exchange_with::<()>(patience, &batches.iter().map(clear).collect::<Vec<_>>())
-            .map(drop)
+        let clear = |it: &Batch| self.request(&scripts::OUTBOX, it.source, ("clear", &it.name));
+        let requests: Vec<_> = batches.iter().map(clear).collect();
+        self.servers.exchange_with::<()>(patience, &requests).map(drop)
     }
 }
 

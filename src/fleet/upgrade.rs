@@ -5,12 +5,12 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::row::{self, HostId, List, Place};
+use super::row::{self, Place};
 use super::settings::FleetSettings;
 use super::shards::{Call, Shards};
 use super::{Fleet, scripts};
 use crate::model::{
-    Driver, Fields, HostProfile, Listing, Reader, Sweep, WriteBatch, clip_name, is_poisonous,
+    Driver, Fields, HostProfile, List, Reader, WriteBatch, clip_name, is_poisonous,
 };
 use crate::{Digest, Entry, Result};
 
@@ -98,7 +98,7 @@ pub(super) fn list_old(
     let mut call = shards.call(&scripts::FORMAT_1, shard);
     start(&mut call, "list");
     call.arg((list.name(), after));
-    let rows = shards.run::<Vec<RawOldRow>>(&call)?.into_iter();
+    let rows = shards.servers.ask::<Vec<RawOldRow>>(call.request())?.into_iter();
     let rows = rows.map(|row| OldRow::decode(&shards.settings, shard, row));
     rows.collect::<Option<_>>().ok_or_else(|| shards.damaged())
 }
@@ -143,8 +143,7 @@ impl Fleet {
             changes |= !self.shards.policy().rules.changed(&rules.add, &rules.remove)?.is_empty();
         }
         if let Some((sweep, filter)) = &batch.sweep {
-            let listing = if let Sweep::Retry = sweep { Listing::Failed } else { Listing::All };
-            let mut entries = self.list(listing)?;
+            let mut entries = self.list(sweep.list())?;
             let first = entries.find(|entry| entry.as_ref().map_or(true, |it| filter.includes(it)));
             changes |= first.transpose()?.is_some();
         }
@@ -172,13 +171,11 @@ fn convert(shards: &Shards, list: List, rows: &[OldRow]) -> Result<()> {
     let add = |call: &mut Call<'_>, old: &OldRow| {
         // A host's name is worked out afresh: more spellings make one host than in format 1.
         let (fields, name) = (old.entry.fields(), old.entry.group());
-        let host = HostId::of(&shards.settings, &name);
-        let place = Place::new(&shards.settings, host, fields.priority, fields.id);
+        let place = Place::new(&shards.settings, &name, fields.priority, fields.id);
         let list = if is_poisonous(old.crashes) { List::Failed } else { list };
         call.arg((&old.place, place.shard, &place.bytes[..], list.letter(), fields.not_before_ms));
         call.arg((old.crashes, clip_name(&name), &old.note, row::body(&fields, list)));
     };
-    let policy = shards.policy();
-    let job = scripts::FORMAT_1.under(&policy);
+    let job = scripts::FORMAT_1.job();
     shards.send_each(job, rows, |row| row.source, |call| start(call, "convert"), add).map(drop)
 }

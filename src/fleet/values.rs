@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::net::Request;
 use super::row::Place;
 use super::shards::{Call, FIRST_SHARD};
 use super::{Fleet, scripts};
@@ -24,15 +23,12 @@ pub(super) fn add_changes(call: &mut Call<'_>, changes: &[ValueChange<'_>]) {
 impl Fleet {
     pub(super) fn read_values(&self, name: Option<&str>) -> Result<Vec<(String, Vec<u8>)>> {
         let (servers, space) = (&self.shards.servers, self.shards.space(FIRST_SHARD));
-        let request = |command| {
-            Request::new(space.slot, redis::cmd(command).arg(space.key("values")).arg(name))
-        };
+        let request = |verb| space.request(verb, "values", name);
         let values: BTreeMap<String, Vec<u8>> = match name {
-            Some(name) => servers
-                .ask::<Option<_>>(request("HGET"))?
-                .map(|it| (name.into(), it))
-                .into_iter()
-                .collect(),
+            Some(name) => {
+                let value: Option<_> = servers.ask(request("HGET"))?;
+                value.map(|it| (name.into(), it)).into_iter().collect()
+            }
             None => servers.ask(request("HGETALL"))?,
         };
         // A server that has lost the fleet must not pass for one without values.
@@ -57,7 +53,7 @@ impl Fleet {
         call.arg((deadline_ms, VALUES_LIMIT, ALL_VALUES_LIMIT_BYTES));
         add_changes(&mut call, changes);
         notes.into_iter().for_each(|(place, note)| call.arg((&place.bytes[..], note)));
-        let (is_made, count, bytes) = self.shards.run(&call)?;
+        let (is_made, count, bytes) = self.shards.servers.ask(call.request())?;
         if changes.is_empty() { Ok(is_made) } else { check_totals(count, bytes).map(|()| is_made) }
     }
 }

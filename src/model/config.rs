@@ -83,7 +83,7 @@ impl Config {
     }
 
     /// Refuses other rules than the store's. It may keep routes unasked, as `push` makes it do.
-    pub fn check_normalization(&self, stored: Option<&Normalization>, path: &Path) -> Result<()> {
+    fn check_normalization(&self, stored: Option<&Normalization>, path: &Path) -> Result<()> {
         match &self.normalize {
             _ if self.renews_normalization => Ok(()),
             Some(rules) if stored == Some(&rules.clone().keep_routes(true)) => Ok(()),
@@ -140,12 +140,9 @@ impl Config {
         self.check_normalization(stored.normalization.as_ref(), path)?;
         agree(path, "order", Some(stored.order), self.order)?;
         agree(path, "group-by", Some(stored.group_by), self.group_by)?;
-        agree(
-            path,
-            "expire-after",
-            stored.expire_after_ms.map(lifetime),
-            expire_after_ms.map(lifetime),
-        )
+        let lifetimes = [stored.expire_after_ms, expire_after_ms].map(|ms| ms.map(lifetime));
+        let [stored, requested] = lifetimes;
+        agree(path, "expire-after", stored, requested)
     }
 }
 

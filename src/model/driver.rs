@@ -30,7 +30,8 @@ pub trait Driver: Send + Sync {
     /// False if the lease has ended.
     fn renew(&self, lease: &Lease) -> Result<bool>;
 
-    fn list(&self, listing: Listing) -> Result<Entries>;
+    /// The entries of this list, or else of all.
+    fn list(&self, list: Option<List>) -> Result<Entries>;
 
     /// The host of this name, known or not, or else all of them in no order.
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>>;
@@ -51,12 +52,11 @@ pub trait Driver: Send + Sync {
 /// go on in the background.
 pub type Marker<'a> = Box<dyn FnOnce(&[bool], bool) -> Result<Receipt> + 'a>;
 
-#[derive(Clone, Copy)]
-pub enum Listing {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum List {
     Pending,
     Failed,
     Revisits,
-    All,
 }
 
 /// Entries of a frontier, read as they are asked for. It ends after an error, and may outlive its

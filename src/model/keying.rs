@@ -15,7 +15,8 @@ impl Keying<'_> {
     }
 
     pub fn digests<K: AsRef<[u8]>>(self, keys: &[K]) -> Vec<Digest> {
-        self.0.map_or_else(|| Digest::of_many(keys), |rules| rules.digests(keys))
+        let Some(rules) = self.0 else { return Digest::of_many(keys) };
+        Digest::of_many(&keys.iter().map(|key| rules.apply(key.as_ref())).collect::<Vec<_>>())
     }
 
     /// A key that comes with a push is hashed as it stands.

@@ -7,7 +7,7 @@ use super::entry::Entry;
 use crate::error::{Error, Result};
 
 /// Names a lease to the handle that gave it. It is a plain number, so it can leave the process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct LeaseId(pub u64);
 
 /// The answer to a request for leases. Nothing has waited to give it.

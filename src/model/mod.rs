@@ -32,7 +32,7 @@ pub use completion::{Completion, Revisit};
 pub use config::Config;
 pub use counters::{Counters, Incident};
 pub use crashes::{CRASHES_TO_PARK, is_excused, is_on_last_chance, is_poisonous, is_suspect};
-pub use driver::{Driver, Durable, Entries, Listing, Marker, Receipt};
+pub use driver::{Driver, Durable, Entries, List, Marker, Receipt};
 pub use entry::Entry;
 pub use expiry::{Expiry, FORGOTTEN, SEEN, Stamp, is_seen};
 pub use host::{

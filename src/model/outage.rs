@@ -44,13 +44,14 @@ pub struct Outage {
 
 /// How an outage showed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Sign {
     /// Its pages failed one after another. They may yet be a few bad ones that lie together.
-    PagesFailed,
+    PagesFailed = 0,
     /// The crawler said so.
-    Unreachable,
+    Unreachable = UNREACHABLE,
     /// Many hosts failed one after another.
-    HostsFailed,
+    HostsFailed = HOSTS_FAILED,
 }
 
 /// The bits of a stored [`Health`]. `hosts.lua` knows the first two.
@@ -83,12 +84,7 @@ impl From<Health> for u32 {
         match health {
             Health::Failures(pages) => pages.min(OUTAGE - 1),
             Health::Outage(Outage { sign, seconds, is_down }) => {
-                let sign = match sign {
-                    Sign::PagesFailed => 0,
-                    Sign::Unreachable => UNREACHABLE,
-                    Sign::HostsFailed => HOSTS_FAILED,
-                };
-                OUTAGE | if is_down { DOWN } else { 0 } | sign | seconds.min(NUMBER)
+                OUTAGE | if is_down { DOWN } else { 0 } | sign as u32 | seconds.min(NUMBER)
             }
         }
     }

@@ -42,6 +42,18 @@ impl Rule {
         if let Self::Block(glob) | Self::Allow(glob) = self { Some(glob) } else { None }
     }
 
+    /// Its kind as a flag spells it, and its glob or else its number.
+    pub(crate) fn parts(&self) -> (&'static str, Result<&str, u32>) {
+        match self {
+            Self::Block(glob) => ("block", Ok(glob)),
+            Self::Allow(glob) => ("allow", Ok(glob)),
+            Self::MaxDepth(most) => ("max-depth", Err(*most)),
+            Self::MaxLength(most) => ("max-length", Err(*most)),
+            Self::MaxSegments(most) => ("max-segments", Err(*most)),
+            Self::MaxRepeats(most) => ("max-repeats", Err(*most)),
+        }
+    }
+
     fn is_exceeded_by(&self, url: &[u8], depth: u32) -> bool {
         let segments = || path_of(url).split(|&byte| byte == b'/').filter(|part| !part.is_empty());
         match *self {
@@ -62,18 +74,14 @@ impl Rule {
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Block(glob) => write!(f, "block {glob}"),
-            Self::Allow(glob) => write!(f, "allow {glob}"),
-            Self::MaxDepth(most) => write!(f, "max-depth {most}"),
-            Self::MaxLength(most) => write!(f, "max-length {most}"),
-            Self::MaxSegments(most) => write!(f, "max-segments {most}"),
-            Self::MaxRepeats(most) => write!(f, "max-repeats {most}"),
+        match self.parts() {
+            (kind, Ok(glob)) => write!(f, "{kind} {glob}"),
+            (kind, Err(most)) => write!(f, "{kind} {most}"),
         }
     }
 }
 
-/// A store's rules, each with how many pushes it has refused.
+/// A store's rules, each with how many pushes it has refused. A fleet stores it as it is serialised.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RuleBook {
     refusals: BTreeMap<Rule, u64>,

@@ -109,8 +109,8 @@ spelled!(Durability, "durability": Sync = "sync", Process = "process");
 spelled!(GroupBy, "group-by": Host = "host", Domain = "domain");
 spelled!(Order, "order": Fifo = "fifo", Lifo = "lifo");
 
-/// What a folder was created with.
-#[derive(Clone, Debug, PartialEq)]
+/// What a store was created with.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     /// The size of the bitmaps, in bitmap mode alone.
     pub sizing: Option<Sizing>,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::completion::{Completion, Revisit};
+use super::driver::List;
 use super::entry::Entry;
 use super::host::HostChange;
 use super::lease::Lease;
@@ -91,6 +92,13 @@ pub enum Sweep {
     Retry,
     /// Retires entries of any kind.
     Drop,
+}
+
+impl Sweep {
+    /// The list that it takes entries from, if only from one.
+    pub fn list(self) -> Option<List> {
+        matches!(self, Self::Retry).then_some(List::Failed)
+    }
 }
 
 #[derive(Serialize, Deserialize)]

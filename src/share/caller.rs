@@ -11,13 +11,14 @@ use parking_lot::{Mutex, RwLock};
 use serde::Deserialize;
 
 use super::connections::{Connections, Lost, Watch};
-use super::messages::{Call, HeldTicket, Reply, Ticket};
+use super::messages::{Call, Reply, Ticket};
 use super::patience::Patience;
 use super::role::{Route, find_role};
 use super::wire::{REQUEST_LIMIT_BYTES, decode, encode};
 use crate::disk::{FileName, Folder};
 use crate::error::{Error, Result};
 use crate::folder::engine::{Setup, find_manifest};
+use crate::folder::frontier::HeldLease;
 use crate::model::{LeaseId, Lender, within};
 
 /// The pause before a watcher that was turned away tries again.
@@ -28,7 +29,7 @@ pub struct Caller {
     pub setup: Setup,
     pub store_id: u128,
     /// The leases that are out, to reclaim from the next writer.
-    pub held: Mutex<HashMap<Ticket, HeldTicket>>,
+    pub held: Mutex<HashMap<Ticket, HeldLease>>,
     /// Held from a request until its reply is acted on, so that a new writer is told of every lease.
     current: RwLock<Current>,
     patience: Arc<Patience>,
@@ -154,7 +155,7 @@ impl Caller {
 
     /// Returns false if this writer has gone too.
     fn reclaim(&self, link: &Route) -> Result<bool> {
-        let claims: Vec<_> = self.held.lock().values().copied().collect();
+        let claims: Vec<_> = self.held.lock().clone().into_iter().collect();
         if claims.is_empty() {
             return Ok(true);
         }

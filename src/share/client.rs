@@ -10,14 +10,15 @@ use serde_bytes::Bytes;
 
 use super::caller::Caller;
 use super::connections::Connections;
-use super::messages::{Call, HeldTicket, Ticket};
+use super::messages::{Call, Ticket};
 use super::session::LONGEST_WAIT;
 use crate::error::Result;
 use crate::folder::engine::{Engine, Setup, require_manifest};
+use crate::folder::frontier::HeldLease;
 use crate::folder::index::keep_first_of_each;
 use crate::model::key::{Digest, Normalization};
 use crate::model::{
-    Digests, Driver, Entries, Entry, Host, Lease, LeaseId, Listing, Marker, Marking, Receipt, Row,
+    Digests, Driver, Entries, Entry, Host, Lease, LeaseId, List, Marker, Marking, Receipt, Row,
     RuleBook, Settings, Stats, WriteBatch, Written,
 };
 
@@ -52,11 +53,8 @@ impl Client {
             let rows: Option<Vec<_>> = rows.into_iter().map(|row| Row::parse(row)).collect();
             let (rows, mut held) = (rows.ok_or_else(|| caller.nonsense())?, caller.held.lock());
             let lease = |(row, ticket): (Row, Ticket)| {
-                let (serial, queue) = (row.header.serial, row.header.queue);
-                held.insert(
-                    ticket,
-                    HeldTicket { ticket, serial, queue, digest: row.header.digest.to_bytes() },
-                );
+                let (id, digest) = (LeaseId(row.header.serial), row.header.digest.to_bytes());
+                held.insert(ticket, HeldLease { id, queue: row.header.queue, digest });
                 let lender = Arc::downgrade(caller) as _;
                 Lease::new(Entry::from_row(row), caller.store_id, LeaseId(ticket), lender)
             };
@@ -143,10 +141,10 @@ impl Driver for Client {
     }
 
     /// It is read from the store's files, so that a long list costs the writer nothing.
-    fn list(&self, listing: Listing) -> Result<Entries> {
+    fn list(&self, list: Option<List>) -> Result<Entries> {
         let mut setup = self.caller.setup.clone();
         setup.config.read_only = true;
-        Engine::open(self.caller.folder.path(), &setup, |_| false)?.list(listing)
+        Engine::open(self.caller.folder.path(), &setup, |_| false)?.list(list)
     }
 
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::hub::Hub;
-use super::messages::{Call, HeldTicket, Preamble, Purpose};
+use super::messages::{Call, Preamble, Purpose};
 use super::server::Reception;
 use super::wire::{Channel, encode};
+use crate::folder::frontier::HeldLease;
 use crate::model::key::Digest;
 use crate::model::{
-    Digests, Done, Ending, Filter, HostChange, Leasing, Marking, Push, Revisit, Rule, Setback,
-    Sweep, WriteBatch,
+    Digests, Done, Ending, Filter, HostChange, LeaseId, Leasing, Marking, Push, Revisit, Rule,
+    Setback, Sweep, WriteBatch,
 };
 
 /// Serves a connection on which a client says `input`, and returns the replies.
@@ -74,7 +75,7 @@ pub fn sample_messages() -> Vec<Vec<u8>> {
         Call::Lease { first: 0, max: 3, wait: second },
         Call::Renew(0),
         Call::Release { ticket: 2, by_crash: true },
-        Call::Reclaim(vec![HeldTicket { ticket: 1, serial: 1, queue: 9, digest: [0; 16] }]),
+        Call::Reclaim(vec![(1, HeldLease { id: LeaseId(1), queue: 9, digest: [0; 16] })]),
     ]);
     requests.extend(writes.chain([
         Call::Contains(Digests(digests())),

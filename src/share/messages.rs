@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::fault::Fault;
-use crate::model::{Digests, Leasing, Queue, WriteBatch};
+use crate::folder::frontier::HeldLease;
+use crate::model::{Digests, Leasing, WriteBatch};
 
 pub const MAGIC: [u8; 8] = *b"seenlogW";
 /// Raise it with any change to a message. A writer and its clients must agree on it.
@@ -49,7 +50,7 @@ pub enum Request<Batch = WriteBatch> {
         wait: Duration,
     },
     /// Asks for the leases that an earlier writer granted. The reply names those that are lost.
-    Reclaim(Vec<HeldTicket>),
+    Reclaim(Vec<(Ticket, HeldLease)>),
     Renew(Ticket),
     Release {
         ticket: Ticket,
@@ -87,13 +88,4 @@ pub enum Reply<T> {
     Begun,
     /// The writer is closing, and did nothing.
     Closing,
-}
-
-/// All that another writer needs to find a lease's row.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct HeldTicket {
-    pub ticket: Ticket,
-    pub serial: u64,
-    pub queue: Queue,
-    pub digest: [u8; 16],
 }

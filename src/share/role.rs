@@ -48,7 +48,7 @@ pub fn find_role(
     mut goes_on: impl FnMut(&Refusal) -> bool,
 ) -> Result<Role> {
     let connect = || Connections::open(&folder.path_of(&FileName::Socket), &setup.config, patience);
-    let open = || Served::open_after(folder.path(), setup, is_take_over).map(Role::Opener);
+    let open = || Served::open(folder.path(), setup, is_take_over).map(Role::Opener);
     if setup.config.read_only {
         // The files tell nearly as much, so a reader waits for nobody.
         return connect().map_or_else(|_| open(), |writer| Ok(Role::Client(writer)));
@@ -66,22 +66,16 @@ pub fn find_role(
                     "it speaks version {theirs} of the protocol, and this seenlog version {VERSION}: \
                      use the same release of seenlog for both"
                 );
-                return Err(Error::io(
-                    "talk to the writer of",
-                    folder.path(),
-                    io::Error::other(cause),
-                ));
+                let cause = io::Error::other(cause);
+                return Err(Error::io("talk to the writer of", folder.path(), cause));
             }
             Err(refusal) if goes_on(&refusal) => {
                 look_up()?;
                 thread::sleep(RETRY_INTERVAL);
             }
             Err(_) => {
-                return Err(Error::Locked {
-                    path: folder.path().into(),
-                    pid,
-                    is_unreachable: true,
-                });
+                let path = folder.path().into();
+                return Err(Error::Locked { path, pid, is_unreachable: true });
             }
         }
     }

@@ -23,13 +23,9 @@ pub struct Served {
 }
 
 impl Served {
-    pub fn open(path: &Path, setup: &Setup) -> Result<Self> {
-        Self::open_after(path, setup, false)
-    }
-
     /// `is_take_over` says that there was a writer a moment ago, which may have had other clients.
     /// The caller then reclaims its own leases, and calls [`Self::begin_leasing`].
-    pub fn open_after(path: &Path, setup: &Setup, is_take_over: bool) -> Result<Self> {
+    pub fn open(path: &Path, setup: &Setup, is_take_over: bool) -> Result<Self> {
         // Bound before recovery, so that a client can tell a slow start from a deaf writer.
         let (mut listener, mut may_have_clients) = (None, false);
         let engine = Engine::open(path, setup, |folder| {

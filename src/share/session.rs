@@ -12,12 +12,11 @@ use serde_bytes::Bytes;
 
 use super::fault::Fault;
 use super::hub::Hub;
-use super::messages::{HeldTicket, Reply, Request, Ticket};
+use super::messages::{Reply, Request, Ticket};
 use super::wire::{decode, encode};
 use crate::error::{Error, Result};
 use crate::folder::engine::{Engine, Terms};
 use crate::folder::frontier::{Catalog, HeldLease};
-use crate::model::key::Digest;
 use crate::model::{Driver, LeaseId, Lender, WriteBatch, Written};
 
 /// A client waits for leases this long at a time, which is also how long it can delay closing.
@@ -46,14 +45,8 @@ impl Session {
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
         let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
         hub.set_leasing(number, Some(terms.leasing));
-        Self {
-            hub,
-            number,
-            terms,
-            leases: Mutex::default(),
-            silent_rounds: AtomicU32::new(0),
-            first_lease: Once::new(),
-        }
+        let (leases, silent_rounds, first_lease) = Default::default();
+        Self { hub, number, terms, leases, silent_rounds, first_lease }
     }
 
     pub fn hear(&self) {
@@ -131,20 +124,13 @@ impl Session {
         done(Ok(rows))
     }
 
-    fn reclaim(&self, engine: &Engine, claims: &[HeldTicket]) -> Result<Vec<Ticket>> {
-        let held: Vec<_> = claims
-            .iter()
-            .map(|claim| HeldLease {
-                id: LeaseId(claim.serial),
-                queue: claim.queue,
-                digest: Digest::from_bytes(claim.digest),
-            })
-            .collect();
+    fn reclaim(&self, engine: &Engine, claims: &[(Ticket, HeldLease)]) -> Result<Vec<Ticket>> {
+        let held: Vec<_> = claims.iter().map(|&(_, lease)| lease).collect();
         let mut granted = HashSet::from_iter(engine.submit(|frontier| frontier.reclaim(&held))?.0);
-        let (kept, lost): (Vec<&HeldTicket>, _) =
-            claims.iter().partition(|claim| granted.remove(&LeaseId(claim.serial)));
-        self.hold(engine, kept.iter().map(|claim| (claim.ticket, LeaseId(claim.serial))))?;
-        Ok(lost.iter().map(|claim| claim.ticket).collect())
+        let claims = claims.iter().map(|&(ticket, lease)| (ticket, lease.id));
+        let (kept, lost): (Vec<_>, _) = claims.partition(|(_, id)| granted.remove(id));
+        self.hold(engine, kept.into_iter())?;
+        Ok(lost.into_iter().map(|(ticket, _)| ticket).collect())
     }
 
     /// A ticket that is used twice must not strand the lease that it stood for.

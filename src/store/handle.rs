@@ -72,7 +72,7 @@ impl Store {
         }
         let role = match setup.config.is_shared {
             true => open_shared(path, setup)?,
-            false => Role::Opener(Served::open(path, setup)?),
+            false => Role::Opener(Served::open(path, setup, false)?),
         };
         let location = match role {
             Role::Opener(served) => Location::Folder(served),

@@ -3,7 +3,7 @@
 use super::handle::Store;
 use crate::error::Result;
 use crate::model::{
-    AsPush, Completion, Entries, Entry, Filter, Lease, Links, Listing, Sweep, WriteBatch,
+    AsPush, Completion, Entries, Entry, Filter, Lease, Links, List, Sweep, WriteBatch,
 };
 
 /// # The frontier
@@ -68,17 +68,17 @@ impl Store {
     /// The entries still to fetch, those that are leased, waiting or held included, but not those
     /// that wait for a revisit. They come a host at a time, and in the order of leasing within each.
     pub fn pending(&self) -> Result<Entries> {
-        self.driver().list(Listing::Pending)
+        self.driver().list(Some(List::Pending))
     }
 
     /// The entries parked as failed, in the order that they were.
     pub fn failed(&self) -> Result<Entries> {
-        self.driver().list(Listing::Failed)
+        self.driver().list(Some(List::Failed))
     }
 
     /// The entries that wait for a revisit, or for a first visit that was put off, soonest first.
     pub fn revisits(&self) -> Result<Entries> {
-        self.driver().list(Listing::Revisits)
+        self.driver().list(Some(List::Revisits))
     }
 
     /// Makes every failed entry pending again, with all its attempts before it. Returns how many.
@@ -89,14 +89,14 @@ impl Store {
 
     /// As [`retry_failed`](Self::retry_failed), for the failed entries that match.
     pub fn retry_matching(&self, matches: impl FnMut(&Entry) -> bool) -> Result<u64> {
-        self.sweep(Sweep::Retry, self.pick(Listing::Failed, matches)?)
+        self.sweep_matching(Sweep::Retry, matches)
     }
 
     /// Retires the entries that match, whether pending, leased, failed or waiting for a revisit, and
     /// leaves their keys seen: the way out of a crawler trap. Returns how many. A crash may leave
     /// only some retired. Entries that are pushed meanwhile stay, unless a rule keeps them out.
     pub fn drop_matching(&self, matches: impl FnMut(&Entry) -> bool) -> Result<u64> {
-        self.sweep(Sweep::Drop, self.pick(Listing::All, matches)?)
+        self.sweep_matching(Sweep::Drop, matches)
     }
 
     pub(crate) fn sweep(&self, sweep: Sweep, filter: Filter) -> Result<u64> {
@@ -104,9 +104,10 @@ impl Store {
     }
 
     /// A closure cannot leave the process, so it is made into data here.
-    fn pick(&self, listing: Listing, mut matches: impl FnMut(&Entry) -> bool) -> Result<Filter> {
+    fn sweep_matching(&self, sweep: Sweep, mut matches: impl FnMut(&Entry) -> bool) -> Result<u64> {
         let picked =
             |entry: Result<Entry>| entry.map(|it| matches(&it).then(|| it.id())).transpose();
-        self.driver().list(listing)?.filter_map(picked).collect::<Result<_>>().map(Filter::Ids)
+        let ids = self.driver().list(sweep.list())?.filter_map(picked).collect::<Result<_>>()?;
+        self.sweep(sweep, Filter::Ids(ids))
     }
 }

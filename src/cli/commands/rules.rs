@@ -125,26 +125,14 @@ fn can_match_a_url(glob: &str) -> bool {
     start.len() < glob.len() && !start.contains(['.', '/'])
 }
 
-/// The rule's flag, and the glob or the number that follows it.
-fn parts(rule: &Rule) -> (&'static str, Result<&str, u32>) {
-    match rule {
-        Rule::Block(glob) => ("block", Ok(glob)),
-        Rule::Allow(glob) => ("allow", Ok(glob)),
-        Rule::MaxDepth(most) => ("max-depth", Err(*most)),
-        Rule::MaxLength(most) => ("max-length", Err(*most)),
-        Rule::MaxSegments(most) => ("max-segments", Err(*most)),
-        Rule::MaxRepeats(most) => ("max-repeats", Err(*most)),
-    }
-}
-
 /// What `--remove` knows a rule by.
 fn name_of(rule: &Rule) -> &str {
-    let (kind, glob) = parts(rule);
+    let (kind, glob) = rule.parts();
     glob.unwrap_or(kind)
 }
 
 fn to_json(rule: &Rule, refused: u64) -> Value {
-    let (kind, argument) = parts(rule);
+    let (kind, argument) = rule.parts();
     json!({ "rule": kind, "glob": argument.ok(), "limit": argument.err(), "refused": refused })
 }
 

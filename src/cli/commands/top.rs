@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Outcome {
     if !term.is_term() {
         wait(&args, || Ok(()))?;
         look(&args, &mut observer)?;
-        return Output::print(&dashboard::draw(observer.view(), PAGE_SIZE).join("\n"));
+        return Output::print(&dashboard::draw(&observer.view, PAGE_SIZE).join("\n"));
     }
     let mut screen = Screen::enter(term)?;
     loop {
@@ -94,7 +94,7 @@ impl Screen {
 
     fn show(&mut self, observer: &Observer) -> Outcome {
         let size @ (rows, columns) = self.term.size();
-        let mut lines = dashboard::draw(observer.view(), (rows.into(), columns.into()));
+        let mut lines = dashboard::draw(&observer.view, (rows.into(), columns.into()));
         lines.resize(rows.into(), String::new());
         if self.shown == (size, lines.clone()) {
             return Ok(());

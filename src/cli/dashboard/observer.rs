@@ -32,7 +32,7 @@ pub struct View {
 }
 
 pub struct Observer {
-    view: View,
+    pub view: View,
     samples: VecDeque<(Instant, u64, u64)>,
     /// When the hosts were last read, and the pages that each had done.
     done_by_host: (Instant, HashMap<String, u64>),
@@ -52,10 +52,6 @@ impl Observer {
             failures_due: now,
             failed_when_listed: 0,
         }
-    }
-
-    pub fn view(&self) -> &View {
-        &self.view
     }
 
     pub fn look(&mut self, store: &Store, has_writer: bool) -> Result<()> {

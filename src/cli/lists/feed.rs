@@ -21,6 +21,7 @@ use super::records::RecordReader;
 use super::repeats::hash_once;
 use crate::disk::platform::process::POLL_INTERVAL;
 use crate::flags::flagged;
+use crate::model::Keying;
 use crate::{Digest, Store};
 
 /// The most lines in a batch.
@@ -142,9 +143,7 @@ impl Feed {
     pub fn hashed(input: Input, budget_bytes: u64, store: &Store) -> Result<Self, ListError> {
         let rules = store.normalization().cloned();
         let hashing = move |chunk: &Chunk| {
-            hash_once(&chunk.lines().collect::<Vec<_>>(), |keys| {
-                rules.as_ref().map_or_else(|| Digest::of_many(keys), |rules| rules.digests(keys))
-            })
+            hash_once(&chunk.lines().collect::<Vec<_>>(), |it| Keying(rules.as_ref()).digests(it))
         };
         Self::start(input, budget_bytes, Arc::new(hashing))
     }
@@ -169,15 +168,8 @@ impl Feed {
             .spawn(move || producer.run(&input))
             .map_err(|error| ListError(format!("cannot start a thread: {error}")))?;
         let batch_lines = (budget_bytes / BUDGET_BYTES_A_LINE).min(MAX_BATCH_LINES as u64) as usize;
-        Ok(Self {
-            filled,
-            spent,
-            held: None,
-            batch: Batch::default(),
-            batch_lines,
-            hashing,
-            is_idle,
-        })
+        let (held, batch) = Default::default();
+        Ok(Self { filled, spent, held, batch, batch_lines, hashing, is_idle })
     }
 
     /// Waits for the next lines: `None` at the end, or once `is_stopping` says so. An input's error

@@ -34,6 +34,6 @@ pub use feed::{Batch, Feed, MAX_BATCH_LINES};
 pub use input::Input;
 pub use reader::LineReader;
 pub use reading::{Field, Reading};
-pub use records::Mending;
 #[cfg(feature = "internals")]
 pub use records::RecordReader;
+pub use records::{Mending, without_position};

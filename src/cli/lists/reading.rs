@@ -28,17 +28,9 @@ impl Reading {
 
 /// A column's name, its number from 1, or a path in JSON such as `page.url`.
 #[derive(Clone, Debug)]
-pub struct Field(String);
+pub struct Field(pub(super) String);
 
 impl Field {
-    pub(super) fn named(name: &str) -> Self {
-        Self(name.to_owned())
-    }
-
-    pub(super) fn name(&self) -> &str {
-        &self.0
-    }
-
     /// The place from 0, if the field is a number.
     pub(super) fn index(&self) -> Option<usize> {
         index_of(&self.0)

@@ -31,8 +31,9 @@ pub struct Output {
     kind: Kind,
     buffer: Vec<u8>,
     buffered_lines: u64,
-    whole_lines: u64,
-    written_bytes: u64,
+    /// How many lines were written whole.
+    pub whole_lines: u64,
+    pub written_bytes: u64,
     /// How much of what is printed next is in the file already.
     present_bytes: usize,
     tells_what_is_unread: bool,
@@ -117,15 +118,6 @@ impl Output {
         self.buffer.clear();
         self.buffered_lines = 0;
         outcome
-    }
-
-    /// How many lines were written whole.
-    pub fn whole_lines(&self) -> u64 {
-        self.whole_lines
-    }
-
-    pub fn written_bytes(&self) -> u64 {
-        self.written_bytes
     }
 
     /// How many of the written bytes have reached their reader, as far as the system tells.

@@ -26,8 +26,7 @@ impl Fleet {
         let fits_one_script =
             self.shards.count() == 1 && (1..=scripts::SETTLE.max_items).contains(&endings.len());
         if !batch.needs_leases && (values.is_empty() || fits_one_script) {
-            let policy = self.shards.policy();
-            self.lessee.settle_under(scripts::SETTLE.under(&policy), &endings, values, None)?;
+            self.lessee.settle_under(scripts::SETTLE.job(), &endings, values, None)?;
         } else {
             let held: Vec<_> = endings.iter().map(|(held, _)| held.clone()).collect();
             let deadline_ms = match batch.needs_leases {

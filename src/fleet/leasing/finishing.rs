@@ -64,7 +64,6 @@ impl Lessee {
     }
 
     fn on_notes(&self, command: &str, places: &[&[u8]]) -> Request {
-        let space = self.shards.space(FIRST_SHARD);
-        Request::new(space.slot, redis::cmd(command).arg(space.key(FINISHING)).arg(places))
+        self.shards.space(FIRST_SHARD).request(command, FINISHING, places)
     }
 }

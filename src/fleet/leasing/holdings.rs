@@ -22,6 +22,13 @@ pub(super) struct Holding {
     pub overdue_at: Option<Instant>,
 }
 
+impl Holding {
+    /// What a script knows it by.
+    pub fn names(&self) -> (&[u8], &[u8]) {
+        (&self.place.bytes, &self.ticket)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Holdings {
     pub by_id: HashMap<LeaseId, Holding>,

@@ -129,13 +129,7 @@ impl Lessee {
         if endings.is_empty() {
             return Ok(Vec::new());
         }
-        let policy = self.shards.policy();
-        self.settle_under(
-            Job { script: &scripts::SETTLE, policy: &policy, patience },
-            endings,
-            &[],
-            None,
-        )
+        self.settle_under(Job { patience, ..scripts::SETTLE.job() }, endings, &[], None)
     }
 
     /// Each call makes the `changes` too, so there must be one shard if there are any. A change
@@ -152,11 +146,7 @@ impl Lessee {
             call.arg((health.is_some(), &health.unwrap_or_default()));
         };
         let add = |call: &mut Call<'_>, (held, outcome): &(Holding, Outcome)| {
-            call.arg((
-                &held.place.bytes[..],
-                &held.ticket[..],
-                &held.entry.digest().to_bytes()[..],
-            ));
+            call.arg((held.names(), &held.entry.digest().to_bytes()[..]));
             outcome.add_to(call);
         };
         let answers = self.shards.ask_each(job, endings, |(held, _)| held.place.shard, start, add);
@@ -166,15 +156,11 @@ impl Lessee {
 
     /// Starts the servers' term of each lease afresh, and tells which were still ours.
     fn extend(&self, held: &[Holding], patience: Patience) -> Result<Vec<bool>> {
-        let (policy, has_suspect) = (self.shards.policy(), self.holdings.lock().has_suspect());
-        let job = Job { script: &scripts::RENEW, policy: &policy, patience };
+        let has_suspect = self.holdings.lock().has_suspect();
+        let job = Job { patience, ..scripts::RENEW.job() };
         let start = |call: &mut Call<'_>| call.arg(scripts::span_ms(self.term()));
         let add = |call: &mut Call<'_>, held: &Holding| {
-            call.arg((
-                &held.place.bytes[..],
-                &held.ticket[..],
-                is_excused(held.crashes, has_suspect),
-            ));
+            call.arg((held.names(), is_excused(held.crashes, has_suspect)));
             let digest = held.entry.digest().to_bytes();
             call.arg(if is_suspect(held.crashes) { &digest[..] } else { &[] });
         };

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::fleet::row::{self, List};
+use crate::fleet::row;
 use crate::fleet::scripts::span_ms;
 use crate::fleet::shards::Call;
-use crate::model::{Done, ERROR_LIMIT_BYTES, Entry, Requeue, Setback, clip};
+use crate::model::{Done, ERROR_LIMIT_BYTES, Entry, List, Requeue, Setback, clip};
 
 pub(super) enum Outcome {
     Done,

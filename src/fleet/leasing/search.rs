@@ -236,25 +236,18 @@ impl Lessee {
     }
 
     fn hold_on(&self, policy: &Policy, row: &Row) -> Option<u64> {
-        policy.hold_on(Keying(self.shards.settings.normalization.as_ref()), &row.entry)
+        policy.hold_on(Keying(self.shards.settings.chosen.normalization.as_ref()), &row.entry)
     }
 
-    pub(super) fn holding(
-        &self,
-        &Row { place, ref entry, crashes, .. }: &Row,
-        ticket: Ticket,
-    ) -> Holding {
+    pub(super) fn holding(&self, row: &Row, ticket: Ticket) -> Holding {
+        let &Row { place, ref entry, crashes, .. } = row;
         Holding { place, ticket, entry: entry.clone(), crashes, overdue_at: self.overdue_at() }
     }
 
     fn hold(self: &Arc<Self>, row: Row, ticket: Ticket) -> Lease {
         let id = LeaseId(SERIAL.fetch_add(1, Relaxed));
         self.holdings.lock().by_id.insert(id, self.holding(&row, ticket));
-        Lease::new(
-            row.entry,
-            self.shards.settings.id.into(),
-            id,
-            Arc::downgrade(self) as Weak<Self>,
-        )
+        let lender: Weak<Self> = Arc::downgrade(self);
+        Lease::new(row.entry, self.shards.settings.id.into(), id, lender)
     }
 }

@@ -23,11 +23,10 @@ impl Lessee {
         setback: Setback<&str>,
         patience: Patience,
     ) -> Result<bool> {
-        let mut read = self.shards.call(&scripts::HOST, held.place.shard);
-        read.arg((&held.place.bytes[..HOST_BYTES], "", false));
-        let reply = self.shards.servers.exchange_with(patience, &[read.request()])?.pop();
-        let Some(reply) = reply.flatten() else { return Ok(false) };
-        let (now_ms, _, record): (u64, bool, Record) = reply.value;
+        let args = (&held.place.bytes[..HOST_BYTES], "", false);
+        let read = self.shards.request(&scripts::HOST, held.place.shard, args);
+        let reply = self.shards.servers.ask_with::<(u64, bool, Record)>(patience, read)?;
+        let Some((now_ms, _, record)) = reply else { return Ok(false) };
         let (before, [_, _, done, _]) = (profile_of(&record), record.1);
 
         let case =
@@ -37,8 +36,7 @@ impl Lessee {
         let health =
             (after != before).then_some([done, old, new, server_time(after.rest_until_ms)]);
 
-        let policy = self.shards.policy();
-        let job = Job { script: &scripts::SETTLE, policy: &policy, patience };
+        let job = Job { patience, ..scripts::SETTLE.job() };
         let ending = [(held.clone(), Outcome::of_setback(setback, requeue))];
         let was_ours = self.settle_under(job, &ending, &[], health)? == [true];
         if was_ours {
@@ -50,16 +48,12 @@ impl Lessee {
     /// Has the hosts that earlier runs gave up tried once more.
     pub(super) fn revive_hosts(&self) -> Result<()> {
         for shard in 0..self.shards.count() {
-            let mut cursor = 0u64;
-            loop {
-                let mut call = self.shards.call(&scripts::REVIVE, shard);
-                call.arg(cursor);
-                let replies =
-                    self.shards.servers.exchange_with(Patience::SkipMoves, &[call.request()])?;
-                cursor = replies.into_iter().flatten().next().map_or(0, |reply| reply.value);
-                if cursor == 0 {
-                    break;
-                }
+            let revive = |cursor: u64| self.shards.request(&scripts::REVIVE, shard, cursor);
+            let mut cursor = 0;
+            while let Some(next @ 1..) =
+                self.shards.servers.ask_with(Patience::SkipMoves, revive(cursor))?
+            {
+                cursor = next;
             }
         }
         Ok(())

@@ -54,7 +54,7 @@ pub(super) fn try_unanswered(
         // If no node answers this either, the next attempt will say so.
         let _ = router.learn_routes();
     }
-    attempt.troubles.into_iter().max_by_key(RequestError::gravity).map_or(Ok(()), Err)
+    RequestError::gravest(attempt.troubles).map_or(Ok(()), Err)
 }
 
 struct Attempt<'a> {

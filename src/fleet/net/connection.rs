@@ -54,7 +54,7 @@ impl Connection {
         link.send(&redis::cmd("PING").get_packed_command())?;
         if matches!(link.receive()?, Value::ServerError(error) if error.code() == "NOAUTH") {
             let advice = format!("; put the Sentinels' password in {SENTINEL_PASSWORD_VARIABLE}");
-            match (&address.sentinel_password, &address.password) {
+            match (&dialer.sentinel_password, &address.password) {
                 (Some(password), _) => link.log_in(None, password, &advice)?,
                 (None, Some(password)) => {
                     link.log_in(address.user.as_deref(), password, &advice)?
@@ -74,16 +74,9 @@ impl Connection {
     }
 
     fn dial(dialer: &Dialer, node: &Node) -> Result<Self, RequestError> {
-        let (timeout, parser) = (GREETING_TIMEOUT, Parser::new());
-        let stream = dialer.dial(node, timeout)?;
-        Ok(Self {
-            node: node.clone(),
-            checked_at: None,
-            stream,
-            parser,
-            timeout,
-            last_reply: Instant::now(),
-        })
+        let (node, timeout, parser) = (node.clone(), GREETING_TIMEOUT, Parser::new());
+        let stream = dialer.dial(&node, timeout)?;
+        Ok(Self { node, checked_at: None, stream, parser, timeout, last_reply: Instant::now() })
     }
 
     fn log_in(

@@ -90,8 +90,7 @@ impl Servers {
         if !self.address.cluster && self.is_cluster_node() {
             return Err(self.error(IS_A_CLUSTER));
         }
-        let all: Vec<_> = self.primaries().into_iter().map(|(_, slot)| ping(slot)).collect();
-        self.exchange::<()>(&all).map(drop)
+        self.ask_all::<()>(self.primaries().into_iter().map(|(_, slot)| ping(slot))).map(drop)
     }
 
     /// Every user may send `HELLO`, unlike `INFO`.
@@ -143,6 +142,15 @@ impl Servers {
         Ok(self.exchange(&[request])?.remove(0).value)
     }
 
+    /// `None` if the reply was not waited for.
+    pub fn ask_with<T: FromRedisValue>(&self, wait: Patience, one: Request) -> Result<Option<T>> {
+        Ok(self.exchange_with(wait, &[one])?.remove(0).map(|reply| reply.value))
+    }
+
+    pub fn ask_all<T: FromRedisValue>(&self, all: impl Iterator<Item = Request>) -> Result<Vec<T>> {
+        Ok(self.exchange(&all.collect::<Vec<_>>())?.into_iter().map(|it| it.value).collect())
+    }
+
     /// Gets a reply to every request. They run in no set order, on all servers at once.
     pub fn exchange<T: FromRedisValue>(&self, requests: &[Request]) -> Result<Vec<Reply<T>>> {
         Ok(self.exchange_with(Patience::Full, requests)?.into_iter().flatten().collect())
@@ -187,10 +195,7 @@ impl Servers {
         loop {
             // Only a try that starts after the time is up is the last: one that started before may
             // have spent the time on a hung server, and learnt of its successor since.
-            let (failing_for, is_first) = (
-                failing_since.map(|since| since.elapsed()).unwrap_or_default(),
-                failing_since.is_none(),
-            );
+            let failing_for = failing_since.map(|since| since.elapsed());
             let (cause, limit) = match attempt() {
                 Ok(()) => return Ok(()),
                 Err(RequestError::Lasting(cause)) => return Err(self.error(cause)),
@@ -217,12 +222,13 @@ impl Servers {
                 }
             };
             if let Some((limit, advice)) = limit {
-                if is_first && self.gave_up.lock().is_some_and(|when| when.elapsed() < limit) {
+                let has_just_given_up = self.gave_up.lock().is_some_and(|at| at.elapsed() < limit);
+                if failing_for.is_none() && has_just_given_up {
                     return Err(self.error(format!("{cause}; {advice}")));
                 }
                 let seconds =
                     failing_since.get_or_insert_with(Instant::now).elapsed().as_secs_f64();
-                if failing_for >= limit {
+                if failing_for.unwrap_or_default() >= limit {
                     *self.gave_up.lock() = Some(Instant::now());
                     return Err(self.error(format!(
                         "{cause}; gave up after {seconds:.0} s of retries; {advice}"

@@ -12,7 +12,7 @@ use crate::fleet::address::{Address, Node};
 
 pub(super) struct Pool {
     pub address: Arc<Address>,
-    dialer: Dialer,
+    pub dialer: Dialer,
     idle: Mutex<HashMap<Node, Vec<Connection>>>,
     /// By host and port, since the address and the Cluster may know a node by different names.
     silent: Mutex<HashSet<String>>,
@@ -35,12 +35,12 @@ impl Pool {
         Connection::to_server(&self.dialer, node)
     }
 
-    pub fn link_to_sentinel(&self, node: &Node) -> Result<Connection, RequestError> {
-        Connection::to_sentinel(&self.dialer, node)
-    }
-
     pub fn keep(&self, link: Connection) {
-        self.note_answer(&link.node);
+        let mut silent = self.silent.lock();
+        if !silent.is_empty() {
+            silent.remove(&link.node.to_string());
+        }
+        drop(silent);
         self.idle.lock().entry(link.node.clone()).or_default().push(link);
     }
 
@@ -51,13 +51,6 @@ impl Pool {
     pub fn note_silence(&self, node: &Node) {
         self.disconnect(node);
         self.silent.lock().insert(node.to_string());
-    }
-
-    pub fn note_answer(&self, node: &Node) {
-        let mut silent = self.silent.lock();
-        if !silent.is_empty() {
-            silent.remove(&node.to_string());
-        }
     }
 
     pub fn is_silent(&self, node: &Node) -> bool {

@@ -44,13 +44,13 @@ pub(super) enum RequestError {
 
 impl RequestError {
     /// Of several troubles, the gravest decides what happens next.
-    pub fn gravity(&self) -> u8 {
-        match self {
+    pub fn gravest(troubles: Vec<Self>) -> Option<Self> {
+        troubles.into_iter().max_by_key(|trouble| match trouble {
             Self::Moving(_) => 0,
             Self::Passing(_) => 1,
             Self::Full(_) => 2,
             Self::Lasting(_) => 3,
-        }
+        })
     }
 
     pub fn moving(node: &Node) -> Self {

@@ -84,41 +84,36 @@ impl Router {
         })
     }
 
-    /// Goes by the first node that answers. The silent are asked last, as each may cost a time-out.
     pub fn learn_routes(&self) -> Result<(), RequestError> {
-        if let Some(sentinels) = &self.sentinels {
-            let primary = sentinels.insist(&self.pool)?.primary;
-            *self.routes.write() = Routes::single(primary);
-            return Ok(());
-        }
-        let address = &self.pool.address;
-        if !address.cluster {
-            *self.routes.write() = Routes::single(address.nodes[0].clone());
-            return Ok(());
-        }
+        let routes = match &self.sentinels {
+            Some(sentinels) => Routes::single(sentinels.insist(&self.pool)?.primary),
+            None if self.pool.address.cluster => self.ask_cluster()?,
+            None => Routes::single(self.pool.address.nodes[0].clone()),
+        };
+        *self.routes.write() = routes;
+        Ok(())
+    }
+
+    /// Goes by the first node that answers. The silent are asked last, as each may cost a time-out.
+    fn ask_cluster(&self) -> Result<Routes, RequestError> {
         let mut nodes: Vec<_> = self.primaries().into_iter().map(|(node, _)| node).collect();
-        let mut seeds = address.nodes.clone();
+        let mut seeds = self.pool.address.nodes.clone();
         seeds.retain(|seed| !nodes.contains(seed));
         nodes.extend(seeds);
         nodes.sort_by_cached_key(|node| self.pool.is_silent(node));
 
         let mut troubles = Vec::new();
         for node in nodes {
-            match self.ask_cluster(&node) {
-                Ok(routes) => {
-                    *self.routes.write() = routes;
-                    return Ok(());
-                }
-                Err(trouble) => {
-                    self.pool.note_silence(&node);
-                    troubles.push(trouble);
-                }
+            match self.ask_node(&node) {
+                Ok(routes) => return Ok(routes),
+                Err(trouble) => troubles.push(trouble),
             }
+            self.pool.note_silence(&node);
         }
-        troubles.into_iter().max_by_key(RequestError::gravity).map_or(Ok(()), Err)
+        Err(RequestError::gravest(troubles).expect("an address names at least one node"))
     }
 
-    fn ask_cluster(&self, node: &Node) -> Result<Routes, RequestError> {
+    fn ask_node(&self, node: &Node) -> Result<Routes, RequestError> {
         let mut link = self.pool.link_to(node)?;
         link.set_timeout(GREETING_TIMEOUT);
         let reply = link.ask(redis::cmd("CLUSTER").arg("SLOTS"))?;

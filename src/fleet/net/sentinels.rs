@@ -80,10 +80,8 @@ impl Sentinels {
                 best = Some(report);
             }
         }
-        let Some(best) = best else {
-            let gravest = troubles.into_iter().max_by_key(RequestError::gravity);
-            return Err(gravest.expect("an address names at least one Sentinel"));
-        };
+        let gravest = || RequestError::gravest(troubles).expect("an address names a Sentinel");
+        let best = best.ok_or_else(gravest)?;
         contacts.retain(|Contact { node, link, .. }| {
             link.is_some() || pool.address.nodes.contains(node) || peers.contains(node)
         });
@@ -117,7 +115,7 @@ impl Contact {
             return Err(trouble.clone());
         }
         let idle = self.link.take().and_then(|mut link| link.is_alive().then_some(link));
-        let link = idle.map_or_else(|| pool.link_to_sentinel(&self.node), Ok);
+        let link = idle.map_or_else(|| Connection::to_sentinel(&pool.dialer, &self.node), Ok);
         let report = link.and_then(|mut link| {
             let report = Report::read(&mut link, service)?;
             self.link = Some(link);

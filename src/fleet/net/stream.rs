@@ -11,7 +11,7 @@ use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 use super::request_error::RequestError;
-use crate::fleet::address::{Address, Node};
+use crate::fleet::address::{Address, Node, SENTINEL_PASSWORD_VARIABLE, variable};
 
 pub(super) trait Stream: Read + Write + Send {
     fn socket(&self) -> &TcpStream;
@@ -36,12 +36,14 @@ impl Stream for StreamOwned<ClientConnection, TcpStream> {
 
 pub(super) struct Dialer {
     pub address: Arc<Address>,
+    pub sentinel_password: Option<Vec<u8>>,
     tls_config: OnceLock<Result<Arc<ClientConfig>, RequestError>>,
 }
 
 impl Dialer {
     pub fn new(address: Arc<Address>) -> Self {
-        Self { address, tls_config: OnceLock::new() }
+        let sentinel_password = variable(SENTINEL_PASSWORD_VARIABLE);
+        Self { address, sentinel_password, tls_config: OnceLock::new() }
     }
 
     /// A certificate must bear the name that the user gave, or else either of the node's own.

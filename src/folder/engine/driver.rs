@@ -12,7 +12,7 @@ use crate::folder::frontier::entries_of;
 use crate::folder::index::flagged_digests;
 use crate::model::key::{Digest, Normalization};
 use crate::model::{
-    Driver, Durability, Ending, Entries, Entry, FAILED, Host, Lease, LeaseId, Listing, Marker,
+    Driver, Durability, Ending, Entries, Entry, FAILED, Host, Lease, LeaseId, List, Marker,
     PENDING, Queue, REVISITS, Receipt, RuleBook, Stats, WriteBatch, Written,
 };
 use crate::waiting::wait_for_leases;
@@ -121,12 +121,12 @@ impl Driver for Engine {
         Ok(self.submit(|frontier| frontier.renew(id))?.0)
     }
 
-    fn list(&self, listing: Listing) -> Result<Entries> {
-        let queues = match listing {
-            Listing::Pending => &PENDING[..],
-            Listing::Failed => &[FAILED..=FAILED],
-            Listing::Revisits => &[REVISITS..=REVISITS],
-            Listing::All => &[0..=Queue::MAX],
+    fn list(&self, list: Option<List>) -> Result<Entries> {
+        let queues = match list {
+            Some(List::Pending) => &PENDING[..],
+            Some(List::Failed) => &[FAILED..=FAILED],
+            Some(List::Revisits) => &[REVISITS..=REVISITS],
+            None => &[0..=Queue::MAX],
         };
         let exact = self.read()?.exact("a frontier")?;
         let scans: Vec<_> =

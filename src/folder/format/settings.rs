@@ -17,7 +17,7 @@ impl From<&Settings> for v1::Settings {
             key_scheme: settings.key_scheme.clone().into(),
             normalization: settings.normalization.as_ref().map(|rules| v1::Normalization {
                 version: Normalization::VERSION,
-                sort_query: rules.sorts_query(),
+                sort_query: rules.options() & 1 == 1,
                 strip_params: rules.stripped_params().iter().cloned().map(Into::into).collect(),
             }),
             expire_after_ms: settings.expire_after_ms,
@@ -28,11 +28,9 @@ impl From<&Settings> for v1::Settings {
 
 impl From<&Settings> for v2::Settings {
     fn from(settings: &Settings) -> Self {
+        let rules = settings.normalization.as_ref();
         Self {
-            normalization_options: settings
-                .normalization
-                .as_ref()
-                .map_or(0, Normalization::options),
+            normalization_options: rules.map_or(0, Normalization::options),
             groups_by_domain: settings.group_by == GroupBy::Domain,
         }
     }

@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::active_leases::Leased;
 use super::plan::Plan;
 use super::state::Frontier;
 use crate::error::Result;
 use crate::folder::format::Record;
-use crate::model::key::Digest;
 use crate::model::{FIRST_HOST, LeaseId, Queue, RowHeader, is_suspect};
 
-/// A lease as its holder remembers it.
-#[derive(Clone, Copy)]
+/// A lease as its holder remembers it: all that another writer needs to find its row.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct HeldLease {
     pub id: LeaseId,
     pub queue: Queue,
     /// A restored backup may give the serial number to another row.
-    pub digest: Digest,
+    pub digest: [u8; 16],
 }
 
 impl Frontier {
@@ -37,7 +37,7 @@ impl Frontier {
     /// pages are under way. Returns which those are.
     pub fn plan_reclaim(&mut self, plan: &mut Plan, held: &[HeldLease]) -> Result<Vec<LeaseId>> {
         self.schedule.tick(&self.catalog.hosts, plan.now);
-        let mut by_queue = BTreeMap::<Queue, HashMap<u64, Digest>>::new();
+        let mut by_queue = BTreeMap::<Queue, HashMap<u64, [u8; 16]>>::new();
         for &HeldLease { id: LeaseId(serial), queue, digest } in held {
             let is_free = self.rows.ledger.is_live(serial) && self.leases.get(serial).is_none();
             if is_free && queue >= FIRST_HOST {
@@ -46,7 +46,8 @@ impl Frontier {
         }
         for (queue, wanted) in by_queue {
             let Some(host) = self.catalog.hosts.find(queue) else { continue };
-            let is_wanted = |row: RowHeader| wanted.get(&row.serial) == Some(&row.digest);
+            let is_wanted =
+                |row: RowHeader| wanted.get(&row.serial) == Some(&row.digest.to_bytes());
             let first = plan.taken.len();
             self.take_out_of_turn(queue, wanted.len(), is_wanted, &mut plan.taken)?;
             for entry in &plan.taken[first..] {

@@ -3,11 +3,10 @@
 use std::ffi::OsString;
 use std::io;
 use std::process::{Command, ExitStatus};
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, Once};
 
 use super::process::{ANSWER_LIMIT_BYTES, Process, Reply};
 use super::protocol;
@@ -35,6 +34,7 @@ const SHOWN_ANSWER_CHARS: usize = 80;
 const FLUSH: &str =
     "flush standard output after each answer, as `print(..., flush=True)` does in Python";
 
+#[derive(Default)]
 pub struct Pool<'a> {
     /// The program and its arguments.
     command: &'a [OsString],
@@ -48,14 +48,7 @@ pub struct Pool<'a> {
 
 impl<'a> Pool<'a> {
     pub fn new(command: &'a [OsString], timeout: Option<Duration>) -> Self {
-        Self {
-            command,
-            timeout,
-            idle: Mutex::default(),
-            has_answered: AtomicBool::new(false),
-            false_starts: AtomicU32::new(0),
-            advice: Once::new(),
-        }
+        Self { command, timeout, ..Self::default() }
     }
 
     /// Closes each worker's input, and stops those that do not end by themselves.
@@ -65,7 +58,7 @@ impl<'a> Pool<'a> {
         for mut worker in workers {
             while asked.elapsed() < LAST_WORDS
                 && supervisor.stop_requests() < 2
-                && matches!(worker.ends_within(POLL_INTERVAL), Ok(false))
+                && matches!(worker.child.end_within(POLL_INTERVAL), Ok(None))
             {}
         }
     }
@@ -90,7 +83,7 @@ impl<'a> Pool<'a> {
                     "a worker printed a line that answers no page, and is started again: print \
                      one line for each page, and all else to standard error"
                 );
-            } else if !worker.has_closed_output() {
+            } else if !worker.child.has_closed_output() {
                 return Ok(worker);
             }
         }
@@ -136,7 +129,7 @@ impl<'a> Pool<'a> {
         let Some(ending) = status.map_or_else(closed, |status| blame(status, supervisor)) else {
             return Ok(Verdict::GiveBack);
         };
-        let (had_answered, age) = (worker.has_answered, worker.age());
+        let (had_answered, age) = (worker.has_answered, worker.child.age());
         drop(worker);
         if had_answered || (self.has_answered.load(Relaxed) && self.can_start(age, supervisor)?) {
             return Ok(Verdict::Fail(format!(
@@ -157,22 +150,17 @@ impl<'a> Pool<'a> {
     /// Whether a worker with no page outlives one that died at this age.
     fn can_start(&self, age: Duration, supervisor: &dyn Supervisor) -> Result<bool, WorkError> {
         let mut worker = self.start()?;
-        while worker.age() < (2 * age + STEP_ASIDE).min(LONGEST_WATCH) {
-            let has_ended = worker.ends_within(POLL_INTERVAL);
-            if has_ended.map_err(|error| self.failure("wait for", error))?
-                || supervisor.stop_requests() > 0
-            {
+        while worker.child.age() < (2 * age + STEP_ASIDE).min(LONGEST_WATCH) {
+            let ending = worker
+                .child
+                .end_within(POLL_INTERVAL)
+                .map_err(|error| self.failure("wait for", error))?;
+            if ending.is_some() || supervisor.stop_requests() > 0 {
                 return Ok(false);
             }
         }
         self.idle.lock().push(worker);
         Ok(true)
-    }
-
-    fn advise_to_flush(&self) {
-        self.advice.call_once(|| {
-            log::warn!("no worker has answered yet. If it is not just slow: {FLUSH}");
-        });
     }
 }
 
@@ -182,7 +170,9 @@ impl Job for Pool<'_> {
         let asked = Instant::now();
         let reply = worker.ask(&protocol::request(entry), || {
             if asked.elapsed() >= LONG_SILENCE && !self.has_answered.load(Relaxed) {
-                self.advise_to_flush();
+                let advise =
+                    || log::warn!("no worker has answered yet. If it is not just slow: {FLUSH}");
+                self.advice.call_once(advise);
             }
             supervisor.stop_requests() < 2
                 && self.timeout.is_none_or(|timeout| asked.elapsed() < timeout)

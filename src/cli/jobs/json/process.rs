@@ -15,7 +15,7 @@ const EXIT_LAG: Duration = Duration::from_millis(500);
 pub struct Process {
     /// Declared first, so that the worker sees the end of its input before it is stopped.
     input: Option<Inlet>,
-    child: Child,
+    pub child: Child,
     buffer: Box<[u8]>,
     pub has_answered: bool,
 }
@@ -96,18 +96,6 @@ impl Process {
     pub fn prints_within(&mut self, wait: Duration) -> io::Result<bool> {
         let count = self.child.read(&mut self.buffer, wait)?;
         Ok(!self.buffer[..count].trim_ascii().is_empty())
-    }
-
-    pub fn has_closed_output(&self) -> bool {
-        self.child.has_closed_output()
-    }
-
-    pub fn ends_within(&mut self, wait: Duration) -> io::Result<bool> {
-        Ok(self.child.end_within(wait)?.is_some())
-    }
-
-    pub fn age(&self) -> Duration {
-        self.child.age()
     }
 
     /// Tells it that no more pages come.

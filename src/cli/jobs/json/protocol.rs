@@ -8,6 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::cli::jobs::resolve::Base;
+use crate::cli::lists::without_position;
 use crate::cli::term::units::{parse_duration, show_hex};
 use crate::worker::{Link, Page, Verdict};
 use crate::{Entry, Revisit};
@@ -154,7 +155,5 @@ fn duration(field: &str, time: &Value) -> Result<Duration, String> {
 
 /// Without the position, which in a line of one's own making helps less than the cause.
 fn describe(error: &serde_json::Error) -> String {
-    let text = error.to_string();
-    let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
-    format!("{cause:.300}: see the fields in `seenlog work --help`")
+    format!("{:.300}: see the fields in `seenlog work --help`", without_position(error))
 }

@@ -23,26 +23,22 @@ pub(super) trait Format {
     /// `text` is not empty, and starts with no line end. `is_all` says that it cannot get longer.
     fn cut<'a>(&'a mut self, text: &'a [u8], is_all: bool) -> Cut<'a>;
 
-    /// Whether a line that is too long can be left out, with the next record after it.
-    fn can_skip_lines(&self) -> bool {
-        true
-    }
-
-    /// What parts the cells of a table.
-    fn separator(&self) -> Option<u8> {
-        None
-    }
-
-    /// What a record that never ends lacks.
-    fn unclosed(&self) -> &'static str;
+    fn manner(&self) -> Manner;
 
     /// What is wrong, if the input ends here.
     fn finish(&self) -> Result<(), String> {
         Ok(())
     }
+}
 
+/// What a format is like, at the place that it has reached.
+pub(super) struct Manner {
+    /// Whether a line that is too long can be left out, with the next record after it.
+    pub can_skip_lines: bool,
     /// Whether the keys were chosen for being web addresses, so that each must be one.
-    fn holds_addresses(&self) -> bool {
-        false
-    }
+    pub holds_addresses: bool,
+    /// What parts the cells of a table.
+    pub separator: Option<u8>,
+    /// What a record that never ends lacks.
+    pub unclosed: &'static str,
 }

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::format::{Cut, Format};
+use super::format::{Cut, Format, Manner};
 use crate::cli::lists::address::after_scheme;
 use crate::cli::lists::clean::{BYTE_ORDER_MARK, is_blank, is_comment, line_end, trim};
 use crate::cli::lists::error::listed;
@@ -15,6 +15,7 @@ use crate::cli::lists::reading::{Field, index_of, is_same_name};
 
 /// `serde_json` parses each record. Only the brackets and commas between them are read here, so
 /// that an array of any length streams.
+#[derive(Default)]
 pub(super) struct Json {
     /// Without one, a record must be a string.
     field: Option<Field>,
@@ -30,8 +31,7 @@ pub(super) struct Json {
 
 impl Json {
     pub fn new(field: Option<Field>, guesses: bool) -> Self {
-        let (key, one_line) = Default::default();
-        Self { field, guesses, is_in_array: false, has_broken_line: false, key, one_line }
+        Self { field, guesses, ..Self::default() }
     }
 
     fn record<'a>(&'a mut self, value: &'a RawValue) -> Cut<'a> {
@@ -45,7 +45,7 @@ impl Json {
                 let fields = describe_fields(value);
                 return Cut::Unsuitable(format!("this is JSON: name its key with --field{fields}"));
             };
-            self.field = Some(Field::named(path));
+            self.field = Some(Field(path.clone()));
             return Cut::Gap { used: 0 };
         }
         match key_of(value, self.field.as_ref()) {
@@ -114,16 +114,10 @@ impl Format for Json {
         }
     }
 
-    fn can_skip_lines(&self) -> bool {
-        !self.is_in_array
-    }
-
-    fn holds_addresses(&self) -> bool {
-        self.guesses && self.field.is_some()
-    }
-
-    fn unclosed(&self) -> &'static str {
-        "a bracket or a quote is never closed"
+    fn manner(&self) -> Manner {
+        let holds_addresses = self.guesses && self.field.is_some();
+        let unclosed = "a bracket or a quote is never closed";
+        Manner { can_skip_lines: !self.is_in_array, holds_addresses, separator: None, unclosed }
     }
 
     fn finish(&self) -> Result<(), String> {
@@ -135,7 +129,7 @@ impl Format for Json {
 }
 
 /// The position in an error counts from the start of the record, not of the input.
-fn without_position(error: &serde_json::Error) -> String {
+pub fn without_position(error: &serde_json::Error) -> String {
     let text = error.to_string();
     text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).to_owned()
 }
@@ -153,7 +147,7 @@ fn members(value: &RawValue) -> BTreeMap<Text<'_>, &RawValue> {
 fn key_of<'a>(record: &'a RawValue, field: Option<&Field>) -> Result<Cow<'a, str>, String> {
     let value = match field {
         None => record,
-        Some(field) => find(record, field.name())
+        Some(field) => find(record, &field.0)
             .ok_or_else(|| format!("has no field {field}{}", describe_fields(record)))?,
     };
     match (value.get().as_bytes(), field) {

@@ -2,12 +2,11 @@
 
 use bstr::ByteSlice;
 
-use super::format::{Cut, Format};
+use super::format::{Cut, Format, Manner};
 use crate::cli::lists::address::{after_scheme, web_address, without_padding};
 use crate::cli::lists::clean::{BYTE_ORDER_MARK, is_comment, starts_with_seam, trim};
 use crate::cli::lists::guess::is_row;
 
-#[derive(Default)]
 pub(super) struct Lines {
     /// Whether comments, notes and padding are left out.
     pub is_tidied: bool,
@@ -50,7 +49,8 @@ impl Format for Lines {
         }
     }
 
-    fn unclosed(&self) -> &'static str {
-        "the line never ends"
+    fn manner(&self) -> Manner {
+        let unclosed = "the line never ends";
+        Manner { can_skip_lines: true, holds_addresses: false, separator: None, unclosed }
     }
 }

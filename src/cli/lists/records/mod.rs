@@ -12,7 +12,8 @@ mod window;
 use std::borrow::Cow;
 use std::io::Read;
 
-use format::{Cut, Format};
+use format::{Cut, Format, Manner};
+pub use json::without_position;
 use lines::Lines;
 pub use table::torn::Mending;
 use window::Window;
@@ -96,7 +97,7 @@ impl<'a> RecordReader<'a> {
     fn step(&mut self, chunk: &mut Chunk) -> Result<Step, LineError> {
         self.skip_line_ends();
         let text = self.window.unread();
-        let is_all = self.window.has_ended() || self.window.is_full();
+        let is_all = self.window.has_ended || self.window.is_full();
         if text.is_empty() {
             return if is_all { self.finish() } else { Ok(Step::NeedsInput) };
         } else if self.is_skipping_line || matches!(text[0], b'\n' | b'\r') {
@@ -106,7 +107,7 @@ impl<'a> RecordReader<'a> {
             Some(format) => format,
             None => return self.choose_format(is_all),
         };
-        let is_address = self.reading.urls || format.holds_addresses();
+        let is_address = self.reading.urls || format.manner().holds_addresses;
         let keeps_records = self.reading.keeps_records && self.reading.field.is_some();
         let (used, fault) = match format.cut(text, is_all) {
             Cut::Record { used, .. }
@@ -131,10 +132,13 @@ impl<'a> RecordReader<'a> {
                 return Err(LineError::Broken { line: self.window.line(), cause });
             }
             Cut::Unsuitable(cause) => return Err(LineError::Unsuitable(cause)),
-            Cut::Partial if is_all => return Err(self.refuse_endless()),
+            Cut::Partial if is_all => {
+                let manner = format.manner();
+                return Err(self.refuse_endless(manner));
+            }
             Cut::Partial => return Ok(Step::NeedsInput),
         };
-        chunk.separator = format.separator().filter(|_| keeps_records);
+        chunk.separator = format.manner().separator.filter(|_| keeps_records);
         let fault = fault.map(|cause| LineError::Invalid { line: self.window.line(), cause });
         self.window.consume(used);
         fault.map_or(Ok(Step::Advanced), Err)
@@ -179,18 +183,15 @@ impl<'a> RecordReader<'a> {
     fn refuse_nul(&mut self, used: usize) -> LineError {
         let line = self.window.line();
         self.window.consume(used);
-        if self.window.was_utf16() { LineError::BrokenUtf16(line) } else { LineError::Nul(line) }
+        if self.window.text.was_utf16 { LineError::BrokenUtf16(line) } else { LineError::Nul(line) }
     }
 
     /// The error for a record that the limit or the end of the input cuts short.
-    fn refuse_endless(&mut self) -> LineError {
+    fn refuse_endless(&mut self, Manner { can_skip_lines, unclosed, .. }: Manner) -> LineError {
         let line = self.window.line();
-        let lines = Lines::default();
-        let format = self.format.as_deref().unwrap_or(&lines);
-        let unclosed = format.unclosed();
         let cause = if !self.window.is_full() {
             format!("starts a record in which {unclosed}")
-        } else if format.can_skip_lines() && line_end(self.window.unread()).is_none() {
+        } else if can_skip_lines && line_end(self.window.unread()).is_none() {
             self.is_skipping_line = true;
             return LineError::TooLong(line);
         } else {

@@ -5,7 +5,7 @@ use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::{Error, Reader};
 
-use super::format::{Cut, Format};
+use super::format::{Cut, Format, Manner};
 use crate::cli::lists::clean::trim_start;
 use crate::cli::lists::error::quoted;
 
@@ -110,16 +110,9 @@ impl Format for Sitemap {
         Cut::Broken { at: parser.error_position() as usize, cause }
     }
 
-    fn can_skip_lines(&self) -> bool {
-        false
-    }
-
-    fn holds_addresses(&self) -> bool {
-        true
-    }
-
-    fn unclosed(&self) -> &'static str {
-        "a tag is never closed"
+    fn manner(&self) -> Manner {
+        let unclosed = "a tag is never closed";
+        Manner { can_skip_lines: false, holds_addresses: true, separator: None, unclosed }
     }
 
     fn finish(&self) -> Result<(), String> {

@@ -9,12 +9,12 @@ const POURING_BYTES: usize = 4 << 10;
 
 /// A buffer that slides over an input, and knows which line it is at.
 pub(super) struct Window<'a> {
-    text: Text<'a>,
+    pub text: Text<'a>,
     buffer: Vec<u8>,
     start: usize,
     end: usize,
     read_bytes: usize,
-    has_ended: bool,
+    pub has_ended: bool,
     failure: Option<LineError>,
     /// Lines are counted a buffer at a time, or for an error. This is how far that has got.
     counted: usize,
@@ -23,18 +23,8 @@ pub(super) struct Window<'a> {
 
 impl<'a> Window<'a> {
     pub fn new(text: Text<'a>, read_bytes: usize) -> Self {
-        let (buffer, lines) = (Vec::new(), LineCount::default());
-        Self {
-            text,
-            buffer,
-            start: 0,
-            end: 0,
-            read_bytes,
-            has_ended: false,
-            failure: None,
-            counted: 0,
-            lines,
-        }
+        let (buffer, start, end, has_ended, failure, counted, lines) = Default::default();
+        Self { text, buffer, start, end, read_bytes, has_ended, failure, counted, lines }
     }
 
     /// At most the longest record and its line end, so that the limit does not depend on how
@@ -46,14 +36,6 @@ impl<'a> Window<'a> {
     /// Whether a record that does not end in [`Self::unread`] is too long.
     pub fn is_full(&self) -> bool {
         self.end - self.start > MAX_LINE_BYTES
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.has_ended
-    }
-
-    pub fn was_utf16(&self) -> bool {
-        self.text.was_utf16
     }
 
     pub fn consume(&mut self, bytes: usize) {

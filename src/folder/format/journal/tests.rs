@@ -75,7 +75,7 @@ fn a_finished_journal_is_synced_and_has_no_padding() {
         let rig = Rig::new(Version::LATEST);
         rig.append(100, padding_bytes).and_then(|()| rig.journal.finish()).unwrap();
         assert_eq!((rig.disk.is_synced(), rig.padding_left()), (true, 0));
-        assert_eq!(rig.journal.number(), NUMBER);
+        assert_eq!(rig.journal.number, NUMBER);
     }
 }
 
@@ -94,7 +94,7 @@ fn the_first_frame_of_either_version_is_found_without_its_header() {
         (0..frames).for_each(|_| rig.append(100, 0).unwrap());
         let assumed = JournalHeader { version: Version::LATEST, ..rig.header.clone() };
         let reader = JournalReader::assuming(rig.file(), assumed).unwrap();
-        assert_eq!((reader.first_frame(), reader.size()), (first_frame, rig.journal.end()));
+        assert_eq!((reader.first_frame, reader.size()), (first_frame, rig.journal.end()));
     }
 }
 

@@ -23,17 +23,6 @@ pub(super) fn normalize(mut text: &[u8]) -> Vec<u8> {
     normal
 }
 
-/// Decodes every escape.
-pub(super) fn decode(mut text: &[u8]) -> Vec<u8> {
-    let mut decoded = Vec::with_capacity(text.len());
-    while let Some(&first) = text.first() {
-        let (byte, width) = leading_escape(text).map_or((first, 1), |byte| (byte, 3));
-        decoded.push(byte);
-        text = &text[width..];
-    }
-    decoded
-}
-
 /// Whether `text` starts with an escape that [`normalize`] leaves as it is.
 pub(super) fn starts_with_normal_escape(text: &[u8]) -> bool {
     leading_escape(text).is_some_and(|byte| !is_unreserved(byte))

@@ -11,11 +11,11 @@ mod tests;
 use std::borrow::Cow;
 use std::fmt;
 
+use percent_encoding::percent_decode;
+use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use serde::{Deserialize, Serialize};
-
-use super::{Digest, glob_matches};
+use super::glob_matches;
 
 /// The rules by which different spellings of a URL become one key.
 ///
@@ -124,10 +124,6 @@ impl Normalization {
         one.map(with_routes) == other.map(with_routes)
     }
 
-    pub(crate) fn sorts_query(&self) -> bool {
-        self.sort_query
-    }
-
     /// The name of each rule that makes a difference to the key of `url`.
     #[cfg(any(feature = "cli", test))]
     pub(crate) fn rules_applied(&self, url: &[u8]) -> Vec<String> {
@@ -157,11 +153,6 @@ impl Normalization {
 
     pub(crate) fn stripped_params(&self) -> &[String] {
         &self.stripped_params
-    }
-
-    pub(crate) fn digests<K: AsRef<[u8]>>(&self, keys: &[K]) -> Vec<Digest> {
-        let keys: Vec<_> = keys.iter().map(|key| self.apply(key.as_ref())).collect();
-        Digest::of_many(&keys)
     }
 
     /// The rules in full. `None` if `key` is not an absolute http(s) URL.
@@ -236,7 +227,7 @@ impl Normalization {
         };
         !self.stripped_params.is_empty() && {
             let name = name(param);
-            matches(name) || name.contains(&b'%') && matches(&escapes::decode(name))
+            matches(name) || name.contains(&b'%') && matches(&Cow::from(percent_decode(name)))
         }
     }
 }

@@ -7,8 +7,8 @@ pub mod torn;
 use bstr::ByteSlice;
 
 use self::row::{NO_SEPARATOR, Parsed, Row};
-use self::separator::{Guess, Sample};
-use super::format::{Cut, Format};
+use self::separator::Sample;
+use super::format::{Cut, Format, Manner};
 use crate::cli::lists::address::{after_scheme, without_padding};
 use crate::cli::lists::clean::{BYTE_ORDER_MARK, is_fence, line_end, trim};
 use crate::cli::lists::error::listed;
@@ -52,7 +52,7 @@ impl Table {
         for (index, row) in self.rows.iter_mut().enumerate() {
             match row.parse(text) {
                 Parsed::Row(used) => {
-                    let has_name = !columns_named(row, field.name()).is_empty();
+                    let has_name = !columns_named(row, &field.0).is_empty();
                     whole_rows.push((has_name, row.width(), index, used));
                 }
                 Parsed::Partial if !is_all => return Cut::Partial,
@@ -63,7 +63,7 @@ impl Table {
         match whole_rows.into_iter().max() {
             Some((true, _, index, used)) => {
                 let header = self.rows.swap_remove(index);
-                let [column] = columns_named(&header, field.name())[..] else {
+                let [column] = columns_named(&header, &field.0)[..] else {
                     let cause = format!("it has several columns named {field}: give one's number");
                     return Cut::Unsuitable(cause);
                 };
@@ -94,10 +94,8 @@ impl Table {
 
     fn describe_missing_name(&self, field: &Field) -> String {
         let text = [&self.passed_text[..], b"\n"].concat();
-        let names = match self.sample(&text, true, true) {
-            Some(Guess::Sure(sample) | Guess::Unsure(sample, _)) => listed(sample.likely_header()),
-            None => String::new(),
-        };
+        let sample = self.sample(&text, true, true);
+        let names = sample.map(|sample| listed(sample.likely_header())).unwrap_or_default();
         format!(
             "it has no column named {field}; its columns are {names}. If it has no header, give \
              the column's number"
@@ -107,17 +105,15 @@ impl Table {
     /// Settles the layout from the first rows, where no name shows the header.
     fn measure<'a>(&mut self, text: &'a [u8], column: Option<usize>, is_all: bool) -> Cut<'a> {
         // A list that came with no flag may be a slow pipe, so it is judged by what is there.
-        let sample = match self.sample(text, column.unwrap_or(0) == 0, is_all || column.is_none()) {
-            None => return Cut::Partial,
-            Some(Guess::Sure(sample)) => sample,
-            Some(Guess::Unsure(sample, other)) => {
-                let [one, other] = [sample.separator, other].map(char::from);
-                return Cut::Unsuitable(format!(
-                    "its cells may be separated by {one:?} or by {other:?}: put the line \
-                     sep={one} or sep={other} above the first row"
-                ));
-            }
-        };
+        let sample = self.sample(text, column.unwrap_or(0) == 0, is_all || column.is_none());
+        let Some(sample) = sample else { return Cut::Partial };
+        if let Some(rival) = sample.rival {
+            let [one, other] = [sample.separator, rival].map(char::from);
+            return Cut::Unsuitable(format!(
+                "its cells may be separated by {one:?} or by {other:?}: put the line \
+                 sep={one} or sep={other} above the first row"
+            ));
+        }
         let (width, cells) = (sample.greatest_width(), listed(sample.likely_header()));
         let column = match (column, &guess::address_columns(&sample.rows, self.takes_hosts)[..]) {
             (Some(column), _) if (1..=column).contains(&width) => {
@@ -149,9 +145,9 @@ impl Table {
         Cut::Gap { used: 0 }
     }
 
-    fn sample(&self, text: &[u8], may_be_one_column: bool, is_all: bool) -> Option<Guess> {
+    fn sample(&self, text: &[u8], may_be_one_column: bool, is_all: bool) -> Option<Sample> {
         match &self.rows[..] {
-            [declared] => Sample::take(text, declared.separator(), is_all).map(Guess::Sure),
+            [declared] => Sample::take(text, declared.separator, is_all),
             _ => separator::guess(text, may_be_one_column, is_all),
         }
     }
@@ -203,12 +199,10 @@ impl Format for Table {
         }
     }
 
-    fn separator(&self) -> Option<u8> {
-        self.layout.as_ref().map(|_| self.rows[0].separator())
-    }
-
-    fn unclosed(&self) -> &'static str {
-        "a quote is never closed"
+    fn manner(&self) -> Manner {
+        let separator = self.layout.as_ref().map(|_| self.rows[0].separator);
+        let unclosed = "a quote is never closed";
+        Manner { can_skip_lines: true, holds_addresses: self.field.is_none(), separator, unclosed }
     }
 
     fn finish(&self) -> Result<(), String> {
@@ -219,16 +213,12 @@ impl Format for Table {
             _ => Ok(()),
         }
     }
-
-    fn holds_addresses(&self) -> bool {
-        self.field.is_none()
-    }
 }
 
 /// Whether a row has cells too many, so that the column may hold a part of its key, or another cell.
 fn is_shifted(row: &Row, layout: &Layout) -> bool {
     // Nothing comes before a first cell, and no key holds a tab.
-    if row.width() <= layout.width || (layout.column, row.separator()) == (0, b'\t') {
+    if row.width() <= layout.width || (layout.column, row.separator) == (0, b'\t') {
         return false;
     }
     let first_url = row.cells().skip(layout.column).position(|cell| after_scheme(cell).is_some());
@@ -237,7 +227,7 @@ fn is_shifted(row: &Row, layout: &Layout) -> bool {
 
 /// Whether a spreadsheet may have taken the whole row for one cell, and put empty ones behind it.
 fn may_be_padded(row: &Row, key: &[u8], record: &[u8]) -> bool {
-    match row.separator() {
+    match row.separator {
         NO_SEPARATOR => !record.ends_with(b"\""),
         _ => key.ends_with(b";;") && record.ends_with(key),
     }

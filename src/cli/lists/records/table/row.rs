@@ -20,7 +20,7 @@ pub(super) enum Parsed {
 /// The row that was parsed last.
 pub(super) struct Row {
     parser: Reader,
-    separator: u8,
+    pub separator: u8,
     /// The cells without their quotes, back to back.
     cells: Vec<u8>,
     ends: Vec<usize>,
@@ -30,10 +30,6 @@ impl Row {
     pub fn new(separator: u8) -> Self {
         let parser = ReaderBuilder::new().delimiter(separator).build();
         Self { parser, separator, cells: Vec::new(), ends: Vec::new() }
-    }
-
-    pub fn separator(&self) -> u8 {
-        self.separator
     }
 
     /// Parses the row that `text` starts with.

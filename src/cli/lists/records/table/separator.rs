@@ -24,6 +24,8 @@ pub(super) fn declared(line: &[u8]) -> Option<u8> {
 #[derive(Default)]
 pub(super) struct Sample {
     pub separator: u8,
+    /// Another that is as likely.
+    pub rival: Option<u8>,
     /// The number of cells in each row.
     widths: Vec<usize>,
     /// Rows in which a quote is left over, as happens with the wrong separator.
@@ -98,16 +100,10 @@ impl Sample {
     }
 }
 
-pub(super) enum Guess {
-    Sure(Sample),
-    /// The first is as likely as this other separator.
-    Unsure(Sample, u8),
-}
-
 /// Chooses among the usual separators. `None` if more text is needed.
 ///
 /// If the table `may_be_one_column`, a comma in a few rows is a part of their URLs.
-pub(super) fn guess(text: &[u8], may_be_one_column: bool, is_all: bool) -> Option<Guess> {
+pub(super) fn guess(text: &[u8], may_be_one_column: bool, is_all: bool) -> Option<Sample> {
     let mut samples = Vec::new();
     for separator in SEPARATORS {
         let sample = Sample::take(text, separator, is_all)?;
@@ -117,11 +113,7 @@ pub(super) fn guess(text: &[u8], may_be_one_column: bool, is_all: bool) -> Optio
         }
     }
     samples.sort_by_key(Sample::merit);
-    Some(match (samples.pop(), samples.pop()) {
-        (Some(best), Some(next)) if best.merit() == next.merit() => {
-            Guess::Unsure(best, next.separator)
-        }
-        (Some(best), _) => Guess::Sure(best),
-        (None, _) => Guess::Sure(Sample::take(text, NO_SEPARATOR, is_all)?),
-    })
+    let Some(best) = samples.pop() else { return Sample::take(text, NO_SEPARATOR, is_all) };
+    let rival = samples.pop().filter(|next| next.merit() == best.merit());
+    Some(Sample { rival: rival.map(|next| next.separator), ..best })
 }
