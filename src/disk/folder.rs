@@ -47,7 +47,7 @@ impl Folder {
     /// Makes the folder and any missing parents, durably. Returns false if it was there already, and
     /// so keeps its mode. A new one is private: a store may hold cookies and passwords.
     pub fn make(&self) -> Result<bool> {
-        let is_new = self.make_dir(&self.path, Disk::create_private_dir)?;
+        let is_new = self.make_dir(&self.path)?;
         // Any folder on the way may have been made by a process that died before syncing it.
         for parent in self.path.ancestors().skip(1) {
             match self.disk.open_dir(parent).and_then(|dir| dir.sync()) {
@@ -60,15 +60,12 @@ impl Folder {
         Ok(is_new)
     }
 
-    fn make_dir(
-        &self,
-        path: &Path,
-        create: fn(&(dyn Disk + 'static), &Path) -> io::Result<()>,
-    ) -> Result<bool> {
+    fn make_dir(&self, path: &Path) -> Result<bool> {
         let Some(parent) = path.parent() else { return Ok(false) };
+        let create = if path == self.path() { Disk::create_private_dir } else { Disk::create_dir };
         let mut made = create(&*self.disk, path);
         if made.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-            self.make_dir(parent, Disk::create_dir)?;
+            self.make_dir(parent)?;
             made = create(&*self.disk, path);
         }
         match made {

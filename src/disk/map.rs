@@ -3,12 +3,12 @@
 
 use std::fs::File;
 use std::io;
-use std::ops::Range;
 
+#[cfg(unix)]
+use memmap2::Advice;
 use memmap2::Mmap;
 
 use super::Mapping;
-use crate::disk::platform::file as platform;
 
 pub fn finished_file(file: &File) -> io::Result<Mmap> {
     // SAFETY: a mapped file must not change. Only sealed files are mapped: they are written
@@ -22,11 +22,19 @@ impl Mapping for Mmap {
         self
     }
 
-    fn will_need(&self, range: Range<usize>) {
-        platform::will_need(self, range);
+    #[cfg(unix)]
+    fn will_need(&self, range: std::ops::Range<usize>) {
+        // Linux heeds no more at a time than the disk's read-ahead, which is this by default.
+        const STRETCH_BYTES: usize = 128 << 10;
+        let end = range.end.min(self.len());
+        for start in (range.start..end).step_by(STRETCH_BYTES) {
+            // Advice that is refused costs speed alone.
+            let _ = self.advise_range(Advice::WillNeed, start, STRETCH_BYTES.min(end - start));
+        }
     }
 
+    #[cfg(unix)]
     fn expect_random_access(&self) {
-        platform::expect_random_access(self);
+        let _ = self.advise(Advice::Random);
     }
 }

@@ -3,14 +3,13 @@ use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::io;
 #[cfg(unix)]
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::{
     Access, Disk, DiskDir, DiskFile, FileName, Identity, Lock, Mapping, TEMPORARY_PREFIX,
     TEMPORARY_SUFFIX, lock, map, rights,
 };
-use crate::disk::platform::rights::create_private_dir;
 use crate::disk::platform::{file as platform, removal, sync};
 
 /// The operating system's file system.
@@ -26,8 +25,9 @@ impl Disk for RealDisk {
         fs::create_dir(path)
     }
 
+    #[cfg(unix)]
     fn create_private_dir(&self, path: &Path) -> io::Result<()> {
-        create_private_dir(path)
+        fs::DirBuilder::new().mode(0o700).create(path)
     }
 
     fn copy_rights(&self, store: &Path, copy: &Path, is_folder_new: bool) {

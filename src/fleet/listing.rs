@@ -56,6 +56,7 @@ pub(super) fn read_page(
 }
 
 /// Calls `read` on each shard until it gives an empty page. The first page is read at once.
+/// The caller stops at an error.
 fn pages<T, C: Default, F: FnMut(&Shards, usize, &mut C) -> Result<Vec<T>>>(
     shards: &Arc<Shards>,
     mut read: F,
@@ -65,23 +66,14 @@ fn pages<T, C: Default, F: FnMut(&Shards, usize, &mut C) -> Result<Vec<T>>>(
         while shard < shards.count() {
             match read(&shards, shard, &mut cursor) {
                 Ok(page) if page.is_empty() => (shard, cursor) = (shard + 1, C::default()),
-                Ok(page) => return Some(Ok(page)),
-                Err(error) => {
-                    shard = shards.count();
-                    return Some(Err(error));
-                }
+                page => return Some(page),
             }
         }
         None
     };
-    let mut page = next_page().transpose()?.unwrap_or_default().into_iter();
-    Ok(std::iter::from_fn(move || {
-        if page.len() == 0 {
-            match next_page()? {
-                Ok(next) => page = next.into_iter(),
-                Err(error) => return Some(Err(error)),
-            }
-        }
-        page.next().map(Ok)
+    let first = next_page().transpose()?.map(Ok);
+    Ok(first.into_iter().chain(std::iter::from_fn(next_page)).flat_map(|page| match page {
+        Ok(page) => page.into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(error)],
     }))
 }

@@ -16,7 +16,7 @@ use super::session::{ROUND, Session};
 use super::wire::{Channel, GREETING_LIMIT_BYTES, REQUEST_LIMIT_BYTES, decode, encode};
 use crate::disk::platform::socket::{self, Listener, Stream};
 use crate::folder::engine::Terms;
-use crate::model::{Config, Durability};
+use crate::model::{Config, Durability, Leasing};
 
 /// How long a connection may take to say what it is for.
 const GREETING_PATIENCE: Duration = Duration::from_secs(10);
@@ -106,12 +106,21 @@ impl Reception {
         set_patience: impl Fn(&S, Option<Duration>) -> io::Result<()>,
     ) -> io::Result<()> {
         set_patience(channel.stream(), Some(GREETING_PATIENCE))?;
-        let guest = self.greet(&mut channel)?;
-        set_patience(channel.stream(), None)?;
-        let session = match guest {
-            Guest::Caller(session) => session,
-            Guest::Watcher(session) => return self.serve_watcher(channel, &session),
+        let purpose = self.read_greeting(&mut channel)?;
+        let known = |id| self.sessions.lock().get(&id).cloned().unwrap_or_default();
+        let mut welcome = || {
+            channel.send(&encode(&(Preamble::OURS, self.hub.store_id)))?;
+            set_patience(channel.stream(), None)
         };
+        let session = match purpose {
+            Purpose::Begin { session, syncs, leasing } => self.begin(session, syncs, leasing)?,
+            Purpose::Join { session } => known(session).upgrade().ok_or(ErrorKind::NotFound)?,
+            // A watcher does not keep its session from ending.
+            Purpose::Watch { session } => {
+                return welcome().and_then(|()| self.serve_watcher(channel, &known(session)));
+            }
+        };
+        welcome()?;
         loop {
             let request = channel.receive(REQUEST_LIMIT_BYTES)?;
             let mut announce = || {
@@ -134,7 +143,7 @@ impl Reception {
         }
     }
 
-    fn greet(&self, channel: &mut Channel<impl Read + Write>) -> io::Result<Guest> {
+    fn read_greeting(&self, channel: &mut Channel<impl Read + Write>) -> io::Result<Purpose> {
         let greeting = channel.receive(GREETING_LIMIT_BYTES)?;
         match decode::<Preamble>(&greeting) {
             Some(Preamble::OURS) if !self.hub.is_closed() => {}
@@ -146,26 +155,17 @@ impl Reception {
             _ => return Err(ErrorKind::InvalidData.into()),
         }
         let (_, purpose): (Preamble, _) = decode(&greeting).ok_or(ErrorKind::InvalidData)?;
-        let session_of = |id| self.sessions.lock().get(&id).cloned().unwrap_or_default();
-        let guest = match purpose {
-            Purpose::Begin { session: id, syncs, leasing } => {
-                let config = Config { leasing, ..Config::default() };
-                config.check(&self.hub.path).map_err(io::Error::other)?;
-                let durability = if syncs { Durability::Sync } else { Durability::Process };
-                let session =
-                    Arc::new(Session::new(self.hub.clone(), Terms { durability, leasing }));
-                let mut sessions = self.sessions.lock();
-                sessions.retain(|_, session| session.strong_count() > 0);
-                sessions.insert(id, Arc::downgrade(&session));
-                Guest::Caller(session)
-            }
-            Purpose::Join { session } => {
-                Guest::Caller(session_of(session).upgrade().ok_or(ErrorKind::NotFound)?)
-            }
-            Purpose::Watch { session } => Guest::Watcher(session_of(session)),
-        };
-        channel.send(&encode(&(Preamble::OURS, self.hub.store_id)))?;
-        Ok(guest)
+        Ok(purpose)
+    }
+
+    fn begin(&self, id: u64, syncs: bool, leasing: Leasing) -> io::Result<Arc<Session>> {
+        Config { leasing, ..Config::default() }.check(&self.hub.path).map_err(io::Error::other)?;
+        let durability = if syncs { Durability::Sync } else { Durability::Process };
+        let session = Arc::new(Session::new(self.hub.clone(), Terms { durability, leasing }));
+        let mut sessions = self.sessions.lock();
+        sessions.retain(|_, session| session.strong_count() > 0);
+        sessions.insert(id, Arc::downgrade(&session));
+        Ok(session)
     }
 
     fn serve_watcher(
@@ -184,10 +184,4 @@ impl Reception {
             channel.send(&message)?;
         }
     }
-}
-
-/// Who is on a connection. A watcher does not keep its session from ending.
-enum Guest {
-    Caller(Arc<Session>),
-    Watcher(Weak<Session>),
 }

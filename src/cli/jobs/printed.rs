@@ -85,7 +85,7 @@ impl Printed {
                 "cannot read a command's output: {error}: check the folder in TMPDIR"
             ))
         };
-        let base = Some(Base::of(entry.url())).filter(|base| base.is_of_web_page() && !self.raw);
+        let base = Some(Base::of(entry.url())).filter(|base| base.is_of_web_page && !self.raw);
         let depth = Some(entry.depth().saturating_add(1));
         // A command may do more than print, so few must be repeated after a kill.
         let mut page = Page { is_awaited: true, ..Page::default() };

@@ -9,7 +9,7 @@ use url::Url;
 pub struct Base {
     url: Option<Url>,
     /// A stranger may have written them, so they may lead only to the web.
-    is_of_web_page: bool,
+    pub is_of_web_page: bool,
 }
 
 impl Base {
@@ -35,10 +35,6 @@ impl Base {
             }
             _ => (!self.is_of_web_page && !link.is_empty()).then_some(link.into()),
         }
-    }
-
-    pub fn is_of_web_page(&self) -> bool {
-        self.is_of_web_page
     }
 }
 

@@ -97,8 +97,11 @@ fn cells(line: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn names_addresses(text: &[u8]) -> bool {
-    let is_known = |word: &[u8]| HEADER_WORDS.iter().any(|known| known.as_bytes() == word);
-    let is_known = |word: &[u8]| is_known(word) || word.strip_suffix(b"s").is_some_and(is_known);
+    let is_known = |word: &[u8]| {
+        HEADER_WORDS
+            .iter()
+            .any(|known| matches!(word.strip_prefix(known.as_bytes()), Some(b"" | b"s")))
+    };
     is_name(text) && text.to_ascii_lowercase().fields_with(|c| !c.is_alphabetic()).any(is_known)
 }
 

@@ -41,6 +41,14 @@ fn read(bytes: impl AsRef<[u8]>) -> Vec<String> {
     read_cut(bytes.as_ref(), false, usize::MAX, 64 << 10)
 }
 
+pub(super) struct Stalled;
+
+impl Read for Stalled {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        panic!("the reader waited for more input");
+    }
+}
+
 pub(super) fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes.as_ref()).unwrap();
@@ -199,12 +207,6 @@ fn short_lines_are_spread_over_chunks() {
 
 #[test]
 fn a_whole_line_is_handed_over_without_another_read() {
-    struct Stalled;
-    impl Read for Stalled {
-        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-            panic!("the reader waited for more input");
-        }
-    }
     for start in [&b"h\n"[..], b"h\r", b"\xff\xfeh\0\n\0", &gzip("h\n"), &zstd("h\n")] {
         let mut chunk = Chunk::default();
         assert!(

@@ -26,11 +26,9 @@ pub fn identify_untimed(path: &Path) -> io::Result<(u64, (u64, u64))> {
 mod imp {
     use std::fs::{self, File, Metadata, OpenOptions};
     use std::io;
-    use std::ops::Range;
     use std::os::unix::fs::{FileExt, MetadataExt};
     use std::path::Path;
 
-    use memmap2::{Advice, Mmap};
     use rustix::io::Errno;
     use rustix::process::{Pid, test_kill_process};
 
@@ -38,9 +36,7 @@ mod imp {
 
     pub type LockedFile = Uninherited<File>;
 
-    pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
-        std::fs::rename(from, to)
-    }
+    pub use std::fs::rename;
 
     pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         file.read_at(buffer, offset)
@@ -80,32 +76,15 @@ mod imp {
         let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
         pid.is_some_and(|pid| test_kill_process(pid) != Err(Errno::SRCH))
     }
-
-    pub fn will_need(map: &Mmap, range: Range<usize>) {
-        // Linux heeds no more at a time than the disk's read-ahead, which is this by default.
-        const STRETCH_BYTES: usize = 128 << 10;
-        let end = range.end.min(map.len());
-        for start in (range.start..end).step_by(STRETCH_BYTES) {
-            // Advice that is refused costs speed alone.
-            let _ = map.advise_range(Advice::WillNeed, start, STRETCH_BYTES.min(end - start));
-        }
-    }
-
-    pub fn expect_random_access(map: &Mmap) {
-        let _ = map.advise(Advice::Random);
-    }
 }
 
 #[cfg(windows)]
 mod imp {
     use std::fs::{File, Metadata, OpenOptions};
     use std::io;
-    use std::ops::Range;
     use std::os::windows::fs::{FileExt, OpenOptionsExt};
     use std::path::Path;
     use std::time::{Duration, Instant};
-
-    use memmap2::Mmap;
 
     pub type LockedFile = File;
 
@@ -168,10 +147,6 @@ mod imp {
     pub fn holder_is_alive(path: &Path, _pid: u32) -> bool {
         matches!(open_locked(OpenOptions::new().read(true), path), Ok(None))
     }
-
-    pub fn will_need(_map: &Mmap, _range: Range<usize>) {}
-
-    pub fn expect_random_access(_map: &Mmap) {}
 }
 
 #[cfg(test)]

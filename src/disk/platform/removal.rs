@@ -53,16 +53,10 @@ mod imp {
 
 #[cfg(not(target_os = "linux"))]
 mod imp {
-    use std::fs::{self, File};
-    use std::io;
-    use std::path::Path;
+    pub use std::fs::remove_file as remove;
 
-    pub fn hold(_file: &File) -> bool {
+    pub fn hold(_file: &std::fs::File) -> bool {
         true
-    }
-
-    pub fn remove(path: &Path) -> io::Result<()> {
-        fs::remove_file(path)
     }
 }
 

@@ -4,9 +4,8 @@ pub use imp::*;
 
 #[cfg(unix)]
 mod imp {
-    use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
-    use std::io;
-    use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+    use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
     use std::path::Path;
 
     const GROUP: u32 = 0o070;
@@ -17,10 +16,6 @@ mod imp {
         owner: u32,
         group: u32,
         mode: u32,
-    }
-
-    pub fn create_private_dir(path: &Path) -> io::Result<()> {
-        DirBuilder::new().mode(0o700).create(path)
     }
 
     pub fn make_private(options: &mut OpenOptions) {
@@ -83,16 +78,11 @@ mod imp {
 
 #[cfg(windows)]
 mod imp {
-    use std::fs::{self, File, OpenOptions};
-    use std::io;
+    use std::fs::{File, OpenOptions};
     use std::path::Path;
 
     #[derive(Clone, Copy)]
     pub struct Rights;
-
-    pub fn create_private_dir(path: &Path) -> io::Result<()> {
-        fs::create_dir(path)
-    }
 
     pub fn make_private(_options: &mut OpenOptions) {}
 

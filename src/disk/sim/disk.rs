@@ -236,8 +236,7 @@ impl Disk for SimDisk {
 
     fn create_temporary(&self, dir: &Path) -> io::Result<(PathBuf, Box<dyn DiskFile>)> {
         let image = &mut self.enter(CallKind::Create, dir)?.image;
-        let path =
-            dir.join(format!("{TEMPORARY_PREFIX}{:06}{TEMPORARY_SUFFIX}", image.next_inode()));
+        let path = dir.join(format!("{TEMPORARY_PREFIX}{:06}{TEMPORARY_SUFFIX}", image.next_inode));
         let file = self.handle(&path, image.create_file(&path)?, Access::Write);
         Ok((path, file))
     }
@@ -366,7 +365,7 @@ impl DiskFile for Handle {
     }
 
     fn sync(&self) -> io::Result<()> {
-        let version = self.disk.0.lock().image.file(self.inode).version();
+        let version = self.disk.0.lock().image.file(self.inode).version;
         let admitted = self.disk.admit(CallKind::Sync, &self.path, 0);
         let mut state = self.disk.0.lock();
         let file = state.image.file(self.inode);
@@ -380,22 +379,13 @@ impl DiskFile for Handle {
     fn map(&self) -> io::Result<Box<dyn Mapping>> {
         let mut state = self.disk.enter(CallKind::Map, &self.path)?;
         state.mapped_inodes.insert(self.inode);
-        let contents = state.image.file(self.inode).contents();
-        let mut words = vec![0; contents.len().div_ceil(size_of::<u128>())];
-        bytemuck::cast_slice_mut(&mut words)[..contents.len()].copy_from_slice(contents);
-        Ok(Box::new(AlignedCopy { words, size: contents.len() }))
+        Ok(Box::new(state.image.file(self.inode).contents().to_vec()))
     }
 }
 
-/// Aligned for any integer, as a real mapping is.
-struct AlignedCopy {
-    words: Vec<u128>,
-    size: usize,
-}
-
-impl Mapping for AlignedCopy {
+impl Mapping for Vec<u8> {
     fn bytes(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.words)[..self.size]
+        self
     }
 }
 

@@ -16,7 +16,7 @@ pub(super) struct File {
     durable: Arc<Vec<u8>>,
     unsynced: Vec<Change>,
     /// How many changes were ever made.
-    version: usize,
+    pub version: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -42,8 +42,8 @@ impl Change {
 }
 
 impl File {
-    pub fn durable(contents: Vec<u8>) -> Self {
-        let contents = Arc::new(contents);
+    pub fn durable(contents: impl Into<Arc<Vec<u8>>>) -> Self {
+        let contents = contents.into();
         Self { cached: contents.clone(), durable: contents, ..Self::default() }
     }
 
@@ -63,10 +63,6 @@ impl File {
         change.apply(Arc::make_mut(&mut self.cached));
         self.unsynced.push(change);
         self.version += 1;
-    }
-
-    pub fn version(&self) -> usize {
-        self.version
     }
 
     /// Makes the changes up to a version durable: a sync need not cover writes that overlap it.
@@ -94,8 +90,7 @@ impl File {
                 PowerCut::Random(_) => rng.u8(..8) == 0,
             };
         if keeps_none {
-            let contents = self.durable.clone();
-            return Self { cached: contents.clone(), durable: contents, ..Self::default() };
+            return Self::durable(self.durable.clone());
         }
         if cut == PowerCut::KeepContents {
             let mut file = self.clone();

@@ -46,19 +46,9 @@ impl Folder {
         &self.cached
     }
 
-    pub fn link(&mut self, name: &OsStr, node: Node) {
-        self.change(Change { unlink: None, link: Some((name.into(), node)) });
-    }
-
-    pub fn unlink(&mut self, name: &OsStr) {
-        self.change(Change { unlink: Some(name.into()), link: None });
-    }
-
-    pub fn rename(&mut self, from: &OsStr, to: &OsStr, node: Node) {
-        self.change(Change { unlink: Some(from.into()), link: Some((to.into(), node)) });
-    }
-
-    fn change(&mut self, change: Change) {
+    pub fn change(&mut self, unlink: Option<&OsStr>, link: Option<(&OsStr, Node)>) {
+        let link = link.map(|(name, node)| (name.into(), node));
+        let change = Change { unlink: unlink.map(Into::into), link };
         change.apply(&mut self.cached);
         self.unsynced.push(change);
     }

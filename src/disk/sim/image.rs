@@ -17,7 +17,7 @@ pub(super) struct Image {
     /// By inode. A file outlives its name, for the sake of open handles and of undone removals.
     files: BTreeMap<usize, File>,
     /// Inodes are never reused, which makes this a source of unused names too.
-    next_inode: usize,
+    pub next_inode: usize,
 }
 
 impl Default for Image {
@@ -57,10 +57,6 @@ impl Image {
         self.files.get_mut(&inode).expect("a file lasts until the power is cut")
     }
 
-    pub fn next_inode(&self) -> usize {
-        self.next_inode
-    }
-
     pub fn create_folder(&mut self, path: &Path) -> io::Result<()> {
         if self.folders.contains_key(path) {
             return Err(ErrorKind::AlreadyExists.into());
@@ -83,7 +79,7 @@ impl Image {
         if folder.entries().contains_key(name) {
             return Err(ErrorKind::AlreadyExists.into());
         }
-        folder.link(name, node);
+        folder.change(None, Some((name, node)));
         Ok(())
     }
 
@@ -91,14 +87,15 @@ impl Image {
         let inode = self.inode(from)?;
         let new_name = to.file_name().filter(|_| from.parent() == to.parent());
         let (folder, name) = self.parent(from)?;
-        folder.rename(name, new_name.ok_or(ErrorKind::CrossesDevices)?, Node::File { inode });
+        let link = (new_name.ok_or(ErrorKind::CrossesDevices)?, Node::File { inode });
+        folder.change(Some(name), Some(link));
         Ok(())
     }
 
     pub fn remove(&mut self, path: &Path) -> io::Result<()> {
         self.inode(path)?;
         let (folder, name) = self.parent(path)?;
-        folder.unlink(name);
+        folder.change(Some(name), None);
         Ok(())
     }
 

@@ -56,7 +56,7 @@ impl ModeState for BitmapState {
 
     fn describe(&self, stats: &mut Stats, _has_live_writer: bool) -> Result<()> {
         let index = self.index.read();
-        stats.false_positive_rate = index.bitmap().false_positive_rate();
+        stats.false_positive_rate = index.bitmap.false_positive_rate();
         stats.bitmap_bytes = BitmapIndex::bytes(index.sizing);
         Ok(())
     }
@@ -81,9 +81,7 @@ impl ModeState for BitmapState {
     }
 
     fn write_frozen(&self, space: &Workspace, _: FrozenState, _: Stamp) -> Result<Edit> {
-        let sizing = self.index.read().sizing;
-        let (name, draft) =
-            BitmapIndex::write_file(&space.files, sizing, |words| self.index.read().copy(words))?;
+        let (name, draft) = BitmapIndex::write(&space.files, || self.index.read())?;
         Ok(Edit { bitmaps: Some(name), drafts: vec![draft], ..Edit::default() })
     }
 

@@ -171,7 +171,7 @@ impl ModeState for ExactState {
         let Frontier { rows, catalog, .. } = &*frontier;
         let row_bytes = rows.recent_memory_bytes();
         let are_rows_full =
-            row_bytes > 0 && index.recent().bytes() + row_bytes >= limits.memory_bytes;
+            row_bytes > 0 && index.recent.bytes() + row_bytes >= limits.memory_bytes;
         Pressure {
             is_memory_full: are_rows_full || index.is_full_for(digests),
             wants_table: index.wanted_spare().is_some(),

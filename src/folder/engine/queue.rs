@@ -117,7 +117,7 @@ impl<'a> FrontierWriter<'a> {
                 );
             }
             for (rule, &count) in &refusals {
-                v2::Change::Refusals(v2::Rule::of(rule), count).add_to(&mut plan.frame);
+                v2::Change::Refusals(rule.clone(), count).add_to(&mut plan.frame);
             }
             for &(name, bytes) in &changes {
                 v2::Change::Value(name, bytes).add_to(&mut plan.frame);

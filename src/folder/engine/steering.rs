@@ -36,8 +36,8 @@ impl FrontierWriter<'_> {
         }
         self.guard.make_room(0)?;
         self.plan(|_, plan| {
-            let removals = remove.iter().map(|rule| v2::Change::RemoveRule(v2::Rule::of(rule)));
-            let additions = add.iter().map(|rule| v2::Change::AddRule(v2::Rule::of(rule)));
+            let removals = remove.iter().cloned().map(v2::Change::RemoveRule);
+            let additions = add.iter().cloned().map(v2::Change::AddRule);
             removals.chain(additions).for_each(|change| change.add_to(&mut plan.frame));
             Ok(())
         })

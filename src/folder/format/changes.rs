@@ -1,9 +1,9 @@
-//! Rules and host profiles to and from their stored form, and changes in and out of frames.
+//! Host profiles to and from their stored form, and changes in and out of frames.
 
 use super::envelope::{decode_value, encode_value};
 use super::journal::{Frame, Record};
 use super::v2;
-use crate::model::{HostProfile, Rule};
+use crate::model::HostProfile;
 
 impl<'a> v2::Change<'a> {
     pub fn add_to(&self, frame: &mut Frame) {
@@ -35,29 +35,5 @@ impl From<v2::Profile> for HostProfile {
         (delay_ms, per_host, quota, paused_until_ms, rest_until_ms, failures): v2::Profile,
     ) -> Self {
         Self { delay_ms, per_host, quota, paused_until_ms, rest_until_ms, health: failures.into() }
-    }
-}
-
-impl<'a> v2::Rule<'a> {
-    pub fn of(rule: &'a Rule) -> Self {
-        match *rule {
-            Rule::Block(ref glob) => Self::Block(glob),
-            Rule::Allow(ref glob) => Self::Allow(glob),
-            Rule::MaxDepth(most) => Self::MaxDepth(most),
-            Rule::MaxLength(most) => Self::MaxLength(most),
-            Rule::MaxSegments(most) => Self::MaxSegments(most),
-            Rule::MaxRepeats(most) => Self::MaxRepeats(most),
-        }
-    }
-
-    pub fn accept(self) -> Rule {
-        match self {
-            Self::Block(glob) => Rule::Block(glob.to_owned()),
-            Self::Allow(glob) => Rule::Allow(glob.to_owned()),
-            Self::MaxDepth(most) => Rule::MaxDepth(most),
-            Self::MaxLength(most) => Rule::MaxLength(most),
-            Self::MaxSegments(most) => Rule::MaxSegments(most),
-            Self::MaxRepeats(most) => Rule::MaxRepeats(most),
-        }
     }
 }

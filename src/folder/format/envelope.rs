@@ -9,11 +9,12 @@ use crate::error::{Error, Result};
 use crate::model::Reader;
 
 /// The formats that this build reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Version {
     /// The first release's.
     V1 = 1,
     /// It adds hosts, rules, depths, revisits and values.
+    #[default]
     V2 = 2,
 }
 

@@ -55,7 +55,7 @@ impl Part {
 }
 
 /// The state of a store at its last checkpoint, and the journals to replay on top of it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifest {
     /// The format that it is written in. A writer raises it, and a backup keeps it.
     pub version: Version,
@@ -91,21 +91,14 @@ pub struct Manifest {
 impl Manifest {
     /// The manifest of an empty store.
     pub fn new(store_id: u128, settings: Settings) -> Self {
+        let version = Version::LATEST;
         Self {
-            version: Version::LATEST,
+            version,
             store_id,
             settings,
             next_number: 1,
-            keys: 0,
-            latest_stamp: 0,
-            snapshots: Vec::new(),
-            bitmaps: None,
-            runs: Vec::new(),
-            ledger: None,
-            catalog: None,
             are_hosts_counted: true,
-            journals: Vec::new(),
-            frozen_journals: 0,
+            ..Self::default()
         }
     }
 

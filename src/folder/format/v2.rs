@@ -2,9 +2,10 @@
 //! ledgers are as they were. `bincode` writes fields by position, so nothing here may change once
 //! it is released.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::v1;
+use crate::model::Rule;
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
@@ -70,9 +71,9 @@ pub enum Change<'a> {
         failures: u32,
         last_error: Option<&'a str>,
     },
-    AddRule(Rule<'a>),
-    RemoveRule(Rule<'a>),
-    Refusals(Rule<'a>, u64),
+    AddRule(#[serde(with = "StoredRule")] Rule),
+    RemoveRule(#[serde(with = "StoredRule")] Rule),
+    Refusals(#[serde(with = "StoredRule")] Rule, u64),
     Value(&'a str, Option<&'a [u8]>),
     /// Format 1 put some rows of a host in this other queue.
     Alias {
@@ -82,11 +83,17 @@ pub enum Change<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Rule<'a> {
-    Block(&'a str),
-    Allow(&'a str),
+#[serde(remote = "Rule")]
+enum StoredRule {
+    Block(#[serde(deserialize_with = "glob")] String),
+    Allow(#[serde(deserialize_with = "glob")] String),
     MaxDepth(u32),
     MaxLength(u32),
     MaxSegments(u32),
     MaxRepeats(u32),
+}
+
+/// `bincode` would allocate a `String` at the length that it claims.
+fn glob<'a, D: Deserializer<'a>>(bytes: D) -> Result<String, D::Error> {
+    <&str>::deserialize(bytes).map(str::to_owned)
 }

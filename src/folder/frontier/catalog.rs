@@ -69,9 +69,9 @@ impl Catalog {
                     self.hosts.add_alias(slot, queue);
                 }
             }
-            v2::Change::AddRule(rule) => self.rules.add(rule.accept()),
-            v2::Change::RemoveRule(rule) => self.rules.remove(&rule.accept()),
-            v2::Change::Refusals(rule, count) => self.rules.count_refusals(&rule.accept(), count),
+            v2::Change::AddRule(rule) => self.rules.add(rule),
+            v2::Change::RemoveRule(rule) => self.rules.remove(&rule),
+            v2::Change::Refusals(rule, count) => self.rules.count_refusals(&rule, count),
             v2::Change::Value(name, bytes) => self.values.apply((name, bytes)),
         }
         Touched::Nobody
@@ -115,8 +115,8 @@ impl Catalog {
             self.hosts.aliases(slot).iter().for_each(|&queue| add(v2::Change::Alias { id, queue }));
         }
         for (rule, refused) in self.rules.iter() {
-            add(v2::Change::AddRule(v2::Rule::of(rule)));
-            add(v2::Change::Refusals(v2::Rule::of(rule), refused));
+            add(v2::Change::AddRule(rule.clone()));
+            add(v2::Change::Refusals(rule.clone(), refused));
         }
         if self.values.last_forget > 0 {
             add(v2::Change::Value(LAST_FORGET, Some(&last_forget)));

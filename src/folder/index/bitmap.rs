@@ -1,6 +1,6 @@
 //! The bitmap index: four bitmaps in memory, and the file that a checkpoint copies them to.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::damage::Damage;
@@ -21,7 +21,7 @@ const GROUP_KEYS: usize = 16;
 const OVERFULL_FACTOR: f64 = 3.0;
 
 pub struct BitmapIndex {
-    bitmap: Md5Bitmap,
+    pub bitmap: Md5Bitmap,
     pub sizing: Sizing,
     keys: u64,
     /// The rate cannot have passed the one asked for with fewer keys than this.
@@ -30,17 +30,11 @@ pub struct BitmapIndex {
     next_overfull_check: AtomicU64,
 }
 
-/// A stretch of one lane.
-pub struct Stretch {
-    lane: usize,
-    words: Range<usize>,
-}
-
-fn stretches(lane_words: usize) -> impl Iterator<Item = Stretch> {
+/// Each lane in turn, some words at a time.
+fn stretches(lane_words: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
     (0..LANES).flat_map(move |lane| {
         let starts = (0..lane_words).step_by(STRETCH_WORDS);
-        starts
-            .map(move |start| Stretch { lane, words: start..lane_words.min(start + STRETCH_WORDS) })
+        starts.map(move |start| (lane, start..lane_words.min(start + STRETCH_WORDS)))
     })
 }
 
@@ -53,10 +47,6 @@ impl BitmapIndex {
 
     pub fn keys(&self) -> u64 {
         self.keys
-    }
-
-    pub fn bitmap(&self) -> &Md5Bitmap {
-        &self.bitmap
     }
 
     pub fn bytes(sizing: Sizing) -> u64 {
@@ -127,7 +117,7 @@ impl BitmapIndex {
     /// Turns on every bit that is on in the file.
     pub fn load(&mut self, file: &SealedFile) -> Result<()> {
         let (lane_words, mut buffer) = (self.bitmap.words(), Vec::new());
-        for Stretch { lane, words } in stretches(lane_words) {
+        for (lane, words) in stretches(lane_words) {
             let offset = |word| (lane * lane_words + word) * WORD_BYTES;
             let read = file.read(offset(words.start)..offset(words.end), &mut buffer)?;
             let stored = buffer[read].as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
@@ -140,7 +130,7 @@ impl BitmapIndex {
     /// Turns on every bit that is on in a sound page of the file. Returns the first damage met.
     pub fn salvage(&mut self, file: &SealedFile) -> Result<Option<Damage>> {
         let (lane_words, mut damage) = (self.bitmap.words(), None);
-        for Stretch { lane, words } in stretches(lane_words) {
+        for (lane, words) in stretches(lane_words) {
             let offset = |word| (lane * lane_words + word) * WORD_BYTES;
             let part = file.salvage(offset(words.start)..offset(words.end))?;
             let lane_words = self.bitmap.lane_words_mut(lane);
@@ -170,21 +160,17 @@ impl BitmapIndex {
         (-lane_bits * clear.ln()).round() as u64
     }
 
-    /// A copy of some words, for [`Self::write_file`].
-    pub fn copy(&self, stretch: &Stretch) -> Vec<u32> {
-        self.bitmap.lane_words(stretch.lane)[stretch.words.clone()].to_vec()
-    }
-
-    /// Writes a file of bitmaps, asking `copy` for a stretch at a time so that inserts can go on
+    /// Writes a file of bitmaps, calling `lock` for a stretch at a time so that inserts can go on
     /// in between. Bits only turn on, so the file holds at least all that came before.
-    pub fn write_file(
-        files: &Files,
-        sizing: Sizing,
-        mut copy: impl FnMut(&Stretch) -> Vec<u32>,
-    ) -> Result<(FileRef, Draft)> {
+    pub fn write<Guard>(files: &Files, lock: impl Fn() -> Guard) -> Result<(FileRef, Draft)>
+    where
+        Guard: Deref<Target = Self>,
+    {
+        let sizing = lock().sizing;
         let mut writer = SealedWriter::create(files, Kind::Bitmaps)?;
-        for stretch in stretches(sizing.lane_words as usize) {
-            let words: Vec<_> = copy(&stretch).into_iter().map(u32::to_le_bytes).collect();
+        for (lane, words) in stretches(sizing.lane_words as usize) {
+            let words: Vec<_> =
+                lock().bitmap.lane_words(lane)[words].iter().map(|it| it.to_le_bytes()).collect();
             writer.write(words.as_flattened())?;
         }
         let (file, draft) = writer.finish(&sizing.lane_words)?;

@@ -26,7 +26,7 @@ pub struct ExactIndex {
     pub scrambler: Scrambler,
     /// The keys that a table may hold within the memory budget.
     table_limit: usize,
-    recent: Table,
+    pub recent: Table,
     /// The table that a checkpoint is writing out.
     frozen: Option<Arc<Table>>,
     /// An empty table that is in memory already: one that went out of use, or one that was made
@@ -72,10 +72,6 @@ impl ExactIndex {
 
     pub fn snapshots(&self) -> &[Arc<Snapshot>] {
         &self.snapshots
-    }
-
-    pub fn recent(&self) -> &Table {
-        &self.recent
     }
 
     fn tables(&self) -> impl Iterator<Item = &Table> {

@@ -20,7 +20,7 @@ use crate::memory::{self, Zeroed};
 /// ```
 #[derive(Clone)]
 pub struct IntBitmap {
-    words: Zeroed<u32>,
+    pub(super) words: Zeroed<u32>,
     /// 2^64 divided by the number of words, rounded up, modulo 2^64.
     reciprocal: u64,
 }
@@ -118,10 +118,6 @@ impl IntBitmap {
         let (heavy, light) = self.words.split_at(spread.heavy_words);
         count_ones(heavy) as f64 * spread.heavy_chance
             + count_ones(light) as f64 * spread.light_chance
-    }
-
-    pub(super) fn as_words_mut(&mut self) -> &mut [u32] {
-        &mut self.words
     }
 
     #[inline]

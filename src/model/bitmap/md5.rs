@@ -110,7 +110,7 @@ impl Md5Bitmap {
     }
 
     pub(crate) fn lane_words_mut(&mut self, lane: usize) -> &mut [u32] {
-        self.lanes[lane].as_words_mut()
+        &mut self.lanes[lane].words
     }
 
     /// Starts loading the four words that `digest` needs.

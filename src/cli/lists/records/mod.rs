@@ -15,6 +15,7 @@ use std::io::Read;
 use format::{Cut, Format, Manner};
 pub use json::without_position;
 use lines::Lines;
+use table::Table;
 pub use table::torn::Mending;
 use window::Window;
 
@@ -150,13 +151,28 @@ impl<'a> RecordReader<'a> {
         if !is_all && !Markup::can_tell(start) {
             return Ok(Step::NeedsInput);
         }
-        let markup = Markup::of(start);
+        let (markup, &Reading { ref field, urls, guesses, .. }) = (Markup::of(start), self.reading);
         let shape = match markup {
-            None if self.reading.guesses => guess::shape(start, is_all),
+            None if guesses => guess::shape(start, is_all),
             _ => Some(Shape::Keys),
         };
-        let Some(shape) = shape else { return Ok(Step::NeedsInput) };
-        self.format = Some(format_for(markup, shape, self.reading)?);
+        self.format = Some(match (markup, shape) {
+            (_, None) => return Ok(Step::NeedsInput),
+            (Some(Markup::Xml), _) if urls || guesses => Box::new(sitemap::Sitemap::default()),
+            (Some(Markup::Xml), _) => {
+                let cause =
+                    "this is XML, and --field reads tables and JSON: for a sitemap, use --urls";
+                return Err(LineError::Unsuitable(cause.into()));
+            }
+            (Some(Markup::Json), _) => Box::new(json::Json::new(field.clone(), guesses)),
+            _ if field.is_some() || shape == Some(Shape::Table) => {
+                Box::new(Table::new(field.clone(), urls))
+            }
+            _ => Box::new(Lines {
+                is_tidied: guesses,
+                has_addresses: urls || shape == Some(Shape::Addresses),
+            }),
+        });
         // In a table, what looks like a comment may be the header.
         if markup.is_some() {
             self.window.consume(text.len() - start.len());
@@ -212,28 +228,6 @@ fn past_comments(mut text: &[u8]) -> &[u8] {
         }
         text = &text[end..];
     }
-}
-
-fn format_for(
-    markup: Option<Markup>,
-    shape: Shape,
-    reading: &Reading,
-) -> Result<Box<dyn Format>, LineError> {
-    let Reading { ref field, urls, guesses, .. } = *reading;
-    Ok(match markup {
-        Some(Markup::Xml) if urls || guesses => Box::new(sitemap::Sitemap::default()),
-        Some(Markup::Xml) => {
-            let cause = "this is XML, and --field reads tables and JSON: for a sitemap, use --urls";
-            return Err(LineError::Unsuitable(cause.into()));
-        }
-        Some(Markup::Json) => Box::new(json::Json::new(field.clone(), guesses)),
-        None if field.is_some() || shape == Shape::Table => {
-            Box::new(table::Table::new(field.clone(), urls))
-        }
-        None => {
-            Box::new(Lines { is_tidied: guesses, has_addresses: urls || shape == Shape::Addresses })
-        }
-    })
 }
 
 /// Adds a key unless it is blank or a comment, or says what is wrong with it.

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use proptest::prelude::*;
 
 use super::*;
-use crate::cli::lists::tests::{Trickle, gzip, utf16, zstd};
+use crate::cli::lists::tests::{Stalled, Trickle, gzip, utf16, zstd};
 
 const ONE: &str = "https://one.example/";
 const TWO: &str = "https://two.example/?a=1,2;é";
@@ -382,12 +382,6 @@ fn a_list_longer_than_the_limit_streams_even_on_one_line() {
 
 #[test]
 fn a_whole_record_is_handed_over_without_another_read() {
-    struct Stalled;
-    impl Read for Stalled {
-        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-            panic!("the reader waited for more input");
-        }
-    }
     for (start, flags) in [
         ("n,u\n1,a.example\n", "u --urls"),
         ("{\"u\":\"a.example\"}\n", "u --urls"),

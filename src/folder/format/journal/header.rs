@@ -22,10 +22,8 @@ pub struct JournalHeader {
 impl JournalHeader {
     pub fn encode(&self) -> Vec<u8> {
         let Self { version, store_id, number, ref settings } = *self;
-        let (magic, base) = (
-            Kind::Journal.magic(),
-            v1::JournalHeader { store_id, number, settings: settings.into() },
-        );
+        let magic = Kind::Journal.magic();
+        let base = v1::JournalHeader { store_id, number, settings: settings.into() };
         match version {
             Version::V1 => seal(magic, version, &base),
             Version::V2 => {
@@ -43,11 +41,7 @@ impl JournalHeader {
             Version::V2 => envelope.decode()?,
         };
         let v1::JournalHeader { store_id, number, settings } = base;
-        Ok(Self {
-            version: envelope.version,
-            store_id,
-            number,
-            settings: settings.accept(more, path)?,
-        })
+        let settings = settings.accept(more, path)?;
+        Ok(Self { version: envelope.version, store_id, number, settings })
     }
 }

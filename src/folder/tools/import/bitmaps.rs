@@ -22,13 +22,12 @@ pub fn import(writer: &Writer, own: &BitmapState, others: &Others) -> Result<Mer
     let new_keys = own.with_index(|own| {
         union.import(own, 0);
         let estimate = union.estimate_keys().saturating_sub(own.estimate_keys());
-        (union.bitmap() != own.bitmap())
+        (union.bitmap != own.bitmap)
             .then(|| estimate.clamp(most_keys.saturating_sub(own.keys()), all_keys))
     });
     let Some(new_keys) = new_keys else { return Ok(MergeReport::default()) };
 
-    let (name, draft) =
-        BitmapIndex::write_file(&writer.state.space.files, sizing, |words| union.copy(words))?;
+    let (name, draft) = BitmapIndex::write(&writer.state.space.files, || &union)?;
     let cause =
         Cause::Import(Imported { new_keys, bitmaps: Some(union), ..Imported::default() }.into());
     writer.install(Edit { cause, bitmaps: Some(name), drafts: vec![draft], ..Edit::default() })?;

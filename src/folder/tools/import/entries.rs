@@ -16,9 +16,7 @@ pub struct EntryIntake<'a> {
     space: &'a Workspace,
     scrambler: Scrambler,
     /// The store's, with the rows taken in so far.
-    ledger: Ledger,
-    live_before: u64,
-    failed_before: u64,
+    pub ledger: Ledger,
     /// The keys that have entries, but for those of `unlisted`.
     held: Vec<(Snapshot, Draft)>,
     /// Rows whose keys are listed only once there is an entry to look up.
@@ -31,8 +29,6 @@ impl<'a> EntryIntake<'a> {
             space,
             scrambler: Scrambler::new(space.files.store_id),
             ledger: rows.ledger.clone(),
-            live_before: rows.ledger.live().len(),
-            failed_before: rows.ledger.failed().len(),
             held: Vec::new(),
             unlisted: Some(rows.scan(0..=Queue::MAX)),
         }
@@ -77,13 +73,6 @@ impl<'a> EntryIntake<'a> {
             RowScan::new(ledger, order, 0..=Queue::MAX, [run.clone()], [])
         });
         Ok(written)
-    }
-
-    /// The ledger to publish, and how many pending and failed entries were added.
-    pub fn finish(self) -> (Ledger, u64, u64) {
-        let added = self.ledger.live().len() - self.live_before;
-        let failed = self.ledger.failed().len() - self.failed_before;
-        (self.ledger, added - failed, failed)
     }
 
     fn key_of(&self, row: Row) -> Key {

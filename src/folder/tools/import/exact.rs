@@ -28,6 +28,7 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
         setup.environment.tuning.table_keys = Some(space.limits.table_keys);
         let mut keys = KeyIntake::new(&writer.state, own)?;
         let mut entries = own.with_rows(|rows| EntryIntake::new(space, rows));
+        let before = entries.ledger.clone();
         let (mut edit, mut catalog) = (Edit::default(), own.with_catalog(Catalog::clone));
         for other in others.views() {
             let (folder, view) = other?;
@@ -47,7 +48,9 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
                 theirs.with_index(|index| keys.take_in(index, view.manifest.store_id))?,
             );
         }
-        let (new_keys, (ledger, pending, failed)) = (keys.new_keys, entries.finish());
+        let (new_keys, ledger) = (keys.new_keys, entries.ledger);
+        let failed = ledger.failed().len() - before.failed().len();
+        let pending = ledger.live().len() - before.live().len() - failed;
         let image = catalog.encode();
         if image.body != own.with_catalog(Catalog::encode).body || !edit.runs.is_empty() {
             edit.catalog = drafted(Some(image.write(&space.files)?), &mut edit.drafts);

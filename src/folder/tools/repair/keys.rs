@@ -30,8 +30,8 @@ impl Repair<'_> {
             }
         }
         report.keys = counted.unwrap_or_else(|| index.estimate_keys());
-        let written = BitmapIndex::write_file(&space.files, sizing, |words| index.copy(words))?;
-        edit.bitmaps = drafted(Some(written), &mut edit.drafts);
+        edit.bitmaps =
+            drafted(Some(BitmapIndex::write(&space.files, || &index)?), &mut edit.drafts);
         Ok(())
     }
 

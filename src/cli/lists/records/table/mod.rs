@@ -114,7 +114,8 @@ impl Table {
                  sep={one} or sep={other} above the first row"
             ));
         }
-        let (width, cells) = (sample.greatest_width(), listed(sample.likely_header()));
+        let width = sample.widths.iter().copied().max().unwrap_or(0);
+        let cells = listed(sample.likely_header());
         let column = match (column, &guess::address_columns(&sample.rows, self.takes_hosts)[..]) {
             (Some(column), _) if (1..=column).contains(&width) => {
                 let number = column + 1;

@@ -27,7 +27,7 @@ pub(super) struct Sample {
     /// Another that is as likely.
     pub rival: Option<u8>,
     /// The number of cells in each row.
-    widths: Vec<usize>,
+    pub widths: Vec<usize>,
     /// Rows in which a quote is left over, as happens with the wrong separator.
     rows_with_quotes: usize,
     /// Cells that start as a URL does.
@@ -81,10 +81,6 @@ impl Sample {
     pub fn usual_width(&self) -> usize {
         let widths = self.widths.iter().copied();
         widths.max_by_key(|&width| (self.percent(|other| other == width), width)).unwrap_or(0)
-    }
-
-    pub fn greatest_width(&self) -> usize {
-        self.widths.iter().copied().max().unwrap_or(0)
     }
 
     fn percent(&self, counts: impl Fn(usize) -> bool) -> usize {
