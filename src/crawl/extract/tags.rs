@@ -1,0 +1,310 @@
+//! The start tags of a document, from the tokenizer that the HTML standard describes.
+//!
+//! Only the attributes that can bear on links are kept, so a tag with a million others costs nothing.
+
+use std::ops::ControlFlow;
+
+use html5gum::{Emitter, Error, State, Tokenizer};
+
+use super::nesting::{Namespace, Nesting};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Html,
+    /// Any tag may close itself, and any element holds markup. Faults are passed over as in HTML.
+    Xml,
+}
+
+#[derive(Clone, Copy)]
+pub enum Attribute {
+    Background,
+    Charset,
+    Content,
+    Data,
+    DataSrc,
+    DataSrcset,
+    Encoding,
+    Href,
+    HttpEquiv,
+    ImageSrcset,
+    Name,
+    /// Any of those that tell HTML's `<font>` from SVG's.
+    OfFont,
+    Poster,
+    Rel,
+    ShadowRootMode,
+    Src,
+    Srcdoc,
+    Srcset,
+    Style,
+    Type,
+    XlinkHref,
+}
+
+const ATTRIBUTE_COUNT: usize = Attribute::XlinkHref as usize + 1;
+
+impl Attribute {
+    fn named(name: &[u8], dialect: Dialect) -> Option<Self> {
+        Some(match name {
+            b"background" => Self::Background,
+            b"charset" => Self::Charset,
+            b"content" => Self::Content,
+            b"data" => Self::Data,
+            b"data-src" => Self::DataSrc,
+            b"data-srcset" => Self::DataSrcset,
+            b"encoding" => Self::Encoding,
+            b"href" => Self::Href,
+            b"http-equiv" => Self::HttpEquiv,
+            b"imagesrcset" => Self::ImageSrcset,
+            b"name" => Self::Name,
+            b"color" | b"face" | b"size" => Self::OfFont,
+            b"poster" => Self::Poster,
+            b"rel" => Self::Rel,
+            b"shadowrootmode" => Self::ShadowRootMode,
+            b"src" => Self::Src,
+            b"srcdoc" => Self::Srcdoc,
+            b"srcset" => Self::Srcset,
+            b"style" => Self::Style,
+            b"type" => Self::Type,
+            b"xlink:href" => Self::XlinkHref,
+            // XML lets a document choose its prefixes.
+            _ if dialect == Dialect::Xml && name.ends_with(b":href") => Self::XlinkHref,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Tag {
+    /// In lower case.
+    pub name: Vec<u8>,
+    pub is_self_closing: bool,
+    /// `None` in XML, where the name alone is gone by.
+    namespace: Option<Namespace>,
+    values: [Vec<u8>; ATTRIBUTE_COUNT],
+    is_present: [bool; ATTRIBUTE_COUNT],
+}
+
+impl Tag {
+    pub fn is_in(&self, namespace: Namespace) -> bool {
+        self.namespace.is_none_or(|own| own == namespace)
+    }
+
+    pub fn has(&self, attribute: Attribute) -> bool {
+        self.is_present[attribute as usize]
+    }
+
+    pub fn get(&self, attribute: Attribute) -> Option<&str> {
+        self.has(attribute).then(|| str::from_utf8(&self.values[attribute as usize]).ok())?
+    }
+
+    pub fn says(&self, attribute: Attribute, keyword: &str) -> bool {
+        self.get(attribute).is_some_and(|own| own.trim().eq_ignore_ascii_case(keyword))
+    }
+
+    /// The `content` of a `<meta>` of this sort.
+    pub fn content_for(&self, attribute: Attribute, keyword: &str) -> Option<&str> {
+        self.get(Attribute::Content).filter(|_| self.says(attribute, keyword))
+    }
+}
+
+pub enum Piece<'a> {
+    Start(&'a Tag),
+    /// The text of a `<style>` element.
+    Style(&'a str),
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Piece) -> ControlFlow<()>;
+
+/// Leaves out what is inside a `<template>`, which only a script can bring into the page.
+pub fn scan(document: &[u8], dialect: Dialect, visit: Visit) {
+    let scanner = Scanner {
+        visit,
+        dialect,
+        is_stopped: false,
+        nesting: Nesting::default(),
+        open_templates: 0,
+        tag: Tag::default(),
+        is_end_tag: false,
+        attribute: Vec::new(),
+        slot: None,
+        raw_element: Vec::new(),
+        style: None,
+    };
+    // The only token is the one that says to stop.
+    Tokenizer::new_with_emitter(document, scanner).next();
+}
+
+struct Scanner<'a> {
+    visit: Visit<'a>,
+    dialect: Dialect,
+    is_stopped: bool,
+    nesting: Nesting,
+    open_templates: usize,
+    tag: Tag,
+    is_end_tag: bool,
+    /// The name of an attribute, until it is known to be whole.
+    attribute: Vec<u8>,
+    /// Where the present attribute's value goes.
+    slot: Option<usize>,
+    /// The element whose text is being read, if that text holds no markup.
+    raw_element: Vec<u8>,
+    /// The text so far, inside a `<style>`.
+    style: Option<Vec<u8>>,
+}
+
+impl Scanner<'_> {
+    fn begin_tag(&mut self, is_end_tag: bool) {
+        self.tag.name.clear();
+        self.tag.is_present.fill(false);
+        self.attribute.clear();
+        (self.is_end_tag, self.tag.is_self_closing, self.slot) = (is_end_tag, false, None);
+    }
+
+    fn end_attribute_name(&mut self) {
+        if self.attribute.is_empty() {
+            return;
+        }
+        let attribute = Attribute::named(&self.attribute, self.dialect);
+        // Of two attributes of one name, the first counts.
+        self.slot = attribute.filter(|&known| !self.tag.has(known)).map(|new| new as usize);
+        if let Some(slot) = self.slot {
+            self.tag.is_present[slot] = true;
+            self.tag.values[slot].clear();
+        }
+        self.attribute.clear();
+    }
+
+    fn end_style(&mut self) {
+        if let Some(style) = self.style.take() {
+            self.is_stopped |=
+                (self.visit)(Piece::Style(&String::from_utf8_lossy(&style))).is_break();
+        }
+    }
+
+    fn start_element(&mut self) {
+        let tag = &mut self.tag;
+        tag.namespace = (self.dialect == Dialect::Html).then(|| self.nesting.open(tag));
+        let is_empty = tag.is_self_closing && tag.namespace != Some(Namespace::Html);
+        if tag.name == b"template" && tag.is_in(Namespace::Html) && !is_empty {
+            // The parser itself attaches a shadow root.
+            let is_shown = self.open_templates == 0 && tag.has(Attribute::ShadowRootMode);
+            self.open_templates += usize::from(!is_shown);
+        }
+        if self.open_templates == 0 {
+            self.is_stopped |= (self.visit)(Piece::Start(tag)).is_break();
+            let is_style = tag.name == b"style" && tag.namespace != Some(Namespace::Math);
+            self.style = (is_style && !is_empty).then(Vec::new);
+        }
+    }
+}
+
+impl Emitter for Scanner<'_> {
+    type Token = ();
+
+    fn init_start_tag(&mut self) {
+        self.begin_tag(false);
+    }
+
+    fn init_end_tag(&mut self) {
+        self.begin_tag(true);
+    }
+
+    fn push_tag_name(&mut self, piece: &[u8]) {
+        self.tag.name.extend_from_slice(piece);
+    }
+
+    fn set_self_closing(&mut self) {
+        self.tag.is_self_closing = true;
+    }
+
+    fn init_attribute(&mut self) {
+        self.end_attribute_name();
+    }
+
+    fn push_attribute_name(&mut self, piece: &[u8]) {
+        self.attribute.extend_from_slice(piece);
+    }
+
+    fn push_attribute_value(&mut self, piece: &[u8]) {
+        self.end_attribute_name();
+        if let Some(slot) = self.slot {
+            self.tag.values[slot].extend_from_slice(piece);
+        }
+    }
+
+    fn emit_current_tag(&mut self) -> Option<State> {
+        self.end_attribute_name();
+        self.end_style();
+        self.raw_element.clear();
+        if self.dialect == Dialect::Xml
+            && let Some(colon) = memchr::memchr(b':', &self.tag.name)
+        {
+            self.tag.name.drain(..=colon);
+        }
+        if self.is_end_tag {
+            self.nesting.close(&self.tag.name);
+            if self.tag.name == b"template" {
+                self.open_templates = self.open_templates.saturating_sub(1);
+            }
+            return None;
+        }
+        self.start_element();
+        // As in a browser without scripts, `<noscript>` holds markup. So does `<noframes>`.
+        let state = match &self.tag.name[..] {
+            _ if self.tag.namespace != Some(Namespace::Html) => return None,
+            b"script" => State::ScriptData,
+            b"textarea" | b"title" => State::RcData,
+            b"style" | b"iframe" | b"xmp" | b"noembed" => State::RawText,
+            b"plaintext" => State::PlainText,
+            _ => return None,
+        };
+        self.raw_element.clone_from(&self.tag.name);
+        Some(state)
+    }
+
+    fn current_is_appropriate_end_tag_token(&mut self) -> bool {
+        self.is_end_tag && self.tag.name == self.raw_element
+    }
+
+    /// Whether `<![CDATA[` starts text.
+    fn adjusted_current_node_present_but_not_in_html_namespace(&mut self) -> bool {
+        self.dialect == Dialect::Xml || self.nesting.is_foreign()
+    }
+
+    fn emit_string(&mut self, text: &[u8]) {
+        if let Some(style) = &mut self.style {
+            style.extend_from_slice(text);
+        }
+    }
+
+    fn emit_eof(&mut self) {
+        self.end_style();
+    }
+
+    fn should_emit_errors(&mut self) -> bool {
+        false
+    }
+
+    fn pop_token(&mut self) -> Option<()> {
+        self.is_stopped.then_some(())
+    }
+
+    fn set_last_start_tag(&mut self, _: Option<&[u8]>) {}
+    fn emit_error(&mut self, _: Error) {}
+    fn init_comment(&mut self) {}
+    fn push_comment(&mut self, _: &[u8]) {}
+    fn emit_current_comment(&mut self) {}
+    fn init_doctype(&mut self) {}
+    fn set_force_quirks(&mut self) {}
+    fn push_doctype_name(&mut self, _: &[u8]) {}
+    fn set_doctype_public_identifier(&mut self, _: &[u8]) {}
+    fn set_doctype_system_identifier(&mut self, _: &[u8]) {}
+    fn push_doctype_public_identifier(&mut self, _: &[u8]) {}
+    fn push_doctype_system_identifier(&mut self, _: &[u8]) {}
+    fn emit_current_doctype(&mut self) {}
+    fn init_processing_instruction(&mut self) {}
+    fn push_processing_instruction_target(&mut self, _: &[u8]) {}
+    fn push_processing_instruction_data(&mut self, _: &[u8]) {}
+    fn emit_current_processing_instruction(&mut self) {}
+}
