@@ -1,183 +1,260 @@
 //! The HTTP client, and its settings.
 
-use std::io;
+use std::ffi::OsString;
 use std::net::{IpAddr, SocketAddr};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use ureq::http::{HeaderMap, Request, Uri};
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
-use ureq::unversioned::transport::{Connector, DefaultConnector};
-use ureq::{Agent, Error, ProxyProtocol};
-use url::Url;
+use http::{HeaderMap, HeaderValue};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout_at};
+use url::{Host, Position, Url};
 
+use super::address::AllowsPrivate;
+use super::body::Body;
+use super::connection::{Connection, Stream, ask, dial};
+use super::error::{FetchError, SetupError};
+use super::head::Head;
 use super::names::Names;
-use super::response::{FetchError, Response, read_past};
-use super::wire::{self, Checked, Tap};
+use super::pool::Pool;
+use super::proxy::{Proxies, Proxy};
+use super::response::Response;
+use super::tls::Tls;
 
-/// A connection that is being made cannot be interrupted, so it gets no longer than this.
-const LONGEST_CONNECT: Duration = Duration::from_secs(15);
+/// For finding a name, and for making a connection. A host that takes longer is down.
+const LONGEST_STEP: Duration = Duration::from_secs(15);
+/// As good as none, and safe to add to the time.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
-pub struct ClientSettings {
-    pub user_agent: String,
+pub struct Settings {
+    /// For a whole request, from the name to the end of the body.
     pub timeout: Duration,
-    /// PEM files of authorities to trust beside the system's.
-    pub authorities: Vec<PathBuf>,
-    pub fixed_names: Vec<(String, IpAddr)>,
-    pub connections: usize,
+    /// Where a body is cut, as it was sent.
+    pub max_size: usize,
+    pub user_agent: String,
+    /// PEM files of certificates to trust beside the system's.
+    pub ca_certs: Vec<PathBuf>,
+    /// Hosts and their addresses. `*` is every other name, and every address but loopback.
+    pub resolve: Vec<(String, IpAddr)>,
+    /// How many connections may wait for another request, to all hosts together.
+    pub max_idle: usize,
 }
 
 pub struct Client {
-    agent: Agent,
-    names: Names,
     timeout: Duration,
+    max_size: usize,
+    user_agent: String,
+    names: Names,
+    proxies: Proxies,
+    tls: Tls,
+    pool: Mutex<Pool>,
+}
+
+/// Where one request goes, and by when.
+struct Route<'a> {
+    url: &'a Url,
+    /// Those of the host that passed the guard. There may be none if there is a proxy.
+    addresses: Vec<IpAddr>,
+    proxy: Option<&'a Proxy>,
+    deadline: Instant,
 }
 
 impl Client {
-    pub fn new(settings: ClientSettings) -> Result<Self, String> {
-        let ClientSettings { user_agent, timeout, connections, .. } = settings;
-        let system = rustls_native_certs::load_native_certs().certs;
-        let mut roots: Vec<_> =
-            system.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-        for path in &settings.authorities {
-            roots.extend(read_certificates(path)?);
-        }
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder().root_certs(RootCerts::from(roots));
-        let config = Agent::config_builder()
-            .tls_config(tls.unversioned_rustls_crypto_provider(provider).build())
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .user_agent(user_agent)
-            .accept_encoding("gzip")
-            .timeout_global(Some(timeout))
-            .timeout_connect(Some(timeout.min(LONGEST_CONNECT)))
-            .max_idle_connections(connections)
-            .max_idle_connections_per_host(connections)
-            .build();
-        // `ureq` would go around such a proxy.
-        if let Some(proxy) = config.proxy()
-            && !matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https)
-        {
-            return Err(
-                "the environment names a SOCKS proxy, and only an HTTP proxy can be used: \
-                        change or unset ALL_PROXY, HTTPS_PROXY and HTTP_PROXY"
-                    .into(),
-            );
-        }
-        let agent = Agent::with_parts(config, DefaultConnector::new().chain(Tap), Checked);
-        Ok(Self { agent, names: Names::new(settings.fixed_names), timeout })
+    pub fn new(settings: &Settings) -> Result<Self, SetupError> {
+        Self::with_environment(settings, |variable| std::env::var_os(variable))
+    }
+
+    pub fn with_environment(
+        settings: &Settings,
+        environment: impl Fn(&str) -> Option<OsString>,
+    ) -> Result<Self, SetupError> {
+        HeaderValue::from_str(&settings.user_agent).map_err(|_| {
+            SetupError("the user agent holds a control character: remove it".into())
+        })?;
+        Ok(Self {
+            timeout: settings.timeout.min(LONGEST_TIMEOUT),
+            max_size: settings.max_size,
+            user_agent: settings.user_agent.clone(),
+            names: Names::new(settings.resolve.clone()),
+            proxies: Proxies::new(environment)?,
+            tls: Tls::new(&settings.ca_certs)?,
+            pool: Mutex::new(Pool::new(settings.max_idle)),
+        })
     }
 
     /// Where a URL's host is. Empty if only the proxy can tell.
-    pub fn resolve(&self, url: &Url) -> Result<Vec<IpAddr>, FetchError> {
-        let host = url.host().expect("a web URL has a host");
-        match self.names.resolve(host.clone()) {
-            Err(_) if self.is_proxied(&uri_of(url)?) => Ok(Vec::new()),
-            found => {
-                found.map_err(|error| FetchError::Unreachable(format!("cannot find {host}: {error}: check the name, or give its address with --resolve")))
-            }
+    pub async fn resolve(&self, url: &Url) -> Result<Vec<IpAddr>, FetchError> {
+        // The proxy must be left time to try.
+        let is_proxied = self.proxies.for_url(url).is_some();
+        let patience = if is_proxied { self.timeout / 4 } else { self.timeout };
+        match self.names.resolve(&host_of(url), Instant::now() + patience.min(LONGEST_STEP)).await {
+            Err(FetchError::NameNotFound { .. }) if is_proxied => Ok(Vec::new()),
+            found => found,
         }
     }
 
-    fn is_proxied(&self, uri: &Uri) -> bool {
-        self.agent.config().proxy().is_some_and(|proxy| !proxy.is_no_proxy(uri))
-    }
-
-    /// Asks one of `addresses`, or the proxy. The body is read to its first byte past `limit`.
-    pub fn get(
+    /// Asks for an `http` or `https` URL. A user and a password in it are not sent. Each of
+    /// `headers` takes the place of the client's own of that name. To give up, drop the future.
+    pub async fn get(
         &self,
         url: &Url,
-        addresses: &[IpAddr],
-        headers: HeaderMap,
-        limit: u64,
+        headers: &HeaderMap,
+        allows_private: impl AllowsPrivate,
     ) -> Result<Response, FetchError> {
-        let port = url.port_or_known_default().expect("a web URL has a port");
-        let addresses = addresses.iter().map(|&address| SocketAddr::new(address, port));
-        let mut request = Request::new(());
-        (*request.uri_mut(), *request.headers_mut()) = (uri_of(url)?, headers);
-        let addresses = (!self.is_proxied(request.uri())).then(|| addresses.collect());
-        let time = SystemTime::now();
-        let (outcome, heads) = wire::watch(addresses, || self.agent.run(request));
-        let (head, body) = outcome.map_err(|error| self.describe(error))?.into_parts();
-        let heads =
-            heads.ok_or_else(|| FetchError::Passing("the response has no proper head".into()))?;
-        let body =
-            read_past(body.into_reader(), limit).map_err(|error| self.describe(error.into()))?;
-        Ok(Response { status: head.status.as_u16(), headers: head.headers, heads, body, time })
-    }
+        let (time, deadline) = (SystemTime::now(), Instant::now() + self.timeout);
+        let proxy = self.proxies.for_url(url);
+        let (forbidden, addresses): (Vec<_>, Vec<_>) =
+            self.resolve(url).await?.into_iter().partition(|&found| allows_private.forbids(found));
+        // A proxy picks among the addresses by itself, so all of them must pass.
+        if let Some(&address) = forbidden.first()
+            && (addresses.is_empty() || proxy.is_some())
+        {
+            return Err(FetchError::Private { host: host_of(url).to_string(), address });
+        }
+        let route = Route { url, addresses, proxy, deadline };
 
-    /// Breaks off every call, and refuses new ones.
-    pub fn shut_down(&self) {
-        self.agent.clone().shutdown();
-    }
+        let request_head = self.request_head(url, headers, "", "");
+        let forwarder = proxy.filter(|_| url.scheme() == "http");
+        let forwarded = forwarder.map(|proxy| {
+            let authority = self.stand_in(&route).unwrap_or_else(|| authority_of(url).into());
+            self.request_head(url, headers, &format!("http://{authority}"), &proxy.authorization)
+        });
+        let request = forwarded.as_ref().unwrap_or(&request_head);
+        let (mut connection, head) = self.send(&route, request, allows_private).await?;
+        forwarder.map_or(Ok(()), |proxy| proxy.check_login(head.status))?;
+        let body = Body::read(&mut connection.stream, &head, self.max_size);
+        let body = self.in_time(&route, body).await??;
 
-    fn describe(&self, error: Error) -> FetchError {
-        use io::ErrorKind::{
-            AddrNotAvailable, ConnectionRefused, HostUnreachable, NetworkDown, NetworkUnreachable,
-        };
-        let is_unreachable = match &error {
-            Error::Io(error) => {
-                matches!(
-                    error.kind(),
-                    AddrNotAvailable
-                        | ConnectionRefused
-                        | HostUnreachable
-                        | NetworkDown
-                        | NetworkUnreachable
-                ) || error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>())
-            }
-            error => matches!(
-                error,
-                Error::Timeout(ureq::Timeout::Connect | ureq::Timeout::Resolve)
-                    | Error::HostNotFound
-                    | Error::ConnectionFailed
-                    | Error::ConnectProxyFailed(_)
-                    | Error::Rustls(_)
-            ),
-        };
-        let kind = if is_unreachable { FetchError::Unreachable } else { FetchError::Passing };
-        kind(match error {
-            Error::Timeout(ureq::Timeout::Connect) => {
-                "the server did not take the connection in time".into()
-            }
-            Error::Timeout(_) => {
-                let limit = humantime::format_duration(self.timeout);
-                format!("timed out after {limit}: if the page is only slow, raise --timeout")
-            }
-            error if error.to_string().contains("UnknownIssuer") => {
-                "its certificate is from an unknown authority: name a private one with --ca-cert"
-                    .into()
-            }
-            Error::Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                "the server closed the connection before the end of its response".into()
-            }
-            Error::Io(error) => error.to_string(),
-            error => error.to_string(),
+        let address = proxy.is_none().then(|| connection.leads_to[0]);
+        if body.ends_cleanly && head.keeps_alive() {
+            self.pool.lock().put(url.origin(), connection);
+        }
+        Ok(Response {
+            status: head.status,
+            headers: head.headers,
+            request_head,
+            response_head: head.bytes,
+            body: body.bytes,
+            is_truncated: body.is_truncated,
+            was_chunked: body.was_chunked,
+            address,
+            time,
         })
+    }
+
+    /// `origin` and `login` are for a proxy that forwards the request.
+    fn request_head(&self, url: &Url, headers: &HeaderMap, origin: &str, login: &str) -> Vec<u8> {
+        let target = &url[Position::BeforePath..Position::AfterQuery];
+        let mut head = format!("GET {origin}{target} HTTP/1.1\r\n").into_bytes();
+        let own = [
+            ("Host", authority_of(url)),
+            ("User-Agent", &self.user_agent),
+            ("Accept", "*/*"),
+            // Every replay tool can undo this one.
+            ("Accept-Encoding", "gzip"),
+        ];
+        let own = own.into_iter().filter(|(name, _)| !headers.contains_key(*name));
+        let given = headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+        for (name, value) in own.map(|(name, value)| (name, value.as_bytes())).chain(given) {
+            head.extend([name.as_bytes(), b": ", value, b"\r\n"].into_iter().flatten());
+        }
+        head.extend(login.bytes().chain(*b"\r\n"));
+        head
+    }
+
+    async fn send(
+        &self,
+        route: &Route<'_>,
+        request: &[u8],
+        allows_private: impl AllowsPrivate,
+    ) -> Result<(Connection, Head), FetchError> {
+        let idle = self.pool.lock().take(&route.url.origin());
+        // A server may close an idle connection at any moment, with a 408 or without a word.
+        if let Some(mut idle) = idle
+            && !idle.leads_to.iter().any(|&address| allows_private.forbids(address))
+            && idle.is_quiet()
+            && let Ok(head) = self.in_time(route, ask(&mut idle.stream, request)).await?
+            && head.status != 408
+        {
+            return Ok((idle, head));
+        }
+        let fresh = self.connect(route).await;
+        if let Err(FetchError::Local(_)) = fresh {
+            self.pool.lock().shrink_to(0);
+        }
+        let mut fresh = fresh?;
+        let head = self.in_time(route, ask(&mut fresh.stream, request)).await??;
+        Ok((fresh, head))
+    }
+
+    async fn connect(&self, route: &Route<'_>) -> Result<Connection, FetchError> {
+        let deadline = route.deadline.min(Instant::now() + LONGEST_STEP);
+        let late = |_| FetchError::Connect("the server did not take the connection in time".into());
+        let Some(proxy) = route.proxy else {
+            let opening = self.open(route.url, &route.addresses);
+            return timeout_at(deadline, opening).await.map_err(late)?;
+        };
+        let to_proxy = async {
+            let addresses = self.names.resolve(&host_of(&proxy.url), deadline).await?;
+            timeout_at(deadline, self.open(&proxy.url, &addresses)).await.map_err(late)?
+        };
+        let mut stream = to_proxy.await.map_err(|error| proxy.blame(error))?.stream;
+        if route.url.scheme() == "https" {
+            let tunnelling = self.tunnel(route, proxy, stream);
+            stream = timeout_at(deadline, tunnelling).await.map_err(late)??;
+        }
+        Ok(Connection { stream, leads_to: route.addresses.clone() })
+    }
+
+    async fn open(&self, url: &Url, addresses: &[IpAddr]) -> Result<Connection, FetchError> {
+        let (stream, address) = dial(addresses, port_of(url)).await?;
+        // Boxed, since a handshake's state would make every request's future large.
+        let stream = Box::pin(self.tls.secure(url, stream)).await?;
+        Ok(Connection { stream, leads_to: vec![address] })
+    }
+
+    async fn tunnel(
+        &self,
+        route: &Route<'_>,
+        proxy: &Proxy,
+        mut stream: Stream,
+    ) -> Result<Stream, FetchError> {
+        let (url, agent, login) = (route.url, &self.user_agent, &proxy.authorization);
+        let to = self.stand_in(route).unwrap_or(format!("{}:{}", host_of(url), port_of(url)));
+        let request =
+            format!("CONNECT {to} HTTP/1.1\r\nHost: {to}\r\nUser-Agent: {agent}\r\n{login}\r\n");
+        let answer = ask(&mut stream, request.as_bytes()).await;
+        let status = answer.map_err(|error| proxy.blame(error))?.status;
+        proxy.check_login(status)?;
+        if status >= 300 {
+            return Err(FetchError::Connect(format!("the proxy answers {status} for this host")));
+        }
+        Box::pin(self.tls.secure(url, stream)).await
+    }
+
+    /// What a proxy is asked for in place of the host, so that it too keeps to the address of `*`.
+    fn stand_in(&self, route: &Route) -> Option<String> {
+        let address = route.addresses.first().filter(|_| self.names.are_all_fixed())?;
+        Some(SocketAddr::new(*address, port_of(route.url)).to_string())
+    }
+
+    async fn in_time<T>(
+        &self,
+        route: &Route<'_>,
+        step: impl Future<Output = T>,
+    ) -> Result<T, FetchError> {
+        timeout_at(route.deadline, step).await.map_err(|_| FetchError::Timeout(self.timeout))
     }
 }
 
-fn uri_of(url: &Url) -> Result<Uri, FetchError> {
-    url.as_str().parse().map_err(|error| {
-        FetchError::Lasting(format!("HTTP cannot ask for this URL ({error}): drop it"))
-    })
+fn host_of(url: &Url) -> Host<&str> {
+    url.host().expect("a web URL has a host")
 }
 
-fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>, String> {
-    let pem = std::fs::read(path).map_err(|error| {
-        format!("cannot read {}: {error}: give --ca-cert a PEM file", path.display())
-    })?;
-    let certificates: Vec<_> = ureq::tls::parse_pem(&pem)
-        .filter_map(|item| match item {
-            Ok(PemItem::Certificate(certificate)) => Some(certificate),
-            _ => None,
-        })
-        .collect();
-    if certificates.is_empty() {
-        return Err(format!("{} holds no certificate: give --ca-cert a PEM file", path.display()));
-    }
-    Ok(certificates)
+fn port_of(url: &Url) -> u16 {
+    url.port_or_known_default().expect("a web URL has a port")
+}
+
+fn authority_of(url: &Url) -> &str {
+    &url[Position::BeforeHost..Position::AfterPort]
 }

@@ -1,0 +1,103 @@
+//! The body of a response, whichever way its end is marked.
+
+use std::io::{self, ErrorKind};
+
+use http::HeaderMap;
+use tokio::io::AsyncReadExt;
+
+use super::connection::Stream;
+use super::error::FetchError;
+use super::head::{Head, LONGEST_HEAD, digits, read_line, tokens};
+
+/// How much memory is set aside on a server's word alone.
+const LARGEST_RESERVATION: u64 = 1 << 20;
+
+#[derive(Default)]
+pub struct Body {
+    pub bytes: Vec<u8>,
+    pub is_truncated: bool,
+    pub was_chunked: bool,
+    /// Whether the next byte on the connection would start another response.
+    pub ends_cleanly: bool,
+    limit: usize,
+}
+
+impl Body {
+    pub async fn read(stream: &mut Stream, head: &Head, limit: usize) -> Result<Self, FetchError> {
+        let mut body = Self { limit, ..Self::default() };
+        let length = stated_length(&head.headers);
+        if matches!(head.status, 204 | 304) {
+            body.ends_cleanly = true;
+        } else if head.has("transfer-encoding", "chunked") {
+            body.was_chunked = true;
+            body.read_chunks(stream).await?;
+        } else if let Some(length) = length {
+            body.bytes.reserve(length.min(LARGEST_RESERVATION) as usize);
+            body.read_exactly(stream, length).await?;
+            let is_undisputed = tokens(&head.headers, "content-length").count() == 1;
+            body.ends_cleanly = is_undisputed && !body.is_truncated;
+        } else {
+            match body.read_up_to(stream, u64::MAX).await {
+                // Many servers close without TLS's last message. A reset is another matter.
+                Err(error) if error.kind() != ErrorKind::UnexpectedEof => return Err(error.into()),
+                _ => {}
+            }
+        }
+        Ok(body)
+    }
+
+    /// It takes one byte past the limit to tell that a body is over it.
+    async fn read_up_to(&mut self, stream: &mut Stream, count: u64) -> io::Result<u64> {
+        let room = ((self.limit - self.bytes.len()) as u64).saturating_add(1);
+        let read = stream.take(count.min(room)).read_to_end(&mut self.bytes).await?;
+        self.is_truncated = self.bytes.len() > self.limit;
+        self.bytes.truncate(self.limit);
+        Ok(read as u64)
+    }
+
+    async fn read_exactly(&mut self, stream: &mut Stream, count: u64) -> Result<(), FetchError> {
+        let read = self.read_up_to(stream, count).await?;
+        if read == count || self.is_truncated { Ok(()) } else { Err(FetchError::cut()) }
+    }
+
+    async fn read_chunks(&mut self, stream: &mut Stream) -> Result<(), FetchError> {
+        let broken = || FetchError::bad("the response's chunks are not framed as HTTP says");
+        let mut line = Vec::new();
+        loop {
+            let mut room = LONGEST_HEAD;
+            line.clear();
+            let size = chunk_size(read_line(stream, &mut line, &mut room).await?);
+            match size.ok_or_else(broken)? {
+                0 => break,
+                size => self.read_exactly(stream, size).await?,
+            }
+            if self.is_truncated {
+                return Ok(());
+            }
+            if !read_line(stream, &mut line, &mut room).await?.trim_ascii().is_empty() {
+                return Err(broken());
+            }
+        }
+        // The body is whole, whatever becomes of the trailers.
+        let mut room = LONGEST_HEAD;
+        while !self.ends_cleanly
+            && let Ok(trailer) = read_line(stream, &mut line, &mut room).await
+        {
+            self.ends_cleanly = trailer.is_empty();
+        }
+        Ok(())
+    }
+}
+
+/// Of several, the last counts, as in curl. One that is no number counts as none, as in browsers.
+pub fn stated_length(headers: &HeaderMap) -> Option<u64> {
+    let value = headers.get_all("content-length").iter().next_back()?.as_bytes();
+    digits(value.strip_prefix(b"+").unwrap_or(value)).parse().ok()
+}
+
+fn chunk_size(line: &[u8]) -> Option<u64> {
+    let line = line.trim_ascii_start();
+    // So that `0x10` is not taken for the last chunk.
+    let length = line.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+    u64::from_str_radix(str::from_utf8(&line[..length]).ok()?, 16).ok()
+}

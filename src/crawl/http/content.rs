@@ -1,0 +1,108 @@
+//! A body with its compression undone.
+
+use std::borrow::Cow;
+use std::io::{self, ErrorKind, Read};
+
+use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
+
+use super::body::stated_length;
+use super::head::tokens;
+use super::response::Response;
+
+/// As in curl.
+const MOST_CODINGS: usize = 5;
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+
+pub struct Content<'a> {
+    pub bytes: Cow<'a, [u8]>,
+    /// Whether there was more, past the limit or in a body that is truncated.
+    pub is_cut: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("its compression is broken: {0}")]
+pub struct Undecodable(io::Error);
+
+#[derive(Clone, Copy)]
+enum Coding {
+    Gzip,
+    Deflate,
+    Brotli,
+    Zstd,
+}
+
+impl Response {
+    /// At most `limit` bytes. No layer of compression is undone further than that either.
+    pub fn content(&self, limit: usize) -> Result<Content<'_>, Undecodable> {
+        let names = tokens(&self.headers, "content-encoding");
+        let names = names.chain(tokens(&self.headers, "transfer-encoding"));
+        let codings: Vec<_> = names.filter_map(Coding::named).collect();
+        if codings.len() > MOST_CODINGS {
+            return Err(Undecodable(io::Error::other("it has more than five layers")));
+        }
+        // Some servers never end the compressed stream. Only HTTP can tell that from a cut.
+        let is_whole = self.was_chunked || stated_length(&self.headers).is_some();
+        let (mut bytes, mut is_cut) = (Cow::from(&self.body), self.is_truncated);
+        for coding in codings.into_iter().rev() {
+            if bytes.is_empty() {
+                break;
+            }
+            let mut decoded = Vec::new();
+            if let Err(error) = coding.undo(&bytes, limit.saturating_add(1), &mut decoded) {
+                let lacks_end = error.kind() == ErrorKind::UnexpectedEof && !decoded.is_empty();
+                if !(is_cut || is_whole && lacks_end) {
+                    return Err(Undecodable(error));
+                }
+            }
+            is_cut |= decoded.len() > limit;
+            bytes = decoded.into();
+        }
+        is_cut |= bytes.len() > limit;
+        match &mut bytes {
+            Cow::Borrowed(bytes) => *bytes = &bytes[..bytes.len().min(limit)],
+            Cow::Owned(bytes) => bytes.truncate(limit),
+        }
+        Ok(Content { bytes, is_cut })
+    }
+}
+
+impl Coding {
+    /// Browsers pass over what they do not know, such as the name of a character set.
+    fn named(name: &[u8]) -> Option<Self> {
+        match &name.to_ascii_lowercase()[..] {
+            b"gzip" | b"x-gzip" => Some(Self::Gzip),
+            b"deflate" => Some(Self::Deflate),
+            b"br" => Some(Self::Brotli),
+            b"zstd" => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+
+    /// Fills `output` up to `limit` bytes. After an error it holds what came before.
+    fn undo(self, mut input: &[u8], limit: usize, output: &mut Vec<u8>) -> io::Result<()> {
+        let mut drain = |decoder: &mut dyn Read| {
+            decoder.take((limit - output.len()) as u64).read_to_end(output)?;
+            Ok(output.len() < limit)
+        };
+        // Servers mix up deflate's three wrappings, so the first bytes decide.
+        let has_room: io::Result<bool> = match (self, input) {
+            (Self::Gzip | Self::Deflate, _) if input.starts_with(GZIP_MAGIC) => {
+                // Whatever follows the last member is padding.
+                while input.starts_with(GZIP_MAGIC) && drain(&mut GzDecoder::new(&mut input))? {}
+                return Ok(());
+            }
+            (Self::Gzip | Self::Deflate, &[method, flags, ..])
+                if method & 0x0f == 8 && u16::from_be_bytes([method, flags]) % 31 == 0 =>
+            {
+                drain(&mut ZlibDecoder::new(input))
+            }
+            (Self::Gzip, _) => Err(io::Error::other("it is not gzip, though its header says so")),
+            (Self::Deflate, _) => drain(&mut DeflateDecoder::new(input)),
+            // This extension is not for HTTP, and the decoder would fill a gibibyte for it.
+            (Self::Brotli, [0x11, ..]) => Err(io::Error::other("its window is too large")),
+            (Self::Brotli, _) => drain(&mut brotli_decompressor::Decompressor::new(input, 8192)),
+            (Self::Zstd, _) => drain(&mut zstd::Decoder::with_buffer(input)?),
+        };
+        has_room.map(drop)
+    }
+}

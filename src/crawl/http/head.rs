@@ -1,0 +1,113 @@
+//! The head of a response, read as leniently as curl and browsers read it.
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt};
+
+use super::connection::Stream;
+use super::error::FetchError;
+
+/// curl's limit. It covers the interim responses too.
+pub const LONGEST_HEAD: usize = 300 << 10;
+
+pub struct Head {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub bytes: Vec<u8>,
+}
+
+impl Head {
+    /// Passes over interim responses, and over blank lines before a head.
+    pub async fn read(stream: &mut Stream) -> Result<Self, FetchError> {
+        let mut room = LONGEST_HEAD;
+        loop {
+            let mut bytes = Vec::with_capacity(512);
+            if read_line(stream, &mut bytes, &mut room).await?.trim_ascii().is_empty() {
+                continue;
+            }
+            let status = status_in(&bytes)
+                .ok_or_else(|| FetchError::bad("the server's answer is not HTTP"))?;
+            while !read_line(stream, &mut bytes, &mut room).await?.is_empty() {}
+            if status >= 200 {
+                return Ok(Self { status, headers: headers_in(&bytes)?, bytes });
+            }
+        }
+    }
+
+    pub fn has(&self, name: &str, token: &str) -> bool {
+        tokens(&self.headers, name).any(|found| found.eq_ignore_ascii_case(token.as_bytes()))
+    }
+
+    pub fn keeps_alive(&self) -> bool {
+        !self.has("connection", "close")
+            && (self.bytes.starts_with(b"HTTP/1.1") || self.has("connection", "keep-alive"))
+    }
+}
+
+/// Appends a line to `bytes` and takes its length from `room`. Returns it without its ending.
+pub async fn read_line<'a>(
+    stream: &mut Stream,
+    bytes: &'a mut Vec<u8>,
+    room: &mut usize,
+) -> Result<&'a [u8], FetchError> {
+    let start = bytes.len();
+    *room -= stream.take(*room as u64).read_until(b'\n', bytes).await?;
+    match &bytes[start..] {
+        [line @ .., b'\r', b'\n'] | [line @ .., b'\n'] => Ok(line),
+        _ if *room == 0 => Err(FetchError::bad("the response has over 300 KiB of headers")),
+        _ => Err(FetchError::cut()),
+    }
+}
+
+fn status_in(line: &[u8]) -> Option<u16> {
+    let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    words.next()?.get(..5).filter(|start| start.eq_ignore_ascii_case(b"HTTP/"))?;
+    match digits(words.next().unwrap_or_default()) {
+        "" => Some(200),
+        code => code.parse().ok().filter(|code| (100..1000).contains(code)),
+    }
+}
+
+/// Those with which `text` starts.
+pub fn digits(text: &[u8]) -> &str {
+    let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    str::from_utf8(&text[..count]).expect("digits are ASCII")
+}
+
+/// Cuts a head into its lines, and leaves a folded line with the one that it continues. Each comes
+/// with its header's name, which is empty if it has no colon. Joined, the lines are the head.
+pub fn fields(mut head: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut is_first = true;
+    std::iter::from_fn(move || {
+        let is_last = |&at: &usize| is_first || !matches!(head.get(at + 1), Some(b' ' | b'\t'));
+        let end = memchr::memchr_iter(b'\n', head).find(is_last).map_or(head.len(), |at| at + 1);
+        let field = head.split_off(..end).filter(|field| !field.is_empty())?;
+        let colon = memchr::memchr(b':', field).filter(|_| !is_first);
+        is_first = false;
+        Some((field[..colon.unwrap_or(0)].trim_ascii(), field))
+    })
+}
+
+fn headers_in(head: &[u8]) -> Result<HeaderMap, FetchError> {
+    let mut headers = HeaderMap::new();
+    for (name, field) in fields(head) {
+        let Ok(name) = HeaderName::from_bytes(name) else { continue };
+        let text = &field[memchr::memchr(b':', field).map_or(0, |colon| colon + 1)..];
+        let mut value = Vec::with_capacity(text.len());
+        for line in text.split(|&byte| byte == b'\n') {
+            let is_control = |byte: u8| byte.is_ascii_control() && byte != b'\t';
+            let line = line.trim_ascii().iter();
+            value.extend(line.map(|&byte| if is_control(byte) { b' ' } else { byte }));
+            value.push(b' ');
+        }
+        let value = HeaderValue::from_bytes(value.trim_ascii()).expect("no control is left");
+        (headers.try_append(name, value))
+            .map_err(|_| FetchError::bad("the response has too many headers"))?;
+    }
+    Ok(headers)
+}
+
+/// The items of a header that is a list, from all its lines.
+pub fn tokens<'a>(headers: &'a HeaderMap, name: &str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    let values = headers.get_all(name).into_iter();
+    values.flat_map(|value| value.as_bytes().split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
+}
