@@ -1,12 +1,15 @@
 //! The fuzz targets, a module each. Their `check` panics on a finding.
 
+pub mod css;
 pub mod directory;
 pub mod journal;
 pub mod lines;
+pub mod links;
 pub mod normalize;
 pub mod operations;
 pub mod records;
 pub mod requests;
+pub mod robots;
 pub mod sealed;
 
 #[path = "../../tests/crash/harness/mod.rs"]

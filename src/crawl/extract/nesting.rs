@@ -1,7 +1,8 @@
 //! Which elements are open. Inside `<svg>` and `<math>`, the same bytes make other tags.
 //!
-//! These are the HTML standard's rules for foreign content. The rest of its tree building only moves
-//! elements about, which changes no link, and can take quadratic time.
+//! These are the HTML standard's rules for foreign content. The rest of its tree building can take
+//! quadratic time, and is left out. It bears on links only where an unclosed `<svg>` or `<math>` meets
+//! an end tag that is misplaced too. `lol_html` would not do, as it takes `<noscript>` for text.
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
