@@ -180,7 +180,7 @@ REASONS = {
     "status-999": "a refusal is a failure, so the page is tried again",
     "head-cut": "the page never came, so it is tried again",
     "gzip-unfinished-no-length": "nothing tells it from a cut, so it is tried again",
-    "gzip-two-members": "curl drops the second member",
+    "head-ends-in-lf-cr": "curl takes the body for the head's last line, and saves nothing",
 }
 
 

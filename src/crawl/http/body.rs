@@ -92,12 +92,15 @@ impl Body {
 /// Of several, the last counts, as in curl. One that is no number counts as none, as in browsers.
 pub fn stated_length(headers: &HeaderMap) -> Option<u64> {
     let value = headers.get_all("content-length").iter().next_back()?.as_bytes();
-    digits(value.strip_prefix(b"+").unwrap_or(value)).parse().ok()
+    // Signed, since a server that means -1 may print 2^64 - 1.
+    digits(value.strip_prefix(b"+").unwrap_or(value)).parse().ok().map(i64::cast_unsigned)
 }
 
 fn chunk_size(line: &[u8]) -> Option<u64> {
     let line = line.trim_ascii_start();
-    // So that `0x10` is not taken for the last chunk.
-    let length = line.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
-    u64::from_str_radix(str::from_utf8(&line[..length]).ok()?, 16).ok()
+    let (size, rest) =
+        line.split_at(line.iter().take_while(|byte| byte.is_ascii_hexdigit()).count());
+    let size = u64::from_str_radix(str::from_utf8(size).ok()?, 16).ok()?;
+    // `0x10` must not pass for the last chunk.
+    (size > 0 || !rest.first().is_some_and(u8::is_ascii_alphabetic)).then_some(size)
 }

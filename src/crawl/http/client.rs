@@ -29,8 +29,6 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 pub struct Settings {
     /// For a whole request, from the name to the end of the body.
     pub timeout: Duration,
-    /// Where a body is cut, as it was sent.
-    pub max_size: usize,
     pub user_agent: String,
     /// PEM files of certificates to trust beside the system's.
     pub ca_certs: Vec<PathBuf>,
@@ -42,7 +40,6 @@ pub struct Settings {
 
 pub struct Client {
     timeout: Duration,
-    max_size: usize,
     user_agent: String,
     names: Names,
     proxies: Proxies,
@@ -73,7 +70,6 @@ impl Client {
         })?;
         Ok(Self {
             timeout: settings.timeout.min(LONGEST_TIMEOUT),
-            max_size: settings.max_size,
             user_agent: settings.user_agent.clone(),
             names: Names::new(settings.resolve.clone()),
             proxies: Proxies::new(environment)?,
@@ -94,12 +90,14 @@ impl Client {
     }
 
     /// Asks for an `http` or `https` URL. A user and a password in it are not sent. Each of
-    /// `headers` takes the place of the client's own of that name. To give up, drop the future.
+    /// `headers` takes the place of the client's own of that name. The body is cut at `max_size`
+    /// bytes, as it was sent. To give up, drop the future.
     pub async fn get(
         &self,
         url: &Url,
         headers: &HeaderMap,
         allows_private: impl AllowsPrivate,
+        max_size: usize,
     ) -> Result<Response, FetchError> {
         let (time, deadline) = (SystemTime::now(), Instant::now() + self.timeout);
         let proxy = self.proxies.for_url(url);
@@ -122,7 +120,7 @@ impl Client {
         let request = forwarded.as_ref().unwrap_or(&request_head);
         let (mut connection, head) = self.send(&route, request, allows_private).await?;
         forwarder.map_or(Ok(()), |proxy| proxy.check_login(head.status))?;
-        let body = Body::read(&mut connection.stream, &head, self.max_size);
+        let body = Body::read(&mut connection.stream, &head, max_size);
         let body = self.in_time(&route, body).await??;
 
         let address = proxy.is_none().then(|| connection.leads_to[0]);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, ErrorKind, Read};
 
+use brotli_decompressor::Decompressor;
 use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 
 use super::body::stated_length;
@@ -100,9 +101,18 @@ impl Coding {
             (Self::Deflate, _) => drain(&mut DeflateDecoder::new(input)),
             // This extension is not for HTTP, and the decoder would fill a gibibyte for it.
             (Self::Brotli, [0x11, ..]) => Err(io::Error::other("its window is too large")),
-            (Self::Brotli, _) => drain(&mut brotli_decompressor::Decompressor::new(input, 8192)),
+            (Self::Brotli, _) => drain(&mut Decompressor::new(input.chain(TooFar), 8192)),
             (Self::Zstd, _) => drain(&mut zstd::Decoder::with_buffer(input)?),
         };
         has_room.map(drop)
+    }
+}
+
+/// Follows the input of a decoder that would not tell a missing end from damage.
+struct TooFar;
+
+impl Read for TooFar {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(ErrorKind::UnexpectedEof.into())
     }
 }

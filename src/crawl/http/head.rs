@@ -52,7 +52,9 @@ pub async fn read_line<'a>(
     let start = bytes.len();
     *room -= stream.take(*room as u64).read_until(b'\n', bytes).await?;
     match &bytes[start..] {
-        [line @ .., b'\r', b'\n'] | [line @ .., b'\n'] => Ok(line),
+        [line @ .., b'\n'] => {
+            Ok(&line[..line.iter().rposition(|&byte| byte != b'\r').map_or(0, |at| at + 1)])
+        }
         _ if *room == 0 => Err(FetchError::bad("the response has over 300 KiB of headers")),
         _ => Err(FetchError::cut()),
     }

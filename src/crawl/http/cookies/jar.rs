@@ -41,7 +41,7 @@ impl Jar {
     /// The value of `Cookie` for a request.
     pub fn header(&self, url: &Url) -> Option<HeaderValue> {
         let (target, now) = (Target::of(url), now());
-        let part = self.part_of(target.site).lock();
+        let part = self.part_for(target.site).lock();
         let mut cookies: Vec<_> =
             part.cookies.iter().filter(|one| one.goes_to(&target) && one.is_live(now)).collect();
         cookies.sort_by_key(|cookie| Reverse(cookie.path.len()));
@@ -61,7 +61,7 @@ impl Jar {
             return false;
         }
         let (from, now) = (Target::of(url), now());
-        let mut part = self.part_of(from.site).lock();
+        let mut part = self.part_for(from.site).lock();
         let before: Vec<_> = part.of_site(from.site, now).cloned().collect();
         for header in headers.get_all(SET_COOKIE) {
             let Some(cookie) = Cookie::parse(header.as_bytes(), &from, now) else { continue };
@@ -79,7 +79,7 @@ impl Jar {
         let (mut domains, now) = (BTreeSet::new(), now());
         for cookie in file::read(netscape_file, now)? {
             domains.insert(cookie.domain.clone());
-            let mut part = self.part_of(&cookie.site).lock();
+            let mut part = self.part_for(&cookie.site).lock();
             part.is_changed |= part.insert(cookie, now);
         }
         Ok(domains.into_iter().collect())
@@ -98,13 +98,23 @@ impl Jar {
     pub fn load(&self, encoded: &[u8]) {
         let now = now();
         for cookie in file::decode(encoded) {
-            self.part_of(&cookie.site).lock().insert(cookie, now);
+            self.part_for(&cookie.site).lock().insert(cookie, now);
         }
     }
 
-    fn part_of(&self, site: &str) -> &Mutex<Part> {
-        &self.parts[crc32fast::hash(site.as_bytes()) as usize % Self::PARTS]
+    /// The number of the part that holds all the cookies for a URL.
+    pub fn part_of(url: &Url) -> usize {
+        number_for(Target::of(url).site)
     }
+
+    fn part_for(&self, site: &str) -> &Mutex<Part> {
+        &self.parts[number_for(site)]
+    }
+}
+
+/// Stores keep parts under these numbers, so the hash must never change.
+fn number_for(site: &str) -> usize {
+    crc32fast::hash(site.as_bytes()) as usize % Jar::PARTS
 }
 
 impl Part {

@@ -130,7 +130,7 @@ fn the_changed_parts_bring_the_jar_back() {
     let jar = Jar::default();
     set(&jar, "https://www.a.test/x/", "a=1; Secure\nb=2; Domain=a.test; Max-Age=999\nc=3");
     let [(number, part)] = &jar.take_changed()[..] else { panic!() };
-    assert_eq!(*number, crc32fast::hash(b"a.test") as usize % 64);
+    assert_eq!([*number, Jar::part_of(&"http://b.a.test/".parse().unwrap())], [41; 2]);
     set(&jar, "https://www.a.test/x/", "c=3");
     assert!(jar.take_changed().is_empty());
 

@@ -17,9 +17,10 @@ fn a_connection_is_used_again_only_if_both_ends_are_in_step() {
         ("HTTP/1.1 200 OK\r\nContent-Length: 9\r\nContent-Length: 0\r\n\r\n", [0, 1]),
         ("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut", [0, 1]),
     ] {
-        let client = client(Settings { max_size: 2, ..settings() });
+        let client = client(settings());
         let server = Server::keeping(reply);
-        let [first, second] = [(); 2].map(|()| get(&client, &server.url()).unwrap().status);
+        let [first, second] =
+            [(); 2].map(|()| get_up_to(&client, &server.url(), 2).unwrap().status);
         assert_eq!((first, server.connections()), (second, connections.into()), "{reply}");
     }
 }

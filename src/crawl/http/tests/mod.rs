@@ -26,7 +26,6 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 fn settings() -> Settings {
     Settings {
         timeout: Duration::from_secs(60),
-        max_size: 1 << 20,
         user_agent: "test/1".into(),
         ca_certs: Vec::new(),
         resolve: vec![("*".into(), Ipv4Addr::LOCALHOST.into())],
@@ -45,7 +44,11 @@ fn client(settings: Settings) -> Client {
 }
 
 fn get_if(client: &Client, url: &str, allows: impl AllowsPrivate) -> Result<Response, FetchError> {
-    RUNTIME.block_on(client.get(&url.parse().unwrap(), &HeaderMap::new(), allows))
+    RUNTIME.block_on(client.get(&url.parse().unwrap(), &HeaderMap::new(), allows, usize::MAX))
+}
+
+fn get_up_to(client: &Client, url: &str, max_size: usize) -> Result<Response, FetchError> {
+    RUNTIME.block_on(client.get(&url.parse().unwrap(), &HeaderMap::new(), true, max_size))
 }
 
 fn get(client: &Client, url: &str) -> Result<Response, FetchError> {

@@ -9,7 +9,7 @@ use super::*;
 const BROTLI: &[u8] = b"\x0b\x02\x80hello\x03";
 
 fn fetch(reply: impl Into<Vec<u8>>, max_size: usize) -> Result<Response, FetchError> {
-    get(&client(Settings { max_size, ..settings() }), &Server::closing(reply).url())
+    get_up_to(&client(settings()), &Server::closing(reply).url(), max_size)
 }
 
 fn packed(mut encoder: impl Read) -> Vec<u8> {
@@ -37,6 +37,7 @@ fn odd_heads_are_understood_and_kept_as_they_came() {
         ("HTTP/1.1 200 OK\r\n X: a b\r\n\r\n", 200),
         ("HTTP/1.1 200 OK\r\nno colon\r\n: no name\r\nbad name: 1\r\nX:a b\r\n\r\n", 200),
         ("HTTP/1.1 200 OK\r\nX: a\0b\r\n\r\n", 200),
+        ("HTTP/1.1 200 OK\r\r\nX: a b\r\r\n\r\r\n", 200),
         ("http/1.0  404\nX: a b\n\n", 404),
         ("HTTP/2 999 Request: denied\r\nX: a b\r\n\r\n", 999),
         (&many, 200),
@@ -55,7 +56,7 @@ fn the_request_is_kept_as_it_was_sent_and_has_no_login_from_the_url() {
     let server = Server::closing(OK);
     let url = format!("http://joe:secret@a.test:{}/a b?c#d", server.port).parse().unwrap();
     let headers = HeaderMap::from_iter([(http::header::ACCEPT, "text/html".parse().unwrap())]);
-    let response = RUNTIME.block_on(client(settings()).get(&url, &headers, true)).unwrap();
+    let response = RUNTIME.block_on(client(settings()).get(&url, &headers, true, 2)).unwrap();
     let expected = format!(
         "GET /a%20b?c HTTP/1.1\r\nHost: a.test:{}\r\nUser-Agent: test/1\r\n\
          Accept-Encoding: gzip\r\naccept: text/html\r\n\r\n",
@@ -74,9 +75,10 @@ fn every_framing_is_undone_and_a_body_is_cut_only_past_the_limit() {
         "\r\nhello".into(),
         "Content-Length: 5\r\n\r\nhello and more".into(),
         "Content-Length: 5, 5\r\n\r\nhello".into(),
+        format!("Content-Length: {}\r\n\r\nhello", u64::MAX),
         "Content-Length: many\r\n\r\nhello".into(),
         format!("{chunked}\r\n2;{extension}\r\nhe\r\n0003 \nllo\n0\r\nTrailer: 1\r\n\r\n"),
-        format!("{chunked}Content-Length: 1\r\n\r\n5\r\nhello\r\n0\r\n"),
+        format!("{chunked}Content-Length: 1\r\n\r\n5junk\r\nhello\r\n0\r\n"),
     ] {
         for (version, limit, body) in [("1.1", 5, "hello"), ("1.0", 6, "hello"), ("1.1", 4, "hell")]
         {
@@ -133,6 +135,7 @@ fn every_compression_is_undone_up_to_the_limit() {
         ("deflate", packed(ZlibEncoder::new(hello, Compression::fast()))),
         ("deflate", packed(DeflateEncoder::new(hello, Compression::fast()))),
         ("br", BROTLI.into()),
+        ("br", BROTLI[..BROTLI.len() - 1].into()),
         ("zstd", zstd),
         ("UTF-8", hello.into()),
     ] {
