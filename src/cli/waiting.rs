@@ -29,7 +29,8 @@ pub fn reasons(store: &Store, entry: &Entry) -> Result<Vec<String>> {
             None => format!("it was put off until {time}"),
         });
     }
-    if let Some(rule) = store.refusing_rule(entry.url(), entry.depth())? {
+    let refusal = store.refusing_rule(entry.url(), entry.depth())?;
+    if let Some(rule) = refusal.filter(|rule| !entry.is_exempt() || rule.binds_all()) {
         reasons.push(format!("it is refused by {}; see `seenlog rules`", name_refusal(&rule)));
     }
     match store.host(ALL_HOSTS.as_bytes()) {

@@ -74,7 +74,7 @@ impl Policy {
     /// That is a hash of the rule. The allow rules refuse together, so their hold is this version,
     /// and stands until one is added or all are gone.
     pub fn hold_on(&self, keying: Keying, entry: &Entry) -> Option<u64> {
-        let rule = self.rules.refusal(keying, entry.url(), entry.depth())?;
+        let rule = self.rules.refusal(keying, &entry.fields())?;
         Some(own_hold(rule).unwrap_or(self.version))
     }
 

@@ -26,8 +26,7 @@ impl Fleet {
                 let visit = if push.force { tag_of([chance, index as u64]) } else { 0 };
                 let fields =
                     Fields { group: group.as_deref(), visit, ..push.fields(digests[index]) };
-                let (name, rule) =
-                    (fields.group(), policy.rules.refusal(self.keying(), push.url, fields.depth));
+                let (name, rule) = (fields.group(), policy.rules.refusal(self.keying(), &fields));
                 let counter = rule
                     .map_or("", |rule| &counters.get_or_init(|| policy.counters().collect())[rule]);
                 let host = HostId::of(&shards.settings, &name);
@@ -62,7 +61,10 @@ impl Fleet {
         let enqueued = yes_if_unsure(&spots, &answers);
         let is_duplicate = |&(push, &is_in): &(&Push, &bool)| {
             !is_in
-                && policy.rules.refusal(self.keying(), push.url, push.depth.unwrap_or(0)).is_none()
+                && policy
+                    .rules
+                    .refusal(self.keying(), &push.fields(crate::Digest::default()))
+                    .is_none()
         };
         self.lessee
             .counters

@@ -91,6 +91,7 @@ const GROUP_IN_URL: u8 = 4;
 const GROUP_AFTER_URL: u8 = 8;
 /// The two bits above those choose a start that the URL is kept without.
 const URL_STARTS: [&[u8]; 4] = [b"", b"http://", b"https://", b"https://www."];
+const IS_EXEMPT: u8 = 64;
 
 /// The part of an entry that the servers only keep. It leaves out what can be worked out from the
 /// URL, but a failed entry or a revisit has its digest, by which the server finds it.
@@ -98,7 +99,7 @@ pub(super) fn body(fields: &Fields<'_>, list: List) -> Vec<u8> {
     let start = URL_STARTS.iter().rposition(|start| fields.url.starts_with(start)).unwrap_or(0);
     let (url, mut after_url) = (&fields.url[URL_STARTS[start].len()..], &[][..]);
     let mut body = Vec::with_capacity(32 + url.len() + fields.payload.len());
-    body.push((start as u8) << 4);
+    body.push((start as u8) << 4 | if fields.is_exempt { IS_EXEMPT } else { 0 });
     let is_indexed = list == List::Failed || list == List::Revisits && fields.interval_ms > 0;
     if is_indexed || fields.digest != Digest::of(fields.url) {
         body[0] |= HAS_DIGEST;
@@ -144,7 +145,8 @@ fn parse_body(fleet_id: u64, body: &[u8], rest: Fields<'_>) -> Option<Entry> {
     let group_bytes = number(has(GROUP_IN_URL | GROUP_AFTER_URL))? as usize;
     let (depth, url_bytes) = (number(true)?.try_into().ok()?, number(true)? as usize);
 
-    let url = &[*URL_STARTS.get(usize::from(bits >> 4))?, body.split_off(..url_bytes)?].concat();
+    let start = URL_STARTS.get(usize::from((bits & !IS_EXEMPT) >> 4))?;
+    let url = &[*start, body.split_off(..url_bytes)?].concat();
     let group = match (has(GROUP_IN_URL), has(GROUP_AFTER_URL)) {
         (true, _) => Some(url.get(group_start..)?.get(..group_bytes)?),
         (_, true) => Some(body.split_off(..group_bytes)?),
@@ -162,6 +164,7 @@ fn parse_body(fleet_id: u64, body: &[u8], rest: Fields<'_>) -> Option<Entry> {
     Some(Entry::from_fields(&Fields {
         id,
         visit,
+        is_exempt: has(IS_EXEMPT),
         depth,
         interval_ms,
         digest,

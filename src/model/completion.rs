@@ -32,6 +32,7 @@ pub struct Completion<'a> {
     pub(super) revisit: Option<Revisit>,
     pub(super) payload: Option<&'a [u8]>,
     pub(super) is_replaced: bool,
+    pub(super) is_unasked: bool,
     pub(super) values: Vec<ValueChange<'a>>,
 }
 
@@ -61,6 +62,12 @@ impl<'a> Completion<'a> {
     /// against a quota. It has no effect beside a revisit.
     pub fn replaced(self) -> Self {
         Self { is_replaced: true, ..self }
+    }
+
+    /// The host was not asked for the page, as when robots.txt forbids it. So its next entry need
+    /// not wait for its delay.
+    pub fn unasked(self) -> Self {
+        Self { is_unasked: true, ..self }
     }
 
     /// Also sets a value, as [`Store::set_value`](crate::Store::set_value) does.

@@ -81,6 +81,11 @@ impl Entry {
         self.fields().depth
     }
 
+    /// Whether it was pushed as [exempt](crate::Push::exempt).
+    pub fn is_exempt(&self) -> bool {
+        self.fields().is_exempt
+    }
+
     /// Its priority: higher goes first.
     pub fn priority(&self) -> i32 {
         self.fields().priority

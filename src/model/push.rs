@@ -23,6 +23,7 @@ pub struct Push<'a> {
     pub(crate) payload: &'a [u8],
     pub(crate) group: Option<&'a [u8]>,
     pub(crate) force: bool,
+    pub(crate) is_exempt: bool,
     pub(crate) depth: Option<u32>,
     pub(crate) after: Duration,
 }
@@ -37,6 +38,7 @@ impl<'a> Push<'a> {
             payload: &[],
             group: None,
             force: false,
+            is_exempt: false,
             depth: None,
             after: Duration::ZERO,
         }
@@ -68,6 +70,12 @@ impl<'a> Push<'a> {
         Self { force, ..self }
     }
 
+    /// Lets it past the allow rules and the limit on depth, as befits an image that a page needs.
+    /// The other [rules](crate::Rule) hold for it.
+    pub fn exempt(self, is_exempt: bool) -> Self {
+        Self { is_exempt, ..self }
+    }
+
     /// Its depth, in place of 0 for a seed and one more than its page's for a link.
     pub fn depth(self, depth: u32) -> Self {
         Self { depth: Some(depth), ..self }
@@ -80,8 +88,9 @@ impl<'a> Push<'a> {
     }
 
     pub(crate) fn fields(&self, digest: Digest) -> Fields<'a> {
-        let (Self { url, priority, payload, .. }, depth) = (*self, self.depth.unwrap_or(0));
-        Fields { digest, url, depth, priority, payload, ..Fields::default() }
+        let Self { url, priority, payload, is_exempt, .. } = *self;
+        let depth = self.depth.unwrap_or(0);
+        Fields { digest, url, depth, priority, payload, is_exempt, ..Fields::default() }
     }
 }
 

@@ -19,8 +19,8 @@ pub const USUAL_ROW_BYTES: usize = 192;
 const NO_GROUP: u32 = u32::MAX;
 
 /// The high bits of the reason's length give that of the trailer, which holds the depth, the
-/// interval and the visit's tag, up to the last that is not 0. So a row of format 1 is one of format 2
-/// as it stands.
+/// interval, the visit's tag and whether it is exempt, up to the last that is not 0. So a row of
+/// format 1 is one of format 2 as it stands.
 const TRAILER_SHIFT: u32 = 24;
 
 /// A host's queue, named by a hash of the host, or one of the four below.
@@ -61,6 +61,8 @@ pub struct Fields<'a> {
     /// The wait before its latest revisit; 0 if it has had none.
     pub interval_ms: u64,
     pub visit: VisitTag,
+    /// From the allow rules and the limit on depth.
+    pub is_exempt: bool,
 }
 
 impl<'a> Fields<'a> {
@@ -82,6 +84,7 @@ impl<'a> Fields<'a> {
             lengths[1] = NO_GROUP;
         }
         let trailer_bytes = match self {
+            Self { is_exempt: true, .. } => 21,
             Self { visit: 1.., .. } => 20,
             Self { interval_ms: 1.., .. } => 12,
             _ => 4 * u32::from(self.depth > 0),
@@ -99,6 +102,7 @@ impl<'a> Fields<'a> {
         let end = out.len() + trailer_bytes as usize;
         out.extend(self.depth.to_le_bytes());
         out.extend_from_slice([self.interval_ms, self.visit].map(u64::to_le_bytes).as_flattened());
+        out.push(self.is_exempt.into());
         out.truncate(end);
     }
 }
@@ -183,6 +187,7 @@ impl<'a> Row<'a> {
         let visit = texts.u64().unwrap_or_else(untagged);
         Fields {
             visit,
+            is_exempt: texts.bytes(1) == Some(&[1]),
             id,
             digest,
             priority,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keying::Keying;
 use super::push::within;
+use super::row::Fields;
 use crate::error::{Error, Result};
 use crate::model::key::{GlobSet, path_of};
 
@@ -52,6 +53,11 @@ impl Rule {
             Self::MaxSegments(most) => ("max-segments", Err(*most)),
             Self::MaxRepeats(most) => ("max-repeats", Err(*most)),
         }
+    }
+
+    /// Whether it holds for an entry that is [exempt](crate::Push::exempt) too.
+    pub(crate) fn binds_all(&self) -> bool {
+        !matches!(self, Self::Allow(_) | Self::MaxDepth(_))
     }
 
     fn is_exceeded_by(&self, url: &[u8], depth: u32) -> bool {
@@ -168,8 +174,9 @@ impl RuleBook {
             || (matches!(rule, Rule::Allow(_)) && self.refusals.keys().any(is_new_allow))
     }
 
-    /// The rule that refuses a URL at this depth. For one that no allow rule matches, the first of those.
-    pub fn refusal(&self, keying: Keying, url: &[u8], depth: u32) -> Option<&Rule> {
+    /// The rule that refuses an entry. For one that no allow rule matches, the first of those.
+    pub fn refusal(&self, keying: Keying, entry: &Fields) -> Option<&Rule> {
+        let Fields { url, depth, is_exempt, .. } = *entry;
         if self.is_empty() {
             return None;
         }
@@ -180,8 +187,11 @@ impl RuleBook {
             set.first_match(url).or_else(|| (*key != *url).then(|| set.first_match(&key))?)
         };
         let blocked = find(&judge.blocks).map(|block| &globs[block]);
-        let exceeded = || limits.iter().find(|limit| limit.is_exceeded_by(url, depth));
-        let unlisted = || globs.get(judge.first_allow).filter(|_| find(&judge.allowed).is_none());
+        let binds = |rule: &&Rule| !is_exempt || rule.binds_all();
+        let exceeded =
+            || limits.iter().filter(binds).find(|limit| limit.is_exceeded_by(url, depth));
+        let first_allow = globs.get(judge.first_allow).filter(binds);
+        let unlisted = || first_allow.filter(|_| find(&judge.allowed).is_none());
         blocked.or_else(exceeded).or_else(unlisted)
     }
 }

@@ -133,6 +133,8 @@ pub struct Done {
     pub payload: Option<ByteBuf>,
     /// It is retired without being counted. Never together with a revisit.
     pub is_replaced: bool,
+    /// Its host was not asked, and gets its turn back.
+    pub is_unasked: bool,
 }
 
 impl Done {
@@ -154,6 +156,7 @@ struct OwnedPush {
     priority: i32,
     depth: u32,
     force: bool,
+    is_exempt: bool,
     after: Duration,
 }
 
@@ -205,11 +208,11 @@ impl WriteBatch {
     }
 
     pub fn add_page(&mut self, page: &Entry, completion: Completion) {
-        let Completion { links, revisit, payload, is_replaced, values } = completion;
+        let Completion { links, revisit, payload, is_replaced, is_unasked, values } = completion;
         self.add_pushes(&links, page.depth().saturating_add(1));
         let payload = revisit.and(payload).map(|bytes| bytes.to_vec().into());
         let is_replaced = is_replaced && revisit.is_none();
-        self.endings.push(Ending::Done(Done { revisit, payload, is_replaced }));
+        self.endings.push(Ending::Done(Done { revisit, payload, is_replaced, is_unasked }));
         values.into_iter().for_each(|change| self.set_value(change));
     }
 
@@ -236,6 +239,7 @@ impl WriteBatch {
                 priority: push.priority,
                 depth: push.depth.unwrap_or(depth),
                 force: push.force,
+                is_exempt: push.is_exempt,
                 after: push.after,
             });
         }
@@ -253,6 +257,7 @@ impl WriteBatch {
             priority: push.priority,
             depth: Some(push.depth),
             force: push.force,
+            is_exempt: push.is_exempt,
             after: push.after,
         };
         self.pushes.iter().map(borrow).collect()

@@ -2,12 +2,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use super::options::Options;
 use crate::disk::{Disk, RealDisk};
 use crate::error::{Error, Result};
 use crate::location::{display, is_fleet};
-use crate::model::{Driver, Lease, Setback, Stats, WriteBatch, Written};
+use crate::model::{Driver, Lease, Leasing, Setback, Stats, WriteBatch, Written};
 use crate::share::{Client, Role, Served, open_shared};
 
 /// A durable seen-set and frontier: in a folder, in a folder that is [shared](Options::shared)
@@ -34,6 +35,7 @@ pub struct Store(Arc<Handle>);
 struct Handle {
     location: Location,
     path: PathBuf,
+    leasing: Leasing,
     is_aborted: AtomicBool,
 }
 
@@ -61,8 +63,11 @@ impl Store {
     pub(super) fn open_with(path: &Path, Options(setup): &Options) -> Result<Self> {
         if is_fleet(path) {
             #[cfg(feature = "fleet")]
-            return crate::fleet::Fleet::open(&path.to_string_lossy(), &setup.config)
-                .map(|fleet| Self::at(Location::Fleet(fleet), display(path).into()));
+            return crate::fleet::Fleet::open(&path.to_string_lossy(), &setup.config).map(
+                |fleet| {
+                    Self::at(Location::Fleet(fleet), display(path).into(), setup.config.leasing)
+                },
+            );
             #[cfg(not(feature = "fleet"))]
             return Err(Error::Unsupported {
                 path: display(path).into(),
@@ -78,16 +83,26 @@ impl Store {
             Role::Opener(served) => Location::Folder(served),
             Role::Client(writer) => Location::Client(Client::new(path, setup, writer)?),
         };
-        Ok(Self::at(location, setup.folder(path)?.path().into()))
+        Ok(Self::at(location, setup.folder(path)?.path().into(), setup.config.leasing))
     }
 
-    fn at(location: Location, path: PathBuf) -> Self {
-        Self(Arc::new(Handle { location, path, is_aborted: AtomicBool::new(false) }))
+    fn at(location: Location, path: PathBuf, leasing: Leasing) -> Self {
+        Self(Arc::new(Handle { location, path, leasing, is_aborted: AtomicBool::new(false) }))
     }
 
     /// The store's folder as an absolute path, or its fleet's address without the password.
     pub fn path(&self) -> &Path {
         &self.0.path
+    }
+
+    /// What [`Options::max_attempts`] was when it was opened.
+    pub fn max_attempts(&self) -> u32 {
+        self.0.leasing.max_attempts
+    }
+
+    /// What [`Options::host_delay`] was when it was opened, if that was set.
+    pub fn host_delay(&self) -> Option<Duration> {
+        self.0.leasing.host_delay
     }
 
     /// Makes every change so far survive a power cut, whatever the store's durability. In a fleet,

@@ -49,6 +49,13 @@ impl Store {
         self.mark(Marking::Seen, digests.into())
     }
 
+    /// Marks keys seen for good, even in a store whose keys expire: for a crawler's own facts, of
+    /// which there may be more than [values](Self::set_value) can hold.
+    pub fn pin<K: AsRef<[u8]>>(&self, keys: &[K]) -> Result<()> {
+        check_key_count(keys.len())?;
+        self.mark(Marking::SeenForGood, self.digests(keys)).map(drop)
+    }
+
     /// Whether a key is seen.
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
         Ok(self.contains_digests(&[self.digest(key.as_ref())])?[0])

@@ -2,7 +2,7 @@
 
 use super::handle::Store;
 use crate::error::Result;
-use crate::model::{Host, HostChange, Keying, Rule, WriteBatch, in_listing_order};
+use crate::model::{Fields, Host, HostChange, Keying, Rule, WriteBatch, in_listing_order};
 
 /// # Hosts, rules and values
 ///
@@ -63,11 +63,8 @@ impl Store {
 
     /// The rule that refuses a URL at this depth, if one does.
     pub fn refusing_rule(&self, url: impl AsRef<[u8]>, depth: u32) -> Result<Option<Rule>> {
-        Ok(self
-            .driver()
-            .rules()?
-            .refusal(Keying(self.normalization()), url.as_ref(), depth)
-            .cloned())
+        let entry = Fields { url: url.as_ref(), depth, ..Fields::default() };
+        Ok(self.driver().rules()?.refusal(Keying(self.normalization()), &entry).cloned())
     }
 
     /// The value of this name, if there is one.

@@ -183,6 +183,18 @@ contract! {
         assert_eq!(drain(&store).len(), 2);
     }
 
+    fn a_page_that_was_not_asked_for_costs_its_host_no_delay(place) {
+        let store = place.open(Options::new());
+        set(&store, "a.example", HostChange::new().delay(HOUR));
+        push(&store, &pages("a.example", 4));
+        for _ in 0..2 {
+            let lease = lease_ready(&store, 9).pop().unwrap();
+            store.complete_with(lease, seenlog::Completion::new().unasked()).unwrap();
+        }
+        assert_eq!(drain(&store).len(), 1);
+        assert_eq!(host(&store, "a.example").done, 3);
+    }
+
     fn a_host_that_keeps_failing_rests_and_is_then_probed(place) {
         let store = place.open(Options::new().rest_after_failures(2).backoff(Duration::ZERO));
         push(&store, &pages("a.example", 9));

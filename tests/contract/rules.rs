@@ -37,6 +37,22 @@ contract! {
         assert_eq!(depths(&store), ["of child 2", "of deep 8"]);
     }
 
+    fn an_exempt_entry_passes_the_allow_rules_and_the_depth_but_no_block(place) {
+        let store = place.open(Options::new().backoff(std::time::Duration::ZERO));
+        let rules = [allow("http://a/*"), Rule::MaxDepth(0), block("*.gif")];
+        store.change_rules(&rules, &[]).unwrap();
+        let image = |url| Push::new(url).depth(3);
+        let pushes =
+            [image("http://b/1.png"), image("http://b/2.gif").exempt(true), image("http://b/3.png").exempt(true)];
+        assert_eq!(store.push_many(&pushes).unwrap(), [false, false, true]);
+        store.fail(lease(&store), "once").unwrap();
+        place.kill(store);
+
+        let store = place.open(Options::new());
+        let lease = lease(&store);
+        assert_eq!((lease.url(), lease.depth(), lease.is_exempt()), (&b"http://b/3.png"[..], 3, true));
+    }
+
     fn a_refused_url_is_counted_and_can_come_in_once_its_rule_is_gone(place) {
         let store = place.open(Options::new());
         let (trap, urls) = (block("*/calendar/*"), ["http://a/calendar/1", "http://a/page"]);

@@ -13,6 +13,8 @@ pub(super) enum Outcome {
     Replaced,
     /// Done, and due again after this long, with this body.
     Revisit(Duration, Vec<u8>),
+    /// As the completion within, and its host gets its turn back.
+    Unasked(Box<Self>),
     /// Pending again after `wait`, or else parked. `error` is for the host's record.
     SetBack {
         wait: Option<Duration>,
@@ -43,17 +45,23 @@ impl Outcome {
     }
 
     pub fn of_completion(entry: &Entry, done: &Done) -> Self {
-        let Some(next) = done.revisit_of(entry.fields()) else {
-            return if done.is_replaced { Self::Replaced } else { Self::Done };
+        let outcome = match done.revisit_of(entry.fields()) {
+            // Its tag follows from the turn that the server gives it.
+            Some(next) => Self::Revisit(
+                Duration::from_millis(next.interval_ms),
+                row::body(&next, List::Revisits),
+            ),
+            None if done.is_replaced => Self::Replaced,
+            None => Self::Done,
         };
-        // Its tag follows from the turn that the server gives it.
-        Self::Revisit(Duration::from_millis(next.interval_ms), row::body(&next, List::Revisits))
+        if done.is_unasked { Self::Unasked(outcome.into()) } else { outcome }
     }
 
     /// A completion, as it is kept while its page is finishing.
     pub fn to_note(&self) -> Vec<u8> {
         match self {
             Self::Revisit(after, body) => [&span_ms(*after).to_be_bytes()[..], body].concat(),
+            Self::Unasked(outcome) => outcome.to_note(),
             _ => Vec::new(),
         }
     }
@@ -71,6 +79,10 @@ impl Outcome {
             Self::Done => call.arg(("done", 0, "", "")),
             Self::Replaced => call.arg(("replaced", 0, "", "")),
             Self::Revisit(after, body) => call.arg(("revisit", span_ms(*after), body, "")),
+            Self::Unasked(outcome) => {
+                call.arg("unasked");
+                outcome.add_to(call);
+            }
             Self::SetBack { wait, note, error } => {
                 let outcome = if wait.is_some() { "pending" } else { "failed" };
                 call.arg((outcome, span_ms(wait.unwrap_or_default()), note, error));

@@ -35,6 +35,8 @@ end
 
 local reply = answer_each(function()
   local place, ticket, digest, outcome = next_arg(), next_arg(), next_arg(), next_arg()
+  local is_unasked = outcome == 'unasked' or outcome == 'blocked'
+  if outcome == 'unasked' then outcome = next_arg() end
   -- `text` is a note, a revisit's body or a hold. `reason` is for the host, or empty.
   local delay, text, reason = next_number(), next_arg(), next_arg()
   local holder = holder_of(place, ticket)
@@ -46,6 +48,11 @@ local reply = answer_each(function()
   append(ended[2], place)
   host.leased = host.leased - 1
   if changes_health then change_health(host) end
+  if is_unasked then
+    -- Nothing was asked of the host, so its delay does not start afresh.
+    local before, after = unpack_struct('>dd', holder, 2)
+    if host.last_lease == after then host.last_lease = before end
+  end
 
   if outcome == 'done' then
     count_done(host, entry, digest)
@@ -63,9 +70,6 @@ local reply = answer_each(function()
   elseif outcome == 'untried' then
     make_pending(host, entry, 0)
   elseif outcome == 'blocked' then
-    -- Nothing was asked of the host, so its delay does not start afresh.
-    local before, after = unpack_struct('>dd', holder, 2)
-    if host.last_lease == after then host.last_lease = before end
     block(host, entry, tonumber(text))
   else
     local _, note, body = split(entry)

@@ -85,8 +85,7 @@ impl<'a> FrontierWriter<'a> {
         self.exact.with_catalog(|Catalog { rules, values, .. }| {
             for (index, link) in links.iter().enumerate().take_while(|_| !rules.is_empty()) {
                 if (is_new[index] || link.force)
-                    && let Some(rule) =
-                        rules.refusal(space.keying(), link.url, link.depth.unwrap_or(0))
+                    && let Some(rule) = rules.refusal(space.keying(), &link.fields(digests[index]))
                 {
                     (is_new[index], is_forced[index]) = (false, false);
                     *refusals.entry(rule.clone()).or_default() += 1;

@@ -47,7 +47,7 @@ impl FrontierWriter<'_> {
     pub fn unblock(self, rules: &RuleBook) -> Result<()> {
         let mut holding = BTreeSet::new();
         let is_let_in = |entry: &Entry| {
-            let refusal = rules.refusal(self.space().keying(), entry.url(), entry.depth());
+            let refusal = rules.refusal(self.space().keying(), &entry.fields());
             refusal.map(|rule| holding.insert(rule)).is_none()
         };
         self.rewrite(BLOCKED..=BLOCKED, is_let_in, |group| self.change_each(group, Plan::requeue))?;

@@ -27,11 +27,17 @@ type BySerial = HashMap<u64, (Leased, Duration)>;
 pub struct Leased {
     pub entry: Entry,
     pub host: HostSlot,
+    /// On the monotonic clock, if it began under this writer.
+    pub began: Option<Duration>,
 }
 
 impl ActiveLeases {
     pub fn get(&self, serial: u64) -> Option<&Entry> {
         self.by_serial.get(&serial).map(|(leased, _)| &leased.entry)
+    }
+
+    pub fn turn_of(&self, serial: u64) -> Option<(HostSlot, Duration)> {
+        self.by_serial.get(&serial).and_then(|(leased, _)| Some((leased.host, leased.began?)))
     }
 
     pub fn insert(&mut self, serial: u64, leased: Leased, deadline: Duration) {
@@ -112,7 +118,11 @@ mod tests {
             assert_eq!(leases.remove(serial).is_some(), expected.remove(&serial).is_some());
             if step == 0 || random.bool() {
                 let deadline = now + Duration::from_secs(random.u64(..2));
-                leases.insert(serial, Leased { entry: entry(serial), host: 0 }, deadline);
+                leases.insert(
+                    serial,
+                    Leased { entry: entry(serial), host: 0, began: None },
+                    deadline,
+                );
                 expected.insert(serial, deadline);
             }
             let mut by_deadline: Vec<_> = expected.iter().map(|(&row, &at)| (at, row)).collect();

@@ -28,6 +28,9 @@ impl Frontier {
     pub fn plan_done(&mut self, plan: &mut Plan, id: LeaseId, done: &Done) -> Result<()> {
         let Some(row) = self.leases.get(id.0).map(Entry::row) else { return Ok(()) };
         plan.finish(row, done);
+        if let Some(turn) = done.is_unasked.then(|| self.leases.turn_of(id.0)).flatten() {
+            self.schedule.give_turn_back(&self.catalog.hosts, turn);
+        }
         self.blame.set(Blame::AFTER_SUCCESS);
         if self.catalog.hosts.has_rare_fields() {
             let well = |host| HostProfile { health: Health::default(), ..host };

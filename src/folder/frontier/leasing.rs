@@ -43,7 +43,7 @@ impl Frontier {
             } else {
                 self.schedule.begin_lease_out_of_turn(&self.catalog.hosts, host);
                 self.suspect = Some(entry.row().header.serial);
-                self.grant(plan, Leased { entry: entry.clone(), host }, deadline);
+                self.grant(plan, entry.clone(), host, deadline);
                 leased.push(entry);
             }
         }
@@ -78,7 +78,7 @@ impl Frontier {
             let next = head_of(&mut self.rows, hosts, host, bound)?;
             self.schedule.begin_lease(hosts, host, next.map(|next| next.key.rank));
             self.suspect = self.suspect.or(is_suspect.then_some(serial));
-            self.grant(plan, Leased { entry: entry.clone(), host }, deadline);
+            self.grant(plan, entry.clone(), host, deadline);
             leased.push(entry);
         }
         Ok(Some(leased))
@@ -87,8 +87,7 @@ impl Frontier {
     #[inline]
     fn is_refused(&mut self, entry: &Entry, keying: Keying) -> bool {
         let rules = &self.catalog.rules;
-        let refusal =
-            (!rules.is_empty()).then(|| rules.refusal(keying, entry.url(), entry.depth()));
+        let refusal = (!rules.is_empty()).then(|| rules.refusal(keying, &entry.fields()));
         let Some(rule) = refusal.flatten() else { return false };
         if let Some(holding) = self.holding_rules.as_mut().filter(|rules| !rules.contains(rule)) {
             holding.insert(rule.clone());
@@ -98,13 +97,17 @@ impl Frontier {
 
     /// Records a lease that the schedule knows of.
     #[inline]
-    fn grant(&mut self, plan: &mut Plan, leased: Leased, deadline: Duration) {
-        let RowHeader { serial, queue, .. } = leased.entry.row().header;
+    fn grant(&mut self, plan: &mut Plan, entry: Entry, host: HostSlot, deadline: Duration) {
+        let RowHeader { serial, queue, .. } = entry.row().header;
         plan.frame.push(Record::Lease { serial, queue });
-        if !self.schedule.pacing(&self.catalog.hosts, leased.host).delay().is_zero() {
+        if !self.schedule.pacing(&self.catalog.hosts, host).delay().is_zero() {
             plan.frame.push(Record::Asked { host: queue, at_ms: plan.now.wall_ms });
         }
-        self.leases.insert(serial, leased, deadline);
+        self.leases.insert(
+            serial,
+            Leased { entry, host, began: Some(plan.now.monotonic) },
+            deadline,
+        );
     }
 
     /// The best ready host, and its first row. `unscheduled` is the best source that the schedule

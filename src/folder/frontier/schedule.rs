@@ -234,6 +234,16 @@ impl Schedule {
         self.nominate(hosts, host);
     }
 
+    /// Has a host's delay count as over, as it was when this lease began, unless another has begun
+    /// since.
+    pub fn give_turn_back(&mut self, hosts: &HostTable, (host, began): (HostSlot, Duration)) {
+        let seat = &mut self.seats[host as usize];
+        if seat.asked == nanos(began) {
+            seat.asked = Nanos::MIN;
+            self.review(hosts, host);
+        }
+    }
+
     pub fn end_lease(&mut self, hosts: &HostTable, host: HostSlot) {
         let leases = self.seats[host as usize].leases;
         self.seats[host as usize].leases -= 1;

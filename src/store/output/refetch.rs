@@ -21,6 +21,7 @@ pub struct SavedPage {
     payload: ByteBuf,
     priority: i32,
     depth: u32,
+    is_exempt: bool,
 }
 
 impl SavedPage {
@@ -34,12 +35,13 @@ impl SavedPage {
             payload: ByteBuf::from(fields.payload),
             priority: fields.priority,
             depth: fields.depth,
+            is_exempt: fields.is_exempt,
         }
     }
 
     fn push(&self, digest_of_url: Digest) -> Push<'_> {
         let push = Push::new(&self.url).payload(&self.payload).priority(self.priority);
-        let push = push.depth(self.depth).force(true);
+        let push = push.depth(self.depth).exempt(self.is_exempt).force(true);
         let push = self.group.as_ref().map_or(push, |group| push.group(group));
         // A key of its own is not known any more, and its URL must not become seen in its place.
         if digest_of_url.to_bytes() == self.digest { push } else { push.key(&self.digest) }
