@@ -12,9 +12,10 @@ use std::time::Duration;
 use std::{env, thread};
 
 use html5gum::{Token, Tokenizer};
+use reqwest::Url;
+use reqwest::blocking::Client;
+use reqwest::redirect::Policy;
 use seenlog::{Lease, Normalization, Options, Stats, Store};
-use ureq::Agent;
-use url::Url;
 
 pub(crate) const THREADS: usize = 4;
 
@@ -32,14 +33,13 @@ pub(crate) fn main() -> Result<()> {
     let seed = Url::parse(seed)?;
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let config = Agent::config_builder().timeout_global(Some(Duration::from_secs(60)));
-    let agent = config.http_status_as_error(false).max_redirects(0).build().new_agent();
+    let client = Client::builder().redirect(Policy::none()).build()?;
 
     let store = Options::new().normalize(Normalization::new()).shared(true).open(path)?;
     // On a resume the seed is seen, so this does nothing.
     store.push(String::from(seed))?;
     thread::scope(|scope| {
-        let workers = [(); THREADS].map(|()| scope.spawn(|| crawl(&store, &agent)));
+        let workers = [(); THREADS].map(|()| scope.spawn(|| crawl(&store, &client)));
         workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
     })?;
 
@@ -53,9 +53,9 @@ pub(crate) fn main() -> Result<()> {
 }
 
 /// Works until nothing is pending or leased.
-fn crawl(store: &Store, agent: &Agent) -> seenlog::Result<()> {
+fn crawl(store: &Store, client: &Client) -> seenlog::Result<()> {
     while let Some(lease) = store.lease_blocking()? {
-        match fetch(agent, &lease) {
+        match fetch(client, &lease) {
             Ok(Answer::Links(links)) => {
                 // Deliver first, complete afterwards: a crash in between only repeats the page.
                 println!("{}", lease.url_text());
@@ -68,13 +68,13 @@ fn crawl(store: &Store, agent: &Agent) -> seenlog::Result<()> {
     Ok(())
 }
 
-fn fetch(agent: &Agent, lease: &Lease) -> Result<Answer> {
+fn fetch(client: &Client, lease: &Lease) -> Result<Answer> {
     let page = Url::parse(&lease.url_text())?;
-    let mut response = agent.get(page.as_str()).call()?;
+    let response = client.get(page.clone()).send()?;
     let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
     let targets = match response.status().as_u16() {
-        200..300 if response.body().mime_type() == Some("text/html") => {
-            hrefs(&response.body_mut().read_to_vec()?)
+        200..300 if header("content-type").is_some_and(|kind| kind.starts_with("text/html")) => {
+            hrefs(&response.bytes()?)
         }
         200..300 => Vec::new(),
         // A redirect is a link, so that its target is fetched only once too.

@@ -5,6 +5,8 @@ pub use crate::cli::lists::{
     Chunk, Field, LineError, LineReader, MAX_LINE_BYTES, Reading, RecordReader,
 };
 pub use crate::clock::{Clock, SystemClock};
+#[cfg(feature = "crawl")]
+pub use crate::crawl::extract::fuzzing as extract;
 pub use crate::disk::sim::{Call, CallKind, Fault, PowerCut, SimClock, SimDisk};
 pub use crate::disk::{
     Access, Disk, DiskDir, DiskFile, FileName, Identity, Kind, Lock, Mapping, RealDisk,

@@ -26,6 +26,7 @@
 //! | save each page's output exactly once | [`OutputFile`] |
 //! | treat spellings of one URL as one | [`Normalization`] |
 //! | share one folder between processes | [`Options::shared`] |
+//! | crawl sites, with a callback for each page | the module `crawl`, with the feature `crawl` |
 //! | await leases and changes | the module `aio`, with the feature `async` |
 //! | share one crawl between machines, on Redis or Valkey | [`Store::open`], with an address |
 //! | check, copy, save or unite stores | [`verify`], [`backup`], [`repair`], [`Store::merge_from`] |
@@ -36,8 +37,8 @@
 pub mod cli;
 mod clock;
 #[cfg(feature = "crawl")]
-#[cfg_attr(not(feature = "cli"), expect(unused, reason = "only the command calls it"))]
-mod crawl;
+#[cfg_attr(not(feature = "cli"), expect(unused, reason = "the command uses more of it"))]
+pub mod crawl;
 mod damage;
 mod disk;
 mod error;

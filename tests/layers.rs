@@ -64,7 +64,9 @@ fn each_layer_imports_only_from_those_before_it() {
         for name in imports(&code_of(&path)).into_iter().filter(|_| layer != "lib") {
             let other = exported_from[name];
             let is_allowed = floor(other) <= floor(layer)
-                && !(layer == "fleet" && FOLDER_LAYERS.contains(&other));
+                && !(layer == "fleet" && FOLDER_LAYERS.contains(&other))
+                // Of the store, the crawler uses only the names that the crate exports.
+                && !(layer == "crawl" && name == other && floor(other) < floor("worker"));
             assert!(is_allowed, "{} imports {name}, from {other}", path.display());
             checked += 1;
         }

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::term::{Failure, Outcome};
 use crate::Store;
-use crate::crawl::{self, Header, Login, Secrets, SiteFacts, site_of, web_url};
+use crate::crawl::{self, Header, Login, Secrets, SiteFacts, only_site, site_of, web_url};
 use crate::store::output;
 
 const VALUE_NAME: &str = "crawl:settings";
@@ -24,6 +24,9 @@ pub struct Memory {
     pub warc_size: Option<u64>,
     pub output: Option<PathBuf>,
     pub requisites: bool,
+    pub no_requisites: bool,
+    pub ignore_nofollow: bool,
+    pub logged_out: Option<String>,
     pub revisit: Option<Duration>,
     pub max_size: Option<u64>,
     pub no_sitemaps: bool,
@@ -55,7 +58,10 @@ impl Memory {
             warc: place(self.warc, old.warc, "--warc")?,
             warc_size: self.warc_size.or(old.warc_size),
             output: place(self.output, old.output, "--output")?,
-            requisites: self.requisites || old.requisites,
+            requisites: self.requisites || (old.requisites && !self.no_requisites),
+            no_requisites: self.no_requisites || (old.no_requisites && !self.requisites),
+            ignore_nofollow: self.ignore_nofollow || old.ignore_nofollow,
+            logged_out: self.logged_out.or(old.logged_out),
             revisit: self.revisit.or(old.revisit),
             max_size: self.max_size.or(old.max_size),
             no_sitemaps: self.no_sitemaps || old.no_sitemaps,
@@ -100,11 +106,7 @@ impl Memory {
                 ([], []) => only_site_of(store)?,
                 ([], sites) | (sites, _) => only_site(sites.iter().cloned()),
             };
-            site.ok_or_else(|| {
-                Failure::Usage(format!(
-                    "it is not clear which site is to get the header {name}: name the site, as in --header 'https://example.com={name}: ...'"
-                ))
-            })
+            site.ok_or_else(|| Failure::Usage(crawl::unclear_site(name)))
         };
         let secrets = Secrets::bind(headers, self.logins.clone(), site_for)?;
         for (Login { origin, header }, site) in secrets.lacking() {
@@ -133,14 +135,6 @@ impl Memory {
 
 fn lacks(flag: &str) -> Failure {
     Failure::Usage(format!("this crawl has run with {flag}: give that again, {TO_FORGET}"))
-}
-
-/// The site of these URLs, if they have just one. It is named with `http` if any of them is.
-fn only_site(mut urls: impl Iterator<Item = Url>) -> Option<Url> {
-    let first = urls.next()?;
-    urls.try_fold(first, |site, url| {
-        (site_of(&url) == site_of(&site)).then(|| if url.scheme() == "http" { url } else { site })
-    })
 }
 
 /// The seeds' site, in a store that has only ever had one host and has pages of one site left.

@@ -6,6 +6,8 @@
 mod commands;
 #[cfg(feature = "crawl")]
 mod crawl_memory;
+#[cfg(feature = "crawl")]
+mod crawl_summary;
 mod dashboard;
 mod delivery;
 mod host_view;

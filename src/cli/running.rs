@@ -101,12 +101,12 @@ pub fn fit_to_file_limit(jobs: u32, [one, many]: JobName) -> u32 {
 }
 
 /// Starts to read the lists of seeds.
-pub fn read_seeds(inputs: Vec<Input>, budget_bytes: u64) -> Outcome<Vec<Feed>> {
-    inputs.into_iter().map(|input| Ok(Feed::lines(input, budget_bytes)?)).collect()
+pub fn read_seeds(inputs: Vec<Input>, budget_bytes: u64) -> Outcome<Vec<Box<dyn Seeds>>> {
+    inputs.into_iter().map(|input| Ok(Box::new(Feed::lines(input, budget_bytes)?) as _)).collect()
 }
 
 impl Seeds for Feed {
-    fn next(&mut self, is_stopping: impl Fn() -> bool) -> Result<Option<Vec<&[u8]>>, WorkError> {
+    fn next(&mut self, is_stopping: &dyn Fn() -> bool) -> Result<Option<Vec<&[u8]>>, WorkError> {
         let batch = self.next_batch(is_stopping);
         let batch = batch.map_err(|error| WorkError::System(error.to_string()))?;
         Ok(batch.map(|batch| batch.lines().collect()))
@@ -212,7 +212,7 @@ impl Supervisor for Terminal {
 }
 
 /// The outcome of a run, in which a signal that broke off its output counts as that signal.
-pub fn outcome_of(run: Result<Counts, WorkError>) -> Outcome<Counts> {
+pub fn outcome_of<T>(run: Result<T, WorkError>) -> Outcome<T> {
     if matches!(run, Err(WorkError::OutputClosed)) {
         signals::check()?;
     }

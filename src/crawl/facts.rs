@@ -7,17 +7,12 @@ use std::collections::HashSet;
 use std::net::IpAddr;
 
 use quick_cache::sync::Cache;
-use url::{Position, Url};
+use url::Url;
 
-use crate::model::Marking;
+use super::urls::site_of;
 use crate::{Result, Store};
 
 const CACHED_MARKS: usize = 100_000;
-
-/// A host, and its port unless that is the usual one. So `http` and `https` are one site.
-pub fn site_of(url: &Url) -> &str {
-    url[Position::BeforeHost..Position::AfterPort].trim_end_matches('.')
-}
 
 #[derive(Clone, Copy)]
 pub enum SiteFact<'a> {
@@ -29,6 +24,8 @@ pub enum SiteFact<'a> {
     PublicSeed(&'a str),
     /// A seed is there, or was redirected there.
     InScope(&'a str),
+    /// A seed within this part of the scope was redirected to this site.
+    Moved { reach: &'a str, site: &'a str },
     /// A private address at which a seed's site was found.
     SeedAddress(IpAddr),
 }
@@ -40,6 +37,7 @@ impl SiteFact<'_> {
             Self::PlainSeed(site) => format!("crawl plain seed {site}"),
             Self::PublicSeed(site) => format!("crawl public seed {site}"),
             Self::InScope(site) => format!("crawl scope {site}"),
+            Self::Moved { reach, site } => format!("crawl moved {reach} {site}"),
             Self::SeedAddress(address) => format!("crawl address {address}"),
         }
     }
@@ -60,7 +58,7 @@ impl<'a> SiteFacts<'a> {
         if self.known.get(&key).is_some() {
             return Ok(true);
         }
-        let is_set = self.store.contains_digests(&self.store.digests(&[key.as_bytes()]))?[0];
+        let is_set = self.store.contains(key)?;
         // In a store of format 2, it may have been set to expire.
         self.set(is_set.then_some(fact))?;
         Ok(is_set)
@@ -70,9 +68,7 @@ impl<'a> SiteFacts<'a> {
         let keys = facts.into_iter().map(SiteFact::key);
         let keys: HashSet<_> = keys.filter(|key| self.known.get(key).is_none()).collect();
         if !keys.is_empty() {
-            let digests =
-                self.store.digests(&keys.iter().map(String::as_bytes).collect::<Vec<_>>());
-            self.store.mark(Marking::SeenForGood, digests)?;
+            self.store.pin(&keys.iter().collect::<Vec<_>>())?;
             keys.into_iter().for_each(|key| self.known.insert(key, ()));
         }
         Ok(())

@@ -1,31 +1,37 @@
-//! The job behind `seenlog crawl`. Of the store, it uses the public API alone.
+//! A polite crawler that can be killed at any moment: the one behind `seenlog crawl`.
 //!
-//! The [`crawler`] asks [`robots`] whether it may have a page, and the [`fetcher`] gets it over
-//! [`http`], from an [`address`] that is allowed. A [`visit`] turns the response into what is kept:
-//! the [`links`] that are in [`scope`], a line of output, and [`warc`] records. What must outlive a
-//! kill is in the store: a [`note`] with each entry, and [`facts`] for the seeds' sites.
+//! ```no_run
+//! use seenlog::Store;
+//! use seenlog::crawl::Crawl;
+//!
+//! let store = Store::open("crawl.seen")?;
+//! let mut crawl = Crawl::new(["https://example.com/"]);
+//! crawl.warc = Some("pages".into());
+//! let summary = crawl.run(&store, |page| {
+//!     println!("{} {} ({} bytes)", page.status, page.url, page.content.len());
+//!     Ok(())
+//! })?;
+//! println!("{} done", summary.done);
+//! store.close()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-mod address;
-mod crawler;
+// A page passes through `fetch`, `extract` and `archive`, and `run` takes it from one to the next.
+// What must outlive a kill is in the store: a `note` with each entry, and `facts` about sites.
+mod archive;
+pub(crate) mod extract;
 mod facts;
-mod fetcher;
-mod http;
-mod keys;
-mod links;
+mod fetch;
 mod note;
-mod refusal;
-mod robots;
-mod scope;
-mod secrets;
+mod run;
 mod settings;
-mod standing;
-mod visit;
-mod warc;
+mod urls;
 
-pub use crawler::Crawler;
-pub use facts::{SiteFacts, site_of};
-pub use http::{Client, ClientSettings};
-pub use scope::{Reach, web_url};
-pub use secrets::{Header, Login, Secrets};
-pub use settings::{CrawlSettings, SCOPE_VALUE, prepare_store};
-pub use warc::Archive;
+pub(crate) use facts::SiteFacts;
+pub(crate) use fetch::{Header, Login, Secrets, forget_cookies};
+pub use run::{Cause, Omission, Page, Summary};
+pub(crate) use run::{Parts, Reach, SCOPE_VALUE, unclear_site};
+pub use settings::Crawl;
+pub(crate) use urls::{only_site, seed_url, site_of, web_url};
+
+pub use crate::worker::WorkError as Error;

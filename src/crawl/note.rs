@@ -10,16 +10,35 @@ pub struct Note {
     /// The page that led here. A seed has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub via: Option<String>,
-    /// How many redirects in a row did.
+    /// The pages that redirected here, one after the other.
     #[serde(skip_serializing_if = "is_default")]
-    pub redirects: u32,
+    pub chain: Vec<String>,
     /// Whether they began at a seed.
     #[serde(skip_serializing_if = "is_default")]
     pub is_moved_seed: bool,
+    /// Whether one of them set a cookie, so that asking again may bring another answer.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_new_cookie: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub is_sitemap: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
+    /// How many requisites and sitemaps lie between it and a page, itself included.
+    #[serde(skip_serializing_if = "is_default")]
+    pub nesting: u32,
+    /// Whether it, or one of those, is on another domain than the page.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_third_party: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub last: Option<Capture>,
+}
+
+/// What a page needs in order to be shown.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+pub enum Part {
+    /// A document within it, with requisites of its own.
+    Frame,
+    Requisite,
 }
 
 /// The last time that a page was saved whole, for a revisit to compare with and refer to.
@@ -57,6 +76,11 @@ impl Note {
 
     pub fn is_of_seed(&self, entry: &Entry) -> bool {
         self.via.is_none() && entry.depth() == 0
+    }
+
+    /// A seed, or where one has moved to.
+    pub fn is_of_start(&self, entry: &Entry) -> bool {
+        self.is_of_seed(entry) || self.is_moved_seed
     }
 
     pub fn encode(&self) -> Vec<u8> {

@@ -1,60 +1,106 @@
-//! The settings of a crawl, and those of them that its store remembers.
+//! The settings of a crawl.
 
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use super::scope::Reach;
-use crate::{Error, HostChange, Result, Rule, Store};
-
-pub const SCOPE_VALUE: &str = "crawl:scope";
-
-/// What a store's first crawl sets against endless sites.
-const TRAP_RULES: [Rule; 3] = [Rule::MaxLength(2048), Rule::MaxSegments(32), Rule::MaxRepeats(4)];
-
-/// The first crawl makes it the store's default, which `seenlog host` and a flag can both override.
-const POLITE_DELAY: Duration = Duration::from_secs(1);
-
-pub struct CrawlSettings {
-    pub scope: Vec<Reach>,
-    /// The first word of the user agent, by which sites address this crawler.
-    pub product: String,
-    pub delay: Option<Duration>,
-    pub attempts: u32,
-    pub max_size: u64,
+/// What to crawl, and how. Each field does what the flag of its name does in `seenlog crawl`.
+///
+/// The store has the rest: [`Options`](crate::Options) set the delay and the attempts, and
+/// [`Rule`](crate::Rule)s the depth and what is blocked.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Crawl {
+    /// Where to start. A crawl that is resumed needs none.
+    pub seeds: Vec<String>,
+    /// Which links to follow: `seeds`, `any`, a host, `*.example.com`, or the start of a URL. If
+    /// it is empty, the store's last scope holds, or else `seeds`.
+    pub scope: Vec<String>,
+    /// The folder that gets each request and response exactly once, as `*.warc.gz`.
+    pub warc: Option<PathBuf>,
+    /// The size at which another WARC file is begun: 1 GB.
+    pub warc_size: u64,
+    /// The file that gets a line of JSON for each page, exactly once.
+    pub output: Option<PathBuf>,
+    /// Whether to fetch images, styles, scripts and media. By default, only for [`Self::warc`].
+    pub requisites: Option<bool>,
+    /// Whether to read the sitemaps that robots.txt names: yes.
+    pub sitemaps: bool,
+    /// Whether to follow the links of pages that say `nofollow`: no.
+    pub ignore_nofollow: bool,
+    /// The time after which each page is fetched again.
     pub revisit: Option<Duration>,
-    pub wants_requisites: bool,
-    pub wants_sitemaps: bool,
-    pub wants_records: bool,
-    pub allows_private: bool,
+    /// Whether to go on waiting when nothing is left: no.
+    pub follow: bool,
+    /// Ends the run once this many pages are done, by all runs together.
+    pub max_pages: Option<u64>,
+    /// Ends the run once this many bytes have been received, by all runs together.
+    pub max_bytes: Option<u64>,
+    /// Ends the run after this long.
+    pub max_time: Option<Duration>,
+    /// Ends the run once another thread sets it. The requests that have begun are finished.
+    pub stop: Arc<AtomicBool>,
+    /// The bytes at which a page is cut off: 64 MiB.
+    pub max_size: usize,
+    /// The time that a whole response may take: 60 seconds.
+    pub timeout: Duration,
+    /// How many requests run at once: 16.
+    pub jobs: u32,
+    /// Who is asking. robots.txt is read for its first word.
+    pub user_agent: String,
+    /// Each is `Name: value` for the seeds' one site, or `https://example.com=Name: value`.
+    pub headers: Vec<String>,
+    /// A file of cookies to start with, in the format that curl and browsers export.
+    pub cookies: Option<PathBuf>,
+    /// Text that a page has only when the site has ended the session.
+    pub logged_out: Option<String>,
+    /// PEM files of certificates to trust beside the system's.
+    pub ca_certs: Vec<PathBuf>,
+    /// The addresses of hosts, in place of the DNS. The name `*` stands for all other hosts.
+    pub resolve: Vec<(String, IpAddr)>,
+    /// Whether links may lead to private addresses at which no seed is: no.
+    pub allow_private: bool,
 }
 
-/// Records the scope and the depth where they are given, and returns the scope that now holds.
-pub fn prepare_store(store: &Store, scope: &[Reach], max_depth: Option<u32>) -> Result<Vec<Reach>> {
-    let stored = store.value(SCOPE_VALUE)?;
-    if stored.is_none() {
-        let own = store.rules()?;
-        let kind = std::mem::discriminant::<Rule>;
-        let is_unset = |rule: &Rule| own.iter().all(|(own, _)| kind(own) != kind(rule));
-        store.change_rules(&TRAP_RULES.into_iter().filter(is_unset).collect::<Vec<_>>(), &[])?;
-        let defaults = store.host(b"*")?;
-        if defaults.delay.is_none() {
-            store.set_host(b"*", HostChange::new().delay(POLITE_DELAY))?;
+impl Crawl {
+    /// A crawl from these URLs, with the default settings.
+    pub fn new(seeds: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            seeds: seeds.into_iter().map(Into::into).collect(),
+            scope: Vec::new(),
+            warc: None,
+            warc_size: 1_000_000_000,
+            output: None,
+            requisites: None,
+            sitemaps: true,
+            ignore_nofollow: false,
+            revisit: None,
+            follow: false,
+            max_pages: None,
+            max_bytes: None,
+            max_time: None,
+            stop: Arc::default(),
+            max_size: 64 << 20,
+            timeout: Duration::from_secs(60),
+            jobs: 16,
+            user_agent: concat!("seenlog/", env!("CARGO_PKG_VERSION")).into(),
+            headers: Vec::new(),
+            cookies: None,
+            logged_out: None,
+            ca_certs: Vec::new(),
+            resolve: Vec::new(),
+            allow_private: false,
         }
-        if defaults.per_host.is_none() {
-            store.set_host(b"*", HostChange::new().per_host(1))?;
-        }
     }
-    if let Some(depth) = max_depth {
-        store.change_rules(&[Rule::MaxDepth(depth)], &[])?;
+
+    /// The first word of the user agent, by which sites address this crawler.
+    pub(super) fn product(&self) -> &str {
+        self.user_agent.split(['/', ' ']).next().unwrap_or_default()
     }
-    if let (Some(stored), []) = (stored, scope) {
-        let misused = |cause| {
-            Error::invalid("scope in the store", format!("{cause}: name it again with --scope"))
-        };
-        let stored = String::from_utf8_lossy(&stored);
-        return stored.split(' ').map(|reach| reach.parse::<Reach>().map_err(misused)).collect();
+
+    pub(super) fn wants_requisites(&self) -> bool {
+        self.requisites.unwrap_or(self.warc.is_some())
     }
-    let scope = if scope.is_empty() { &[Reach::Seeds] } else { scope };
-    let text = scope.iter().map(Reach::to_string).collect::<Vec<_>>().join(" ");
-    store.set_value(SCOPE_VALUE, text.as_bytes())?;
-    Ok(scope.to_vec())
 }

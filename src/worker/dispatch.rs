@@ -35,7 +35,7 @@ pub struct Worker<'a> {
 impl Worker<'_> {
     /// Pushes the seeds as they come, and works on the queue. Returns once every job has ended,
     /// whatever the outcome. A stop that the supervisor asked for is no error.
-    pub fn run(self, seeds: Vec<impl Seeds>, sinks: Vec<Box<dyn Sink + '_>>) -> Result<Counts> {
+    pub fn run(self, seeds: Vec<Box<dyn Seeds>>, sinks: Vec<Box<dyn Sink + '_>>) -> Result<Counts> {
         let left = |limit: u64| self.store.stats().map(|stats| limit.saturating_sub(stats.done));
         let run = &Run::new(self, seeds.len(), self.limit.map(left).transpose()?);
         thread::scope(|scope| {
@@ -91,7 +91,8 @@ impl<'a> Run<'a> {
     }
 
     fn is_stopping(&self) -> bool {
-        self.is_ending.load(SeqCst) || self.worker.supervisor.stop_requests() > 0
+        let Worker { job, supervisor, .. } = self.worker;
+        self.is_ending.load(SeqCst) || supervisor.stop_requests() > 0 || job.has_had_enough()
     }
 
     fn end(&self) {
@@ -170,8 +171,8 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn push_seeds(&self, mut feed: impl Seeds) -> Result {
-        while let Some(urls) = feed.next(|| self.is_stopping())? {
+    fn push_seeds(&self, mut feed: Box<dyn Seeds>) -> Result {
+        while let Some(urls) = feed.next(&|| self.is_stopping())? {
             self.worker.job.meet_seeds(&urls)?;
             self.worker.store.push_many(&urls.into_iter().map(Push::new).collect::<Vec<_>>())?;
             self.has_new_seeds.notify_one();

@@ -18,6 +18,11 @@ pub trait Job: Sync {
         Ok(())
     }
 
+    /// Whether the run is to end, once the attempts that have begun are over.
+    fn has_had_enough(&self) -> bool {
+        false
+    }
+
     /// Ends attempts that cannot look at the supervisor, when it wants them stopped at once.
     fn interrupt(&self) {}
 }
@@ -31,8 +36,9 @@ pub enum Verdict {
     Unreachable(String),
     /// Its host refuses every page, so the run gives that host up.
     ShutOut(String),
-    /// Its turn went to another request, which may have shown that its host is well.
-    Untried { is_host_well: bool },
+    /// Its turn went to another request, which may have shown that its host is well, or have left
+    /// records for the archive.
+    Untried { is_host_well: bool, records: Vec<u8> },
     /// No attempt can do better.
     Park(String),
     /// The whole host is left alone for this long. It costs the entry no attempt.
@@ -73,7 +79,10 @@ impl Verdict {
             Self::Fail(reason) => return fail(lease, Setback::Fail(&reason)),
             Self::Unreachable(reason) => return fail(lease, Setback::Unreachable(&reason)),
             Self::ShutOut(reason) => return fail(lease, Setback::ShutOut(&reason)),
-            Self::Untried { is_host_well } => {
+            Self::Untried { is_host_well, records } => {
+                if !records.is_empty() {
+                    recorder.submit(None, Page { records, ..Page::default() });
+                }
                 store.set_back(lease, Setback::Untried { is_host_well })?;
             }
             Self::Park(reason) => {
@@ -82,7 +91,7 @@ impl Verdict {
                 return Ok(Ending::Failed);
             }
             Self::Done(page) => {
-                recorder.submit(lease, page);
+                recorder.submit(Some(lease), page);
                 return Ok(Ending::Submitted);
             }
             Self::Rest(time) => {

@@ -5,6 +5,8 @@
 //! and to the store. Nothing here knows of files of seeds, terminals or signals: those are left to
 //! a [`supervisor`].
 
+#[cfg(feature = "crawl")]
+mod archive;
 mod dispatch;
 mod job;
 mod page;
@@ -12,6 +14,8 @@ mod recorder;
 mod sink;
 mod supervisor;
 
+#[cfg(feature = "crawl")]
+pub use archive::Archive;
 pub use dispatch::Worker;
 pub use job::{Job, Verdict};
 pub use page::{Link, Links, Page};

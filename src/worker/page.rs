@@ -15,6 +15,8 @@ pub struct Page {
     pub payload: Option<Vec<u8>>,
     /// Its links take its place, so it does not count as done.
     pub is_replaced: bool,
+    /// Its host was not asked for it.
+    pub is_unasked: bool,
     /// Its thread takes no other entry until it is recorded, so a kill repeats one job a thread.
     pub is_awaited: bool,
     /// Whole lines for the output.
@@ -37,6 +39,9 @@ impl Page {
         if let Some(payload) = &self.payload {
             completion = completion.payload(payload);
         }
+        if self.is_unasked {
+            completion = completion.unasked();
+        }
         if self.is_replaced { completion.replaced() } else { completion }
     }
 }
@@ -50,11 +55,14 @@ pub struct Link {
     pub payload: Vec<u8>,
     /// `None` for one more than its page's.
     pub depth: Option<u32>,
+    pub is_forced: bool,
+    pub is_exempt: bool,
 }
 
 impl Link {
     pub fn push(&self) -> Push<'_> {
         let push = Push::new(&self.url).priority(self.priority).payload(&self.payload);
+        let push = push.force(self.is_forced).exempt(self.is_exempt);
         let push = self.key.as_ref().map_or(push, |key| push.key(key));
         self.depth.map_or(push, |depth| push.depth(depth))
     }

@@ -25,7 +25,7 @@ pub struct Recorder {
 
 #[derive(Default)]
 struct Waiting {
-    pages: Vec<(Lease, Page)>,
+    pages: Vec<(Option<Lease>, Page)>,
     bytes: usize,
     /// How many rounds of pages have been taken, and how many of those are recorded.
     taken: u64,
@@ -35,7 +35,8 @@ struct Waiting {
 
 impl Recorder {
     /// Hands a page over, once there is room. After [`Self::close`], its entry is pending again.
-    pub fn submit(&self, lease: Lease, page: Page) {
+    /// A page without a lease is only saved.
+    pub fn submit(&self, lease: Option<Lease>, page: Page) {
         let mut waiting = self.waiting.lock();
         self.has_room.wait_while(&mut waiting, |Waiting { pages, bytes, is_closed, .. }| {
             let is_full = pages.len() >= WAITING_PAGES || *bytes >= WAITING_BYTES;
@@ -45,7 +46,8 @@ impl Recorder {
             return;
         }
         let (is_awaited, round) = (page.is_awaited, waiting.taken + 1);
-        waiting.bytes += page.bytes() + lease.url().len() + lease.payload().len();
+        waiting.bytes +=
+            page.bytes() + lease.as_ref().map_or(0, |it| it.url().len() + it.payload().len());
         waiting.pages.push((lease, page));
         self.has_pages.notify_one();
         self.has_recorded
@@ -61,7 +63,7 @@ impl Recorder {
     }
 
     /// Records pages until it is closed and none waits, and tells `count` each time how many are
-    /// done, and how many had lost their leases.
+    /// done, and how many were replaced or had lost their leases.
     pub fn run(
         &self,
         store: &Store,
@@ -70,14 +72,14 @@ impl Recorder {
     ) -> Result<(), WorkError> {
         iter::from_fn(|| self.take())
             .try_for_each(|pages| {
-                let taken = pages.len();
+                let taken = pages.iter().filter(|(lease, _)| lease.is_some()).count();
                 record(store, &mut sinks, pages).map(|done| count(done, taken - done))
             })
             .and_then(|()| sinks.iter_mut().try_for_each(|sink| sink.close(store)))
             .inspect_err(|_| sinks.iter_mut().for_each(|sink| sink.rescue(store)))
     }
 
-    fn take(&self) -> Option<Vec<(Lease, Page)>> {
+    fn take(&self) -> Option<Vec<(Option<Lease>, Page)>> {
         let mut waiting = self.waiting.lock();
         waiting.recorded = waiting.taken;
         self.has_recorded.notify_all();
@@ -92,15 +94,21 @@ impl Recorder {
 fn record(
     store: &Store,
     sinks: &mut [Box<dyn Sink + '_>],
-    finished: Vec<(Lease, Page)>,
+    finished: Vec<(Option<Lease>, Page)>,
 ) -> Result<usize, WorkError> {
-    let (mut leases, mut pages) = (Vec::new(), Vec::new());
+    let (mut leases, mut pages, mut unleased) = (Vec::new(), Vec::new(), Vec::new());
     for (lease, page) in finished {
-        if store.renew(&lease)? {
-            leases.push(lease);
-            pages.push(page);
+        match lease {
+            Some(lease) if store.renew(&lease)? => {
+                leases.push(lease);
+                pages.push(page);
+            }
+            Some(_) => {}
+            None => unleased.push(page),
         }
     }
+    let done = pages.iter().filter(|page| !page.is_replaced).count();
+    pages.append(&mut unleased);
     if pages.is_empty() {
         return Ok(0);
     }
@@ -116,5 +124,5 @@ fn record(
         return sinks.iter_mut().try_for_each(|sink| sink.take_back(store)).map(|()| 0);
     }
     sinks.iter_mut().try_for_each(|sink| sink.confirm(store))?;
-    Ok(pages.len())
+    Ok(done)
 }

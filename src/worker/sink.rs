@@ -9,6 +9,7 @@ use crate::{Lease, Store};
 
 pub trait Sink: Send {
     /// Saves its part of each page. The bookmark must go into the record that completes them.
+    /// Pages past the last lease belong to no entry.
     fn save(
         &mut self,
         store: &Store,

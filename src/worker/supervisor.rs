@@ -14,7 +14,7 @@ pub trait Supervisor: Sync {
 /// URLs that may still be arriving while the run goes on.
 pub trait Seeds: Send {
     /// Waits for the next ones: `None` at the end, or once `is_stopping` says so.
-    fn next(&mut self, is_stopping: impl Fn() -> bool) -> Result<Option<Vec<&[u8]>>, WorkError>;
+    fn next(&mut self, is_stopping: &dyn Fn() -> bool) -> Result<Option<Vec<&[u8]>>, WorkError>;
 }
 
 pub enum News<'a> {
@@ -54,14 +54,19 @@ pub struct Counts {
     pub failed_attempts: u64,
 }
 
-/// What stops a run, and is no entry's fault.
+/// What stops a run, and is no page's fault. Whatever was not done stays pending.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum WorkError {
+    /// The store failed, or a file that pages are saved in.
     #[error(transparent)]
     Store(#[from] Error),
-    /// A list of seeds, a program, a thread or a temporary file failed.
+    /// A setting cannot be used, or a list of seeds, a program, a thread or a temporary file failed.
     #[error("{0}")]
     System(String),
+    /// The error that the caller's own function returned for a page.
+    #[error(transparent)]
+    Callback(Box<dyn std::error::Error + Send + Sync>),
     /// Whoever read the output has had enough.
     #[error("the output was closed")]
     OutputClosed,

@@ -7,22 +7,18 @@ use std::time::{Duration, Instant};
 use clap::value_parser;
 use url::Url;
 
+use super::rules;
 use crate::cli::crawl_memory::Memory;
+use crate::cli::crawl_summary;
 use crate::cli::input_args::{InputArgs, ShapeArgs};
 use crate::cli::lists::{Field, Input};
 use crate::cli::running::{self, JobName, OutageArgs, SharingArgs, Terminal};
 use crate::cli::store_args::{self, CreateArgs};
-use crate::cli::term::units::{self, show_count};
-use crate::cli::term::{Failure, Outcome, message, signals};
-use crate::crawl::{self, Archive, Client, ClientSettings, CrawlSettings, Crawler, Header, Reach};
-use crate::worker::{Counts, Sink, Worker};
-use crate::{Error, Options, Store};
+use crate::cli::term::{Failure, Outcome, signals, units};
+use crate::crawl::{self, Crawl, Header, Parts, Reach};
+use crate::{Error, Options, Rule, Store};
 
 const JOB_NAME: JobName = ["request", "requests"];
-const USER_AGENT: &str = concat!("seenlog/", env!("CARGO_PKG_VERSION"));
-
-const WARC_BYTES: u64 = 1_000_000_000;
-const PAGE_BYTES: u64 = 64 << 20;
 
 const SAVING: &str = "What is saved";
 const BOUNDS: &str = "How far it goes";
@@ -38,7 +34,7 @@ The store remembers what is saved and how, so a resume needs only the store and 
 It ends with exit 0, or 1 if pages are parked as failed or a host is down. A 404 is no failure.
 
 Examples:
-  seenlog crawl crawl.seen https://example.com/ --warc pages --requisites
+  seenlog crawl crawl.seen https://example.com/ --warc pages
   seenlog crawl docs.seen https://example.com/docs/ --scope https://example.com/docs/
   seenlog crawl news.seen --seeds sites.txt --output pages.jsonl --revisit 1d --follow";
 
@@ -89,9 +85,13 @@ pub struct Args {
     #[arg(long, value_name = "FILE", help_heading = SAVING)]
     output: Option<PathBuf>,
 
-    /// Also fetch images, styles, scripts and media
+    /// Fetch each page's images, styles, scripts and media, from any host [default: with --warc]
     #[arg(long, help_heading = SAVING)]
     requisites: bool,
+
+    /// Do not fetch those, even with --warc
+    #[arg(long, help_heading = SAVING, conflicts_with = "requisites")]
+    no_requisites: bool,
 
     /// Fetch each page again after this long: sooner if it keeps changing, later if it does not
     #[arg(long, value_name = "TIME", help_heading = SAVING, value_parser = parse_revisit)]
@@ -101,20 +101,40 @@ pub struct Args {
     #[arg(long, help_heading = SAVING)]
     forget_settings: bool,
 
-    /// Which links to follow: seeds (their hosts), any, a host, '*.example.com', or the start of a
-    /// URL. Repeatable, and remembered [default: seeds]
+    /// Which links to follow: seeds (their hosts), any, a host, host:port, '*.example.com', or the
+    /// start of a URL. Repeatable, and remembered [default: seeds]
     #[arg(long, value_name = "WHERE", help_heading = BOUNDS)]
     scope: Vec<Reach>,
+
+    /// Fetch no URL that matches, as in '*/calendar/*'. Repeatable, and remembered as a rule
+    #[arg(long, value_name = "GLOB", help_heading = BOUNDS)]
+    block: Vec<String>,
+
+    /// Follow only the links that match one such glob. Repeatable, and remembered as a rule
+    #[arg(long, value_name = "GLOB", help_heading = BOUNDS)]
+    allow: Vec<String>,
+
+    /// Follow the links of pages that say `nofollow`, on a site where you may. Remembered
+    #[arg(long, help_heading = BOUNDS)]
+    ignore_nofollow: bool,
 
     /// End once this many pages are done, those of earlier runs included
     #[arg(long, value_name = "N", help_heading = BOUNDS, value_parser = units::parse_count)]
     max_pages: Option<u64>,
 
+    /// End once this much has been received, in earlier runs too
+    #[arg(long, value_name = "SIZE", help_heading = BOUNDS, value_parser = units::parse_size)]
+    max_bytes: Option<u64>,
+
+    /// End this run after this long
+    #[arg(long, value_name = "TIME", help_heading = BOUNDS, value_parser = units::parse_duration)]
+    max_time: Option<Duration>,
+
     /// Go at most this many links from a seed. Remembered
     #[arg(long, value_name = "N", help_heading = BOUNDS)]
     max_depth: Option<u32>,
 
-    /// Park a page that is larger, as sent or after decompression [default: 64MiB]
+    /// Save only this much of a page, as sent or after decompression [default: 64MiB]
     #[arg(long, value_name = "SIZE", help_heading = BOUNDS, value_parser = units::parse_size)]
     max_size: Option<u64>,
 
@@ -168,11 +188,20 @@ pub struct Args {
     #[arg(long, value_name = "HEADER", help_heading = REQUESTS)]
     header: Vec<String>,
 
-    /// Trust the authority in this PEM file, beside those of the system. Repeatable
+    /// Start with the cookies of this file, in the format that curl and browsers export
+    #[arg(long, value_name = "FILE", help_heading = REQUESTS)]
+    cookies: Option<PathBuf>,
+
+    /// Stop a host once its pages have this text, as the session has then ended. Remembered
+    #[arg(long, value_name = "TEXT", help_heading = REQUESTS)]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    logged_out: Option<String>,
+
+    /// Trust the certificate or the authority in this PEM file, beside those of the system. Repeatable
     #[arg(long, value_name = "FILE", help_heading = REQUESTS)]
     ca_cert: Vec<PathBuf>,
 
-    /// Find a host at this address, and do not ask the DNS. Repeatable
+    /// Find a host at this address, and do not ask the DNS. '*' is every host. Repeatable
     #[arg(long, value_name = "HOST=ADDRESS", help_heading = REQUESTS, value_parser = parse_resolve)]
     resolve: Vec<(String, IpAddr)>,
 }
@@ -207,13 +236,7 @@ impl Args {
                 "the store comes first, as in `seenlog crawl crawl.seen https://example.com/`";
             return Err(Failure::Usage(text.into()));
         }
-        let check = |url: &String| {
-            // What comes before an `@` may be a password.
-            let shown = url.rsplit('@').next().unwrap_or_default();
-            crawl::web_url(url)
-                .map_err(|cause| Failure::Usage(format!("cannot crawl {shown}: {cause}")))
-        };
-        self.urls.iter().map(check).collect()
+        self.urls.iter().map(|url| crawl::seed_url(url).map_err(Failure::Usage)).collect()
     }
 
     fn check_seeds(&self) -> Outcome<Vec<Input>> {
@@ -240,6 +263,9 @@ impl Args {
             warc_size: self.warc_size,
             output: self.output.clone(),
             requisites: self.requisites,
+            no_requisites: self.no_requisites,
+            ignore_nofollow: self.ignore_nofollow,
+            logged_out: self.logged_out.clone(),
             revisit: self.revisit,
             max_size: self.max_size,
             no_sitemaps: self.no_sitemaps,
@@ -248,17 +274,6 @@ impl Args {
             headers: harmless.map(|(text, _)| text.clone()).collect(),
             ..Memory::default()
         }
-    }
-
-    fn client(&self, memory: &Memory) -> Outcome<Client> {
-        let settings = ClientSettings {
-            user_agent: user_agent(memory).into(),
-            timeout: self.timeout,
-            authorities: self.ca_cert.clone(),
-            fixed_names: memory.resolve.clone(),
-            connections: self.jobs as usize,
-        };
-        Client::new(settings).map_err(Failure::Failed)
     }
 
     /// An old store keeps its own settings, and a new one normalises.
@@ -278,44 +293,47 @@ impl Args {
         }
     }
 
-    fn settings(&self, memory: &Memory, scope: Vec<Reach>) -> CrawlSettings {
-        CrawlSettings {
-            scope,
-            product: user_agent(memory).split(['/', ' ']).next().unwrap_or_default().into(),
-            delay: self.delay,
-            attempts: self.attempts,
-            max_size: memory.max_size.unwrap_or(PAGE_BYTES),
+    fn settings(&self, memory: Memory) -> Crawl {
+        let usual = Crawl::new(&self.urls);
+        let size = |bytes| usize::try_from(bytes).unwrap_or(usize::MAX);
+        Crawl {
+            scope: self.scope.iter().map(Reach::to_string).collect(),
+            warc: memory.warc,
+            warc_size: memory.warc_size.unwrap_or(usual.warc_size),
+            output: memory.output,
+            requisites: (memory.requisites || memory.no_requisites).then_some(memory.requisites),
+            sitemaps: !memory.no_sitemaps,
+            ignore_nofollow: memory.ignore_nofollow,
             revisit: memory.revisit,
-            wants_requisites: memory.requisites,
-            wants_sitemaps: !memory.no_sitemaps,
-            wants_records: memory.warc.is_some(),
-            allows_private: self.allow_private,
+            follow: self.follow,
+            max_pages: self.max_pages,
+            max_bytes: self.max_bytes,
+            max_time: self.max_time,
+            max_size: memory.max_size.map_or(usual.max_size, size),
+            timeout: self.timeout,
+            user_agent: memory.user_agent.unwrap_or(usual.user_agent),
+            cookies: self.cookies.clone(),
+            logged_out: memory.logged_out,
+            ca_certs: self.ca_cert.clone(),
+            resolve: memory.resolve,
+            allow_private: self.allow_private,
+            ..usual
         }
     }
-}
 
-fn user_agent(memory: &Memory) -> &str {
-    memory.user_agent.as_deref().unwrap_or(USER_AGENT)
-}
-
-fn open_sinks(store: &Store, memory: &Memory) -> Outcome<Vec<Box<dyn Sink>>> {
-    let mut sinks: Vec<Box<dyn Sink>> = Vec::new();
-    // It is opened first, because it frees the store's values of files that are finished.
-    if let Some(folder) = &memory.warc {
-        sinks.push(Box::new(Archive::open(store, folder, memory.warc_size.unwrap_or(WARC_BYTES))?));
+    fn rules(&self) -> Vec<Rule> {
+        rules::of_globs(&self.block, &self.allow)
+            .chain(self.max_depth.map(Rule::MaxDepth))
+            .collect()
     }
-    if memory.output.is_some() || memory.warc.is_none() {
-        sinks.insert(0, running::open_lines(store, memory.output.as_deref())?);
-    }
-    Ok(sinks)
 }
 
 pub fn run(args: Args) -> Outcome {
     // Without quotes, the value of a header would be shown as a URL that is wrong.
     let headers = args.check_headers()?;
     let (urls, seeds) = (args.check_urls()?, args.check_seeds()?);
-    // A certificate that cannot be read is refused before a store is made.
-    args.client(&Memory::default())?;
+    // A file or a proxy that cannot be used is refused before a store is made.
+    args.settings(Memory::default()).check()?;
     args.sharing.run(|| args.open_store(), |store| crawl(store, &args, headers, &urls, seeds))
 }
 
@@ -332,60 +350,24 @@ fn crawl(
         memory = memory.filled_in(store, location)?;
     }
     let secrets = memory.bind(store, headers, urls, !seeds.is_empty())?;
-    let sinks = open_sinks(store, &memory)?;
-    memory.save(store, location)?;
-    let scope = crawl::prepare_store(store, &args.scope, args.max_depth)?;
-    let job = Crawler::new(store, args.client(&memory)?, secrets, args.settings(&memory, scope));
-    job.push_seeds(urls)?;
-
-    let limit = args.max_pages;
     let jobs = running::fit_to_file_limit(args.jobs, JOB_NAME);
-    let seeds = running::read_seeds(seeds, args.store.memory())?;
-    let terminal = Terminal::new(args.attempts, JOB_NAME);
-    let worker =
-        Worker { store, job: &job, supervisor: &terminal, jobs, follow: args.follow, limit };
-    let counts = running::outcome_of(worker.run(seeds, sinks))?;
-    drop(terminal);
-    summarize(store, args, &memory, counts, started.elapsed())?;
-    signals::check()?;
-    running::check_leftovers(store, args.store.location())
-}
+    let crawl = Crawl { jobs, ..args.settings(memory.clone()) };
+    let mut sinks = crawl.open_sinks(store)?;
+    if sinks.is_empty() {
+        sinks.push(running::open_lines(store, None)?);
+    }
+    memory.save(store, location)?;
+    if args.forget_settings {
+        crawl::forget_cookies(store)?;
+    }
+    store.change_rules(&args.rules(), &[])?;
 
-fn summarize(
-    store: &Store,
-    args: &Args,
-    memory: &Memory,
-    counts: Counts,
-    time: Duration,
-) -> Outcome {
-    let stats = store.stats()?;
-    let pending = show_count(stats.pending);
-    let next_step = if signals::count() > 0 {
-        format!("{pending} pending: run the same line again to resume")
-    } else if stats.pending > 0 && args.max_pages.is_some_and(|most| stats.done >= most) {
-        format!("{pending} pending: raise --max-pages to go on")
-    } else if stats.pending > 0 {
-        format!("{pending} pending and held back")
-    } else if stats.revisits > 0 {
-        format!("{} to revisit", show_count(stats.revisits))
-    } else if stats.failed > 0 {
-        format!("{} parked", show_count(stats.failed))
-    } else if counts.done == 0 {
-        "nothing was left to fetch: to crawl afresh, name a new store".into()
-    } else {
-        let places =
-            memory.warc.iter().chain(&memory.output).map(|path| path.display().to_string());
-        match places.collect::<Vec<_>>().join(" and ") {
-            places if places.is_empty() => {
-                "nothing is left: --warc would have kept the pages".into()
-            }
-            places => format!("nothing is left: see {places}"),
-        }
-    };
-    let (counts, seconds) = (running::describe(counts), time.as_secs_f64());
-    message::say(format_args!(
-        "{counts} in {seconds:.1} s; {} done in all, {next_step}",
-        show_count(stats.done)
-    ));
-    Ok(())
+    let feeds = running::read_seeds(seeds, args.store.memory())?;
+    let parts = Parts { setup: crawl.check()?, secrets, sinks, feeds };
+    let terminal = Terminal::new(args.attempts, JOB_NAME);
+    let summary = running::outcome_of(crawl.run_with(store, parts, &terminal, &|_| Ok(())))?;
+    drop(terminal);
+    crawl_summary::print(store, &crawl, &summary, started.elapsed())?;
+    signals::check()?;
+    running::check_leftovers(store, location)
 }

@@ -70,10 +70,19 @@ impl Args {
             self.max_segments.map(Rule::MaxSegments),
             self.max_repeats.map(Rule::MaxRepeats),
         ];
-        let blocks = self.block.iter().cloned().map(Rule::Block);
-        let allowed = self.allow.iter().cloned().map(Rule::Allow);
-        blocks.chain(allowed).chain(limits.into_iter().flatten()).collect()
+        of_globs(&self.block, &self.allow).chain(limits.into_iter().flatten()).collect()
     }
+}
+
+/// The rules of `--block` and `--allow`. A glob that can match no URL gets a warning.
+pub fn of_globs(block: &[String], allow: &[String]) -> impl Iterator<Item = Rule> {
+    for glob in block.iter().chain(allow).filter(|glob| !can_match_a_url(glob)) {
+        log::warn!(
+            "a glob must match the whole URL, scheme and all, and {glob} matches none such: \
+             did you mean '*{glob}*'?"
+        );
+    }
+    block.iter().cloned().map(Rule::Block).chain(allow.iter().cloned().map(Rule::Allow))
 }
 
 fn parse_limit(text: &str) -> Result<u32, String> {
@@ -90,12 +99,6 @@ pub fn run(args: Args) -> Outcome {
     let changed = if is_change { change(&store, &add, &args.remove) } else { Ok(()) };
     let rules = changed.and_then(|()| Ok(store.rules()?));
     let rules = store_args::close(store, rules)?;
-    for glob in args.block.iter().chain(&args.allow).filter(|glob| !can_match_a_url(glob)) {
-        log::warn!(
-            "a glob must match the whole URL, scheme and all, and {glob} matches none such: \
-             did you mean '*{glob}*'?"
-        );
-    }
     let lines: Vec<_> = match args.json {
         true => rules.iter().map(|(rule, refused)| to_json(rule, *refused).to_string()).collect(),
         false => table(&rules),

@@ -166,7 +166,9 @@ impl<'a> Collector<'a> {
         let mut urls: Vec<_> = self.urls.into_iter().collect();
         urls.sort_unstable_by_key(|(_, (place, _))| *place);
         for (url, (_, kind)) in urls {
-            if is_nofollow && kind != Kind::Requisite {
+            let is_shown =
+                kind == Kind::Requisite || (kind == Kind::Frame && self.reading.wants_requisites);
+            if is_nofollow && !is_shown {
                 found.nofollow.push(url);
             } else {
                 found.links.push(Link { url, kind });

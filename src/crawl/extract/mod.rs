@@ -19,6 +19,6 @@ mod tags;
 mod tests;
 
 pub(crate) use find::{Reading, find};
-pub(crate) use found::{Found, Kind, Link, Unreadable, clean, location};
+pub(crate) use found::{Found, Kind, Link, Unreadable, location};
 pub(crate) use media::{media_type, text};
 pub(crate) use robots::RobotRules;

@@ -60,7 +60,11 @@ fn a_record_has_the_messages_as_they_were_sent_but_for_chunks() {
     });
     let sandbox = Sandbox::new();
     assert_eq!(crawl(&sandbox, &format!("{} --warc w", site.url("/"))).exits(0, &[]), "");
-    let [_, response, request] = &read_archive(&sandbox, "w").remove(0)[..] else { panic!() };
+    let [_, robots, _, response, request] = &read_archive(&sandbox, "w").remove(0)[..] else {
+        panic!()
+    };
+    assert_eq!(robots.fields["WARC-Target-URI"], site.url("/robots.txt"));
+    assert_eq!(response.fields["WARC-IP-Address"], "127.0.0.1");
     let expected =
         "HTTP/1.1 200 Fine\r\nX-MiXed:  a\r\nX-Crawler-Transfer-Encoding: chunked\r\n\r\nabc";
     assert_eq!(String::from_utf8_lossy(&response.block), expected);
@@ -91,16 +95,18 @@ fn a_line_tells_of_each_page_and_of_what_led_to_it() {
 }
 
 #[test]
-fn requisites_are_fetched_only_if_asked_for() {
-    for (flag, paths) in [("", ""), ("--requisites", " /a.css /b.png /c.woff")] {
-        let site = Site::start(|request| match &*request.path {
-            "/" => html("<link rel=stylesheet href=a.css><img src=b.png>"),
-            "/a.css" => reply(200, &["Content-Type: text/css"], "a { src: url(c.woff) }"),
-            _ => missing(),
-        });
-        crawl(&Sandbox::new(), &format!("{} {flag}", site.url("/"))).exits(0, &[]);
-        assert_eq!(site.paths(), format!("/robots.txt /{paths}"));
-    }
+fn a_page_over_the_limit_is_saved_as_truncated_and_its_links_are_followed() {
+    let site = Site::start(|request| match &*request.path {
+        "/" => html(format!("<a href=early>{}<a href=late>", " ".repeat(2000))),
+        _ => missing(),
+    });
+    let sandbox = Sandbox::new();
+    crawl(&sandbox, &format!("{} --warc w --max-size 1kB", site.url("/")))
+        .exits(0, &["1 page was truncated"]);
+    let [cut, whole] = &of_type(read_archive(&sandbox, "w"), "response")[..] else { panic!() };
+    assert_eq!(cut.fields["WARC-Truncated"], "length");
+    assert_eq!(whole.fields.get("WARC-Truncated"), None);
+    assert_eq!(site.paths(), "/robots.txt / /early");
 }
 
 #[test]
@@ -132,6 +138,8 @@ fn a_revisit_asks_what_has_changed_and_saves_only_that() {
         let saved = saved(path);
         for revisit in [saved[1], saved[2]] {
             assert!(revisit["WARC-Profile"].ends_with(profile));
+            assert_eq!(revisit["Content-Length"] == "0", path == "/");
+            assert_eq!(revisit.contains_key("WARC-Truncated"), path == "/still");
             assert_eq!(revisit["WARC-Refers-To"], saved[0]["WARC-Record-ID"]);
             assert_eq!(revisit["WARC-Refers-To-Date"], saved[0]["WARC-Date"]);
         }

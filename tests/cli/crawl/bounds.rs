@@ -20,7 +20,7 @@ impl Read for Trickle {
 fn a_bad_response_fails_its_own_page_only() {
     let bomb = gzip(vec![0; 20 << 20]);
     let site = Site::start(move |request| match &*request.path {
-        "/" => links("/slow /endless /bomb /head /garbage /broken /error /fine"),
+        "/" => links("/slow /endless /bomb /head /garbage /broken /error /999 /fine"),
         "/slow" => Box::new(raw("HTTP/1.1 200 OK\r\n\r\n").chain(Trickle)),
         "/endless" => Box::new(raw("HTTP/1.1 200 OK\r\n\r\n").chain(io::repeat(b'x'))),
         "/bomb" => reply(200, &["Content-Encoding: gzip"], &bomb),
@@ -28,17 +28,20 @@ fn a_bad_response_fails_its_own_page_only() {
         "/garbage" => raw("\x1b[2J what?\r\n\r\n"),
         "/broken" => reply(200, &["Content-Encoding: gzip"], "not gzip at all"),
         "/error" => reply(500, &[], ""),
+        "/999" => reply(999, &[], ""),
         _ => missing(),
     });
     let sandbox = Sandbox::new();
     let args = format!("{} --max-size 1MiB --timeout 3s --attempts 1", site.url("/"));
-    assert_eq!(parse(&crawl(&sandbox, &args).exits(1, &["7 entries are parked"])).len(), 2);
+    let words = ["6 entries are parked", "2 pages were truncated at 1.00 MiB", "raise --max-size"];
+    let lines = parse(&crawl(&sandbox, &args).exits(1, &words));
+    let is_cut = |line: &&serde_json::Value| line["truncated"] == true && line["size"] == 1 << 20;
+    assert_eq!((lines.len(), lines.iter().filter(is_cut).count()), (4, 2));
     let reasons = reasons(&sandbox);
     for (path, reason) in [
         ("/slow", "timed out after 3s"),
-        ("/endless", "over 1.00 MiB: raise --max-size"),
-        ("/bomb", "over 1.00 MiB after decompression"),
-        ("/head", "header is too big"),
+        ("/head", "head"),
+        ("/999", "HTTP status 999"),
         ("/broken", "compression is broken"),
         ("/error", "HTTP status 500"),
     ] {
@@ -75,6 +78,20 @@ fn depth_is_remembered_and_pages_are_counted_over_all_runs() {
 }
 
 #[test]
+fn bytes_are_counted_over_all_runs_and_time_for_each() {
+    let site = Site::start(|request| match request.path[1..].parse::<u32>() {
+        Ok(page) => html(format!("<a href={}>{}", page + 1, " ".repeat(10_000))),
+        Err(_) => missing(),
+    });
+    let sandbox = Sandbox::new();
+    let pages = |args: &str, words| crawl(&sandbox, args).exits(0, &[words]).lines().count();
+    assert_eq!(pages(&format!("{} --max-bytes 25kB", site.url("/1")), "raise --max-bytes"), 3);
+    assert_eq!(pages("--max-bytes 25kB", "raise --max-bytes"), 0);
+    assert_eq!(pages("--max-bytes 45kB", "raise --max-bytes"), 2);
+    pages("--max-time 200ms", "1 pending at --max-time");
+}
+
+#[test]
 fn seeds_come_from_a_list_or_from_the_queue() {
     let (site, sandbox) = (Site::start(|_| missing()), Sandbox::new());
     sandbox.pipe(format!("{}\nnot a URL", site.url("/pushed")), "push s").succeeds();
@@ -98,6 +115,8 @@ fn bad_arguments_are_refused_before_a_store_is_made() {
         ("http://me:secret@HERE/", 2, "--header"),
         ("http://HERE/ --scope domain", 2, "expected seeds, any"),
         ("http://HERE/ --header nocolon", 2, "Name: value"),
+        ("http://HERE/ --scope a.test:x", 2, "a host and a port"),
+        ("http://HERE/ --cookies none", 1, "cannot use the cookies in none"),
         ("http://HERE/ --ca-cert empty", 1, "holds no certificate"),
     ] {
         let ran = crawl(&sandbox, &args.replace("HERE", &site.address.to_string()));

@@ -70,9 +70,9 @@ fn a_forbidden_page_of_a_public_site_is_an_answer_and_a_ban_is_not() {
 }
 
 #[test]
-fn the_archive_and_the_store_hold_no_secret() {
+fn the_archive_and_the_store_hold_no_secret_header() {
     let sandbox = Sandbox::new();
-    let site = Site::start(|_| reply(200, &["Set-Cookie: id=hunter2"], ""));
+    let site = Site::start(|_| reply(200, &["X-Key : hunter2", " and hunter2"], ""));
     let headers =
         "--header Authorization:hunter2 --header X-Key:hunter2 --header Accept-Language:de";
     crawl(&sandbox, &format!("{} --warc w {headers}", site.url("/"))).exits(0, &[]);

@@ -1,16 +1,22 @@
-//! `seenlog crawl`, against servers on loopback. Every name is given its address with `--resolve`.
+//! `seenlog crawl`, against servers on loopback. `--resolve` leads every other name and address there too.
 
 mod archive;
 mod bounds;
+mod cookies;
+mod embedding;
 mod logins;
 mod outages;
 mod politeness;
 mod reach;
+mod redirects;
 mod released;
+mod requisites;
 mod resuming;
 mod saving;
 #[cfg(feature = "server-tests")]
 mod secure;
 mod sharing;
 mod site;
+mod sitemaps;
+mod summary;
 mod support;

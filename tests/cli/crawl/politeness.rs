@@ -68,7 +68,7 @@ fn requests_are_a_second_apart_or_as_far_as_crawl_delay_says() {
         let sandbox = Sandbox::new();
         let command = sandbox.command(&format!("crawl s {} --max-pages 3 {flags}", site.url("/")));
         let started = Instant::now();
-        Ran(without_proxy(command).output().unwrap()).exits(0, &["1 pending: raise --max-pages"]);
+        Ran(on_loopback(command).output().unwrap()).exits(0, &["1 pending: raise --max-pages"]);
         assert_eq!(site.count(), 4);
         // A busy machine can delay a request, and so shorten a gap, but can bring none forward.
         for (turn, request) in (0..).zip(site.requests()) {
@@ -99,23 +99,15 @@ fn a_429_or_503_rests_the_host_for_either_form_of_retry_after() {
 }
 
 #[test]
-fn sitemaps_that_robots_txt_names_are_read() {
-    for (flag, paths) in
-        [("", "/ /index.xml /lonely /pages.gz /robots.txt"), ("--no-sitemaps", "/ /robots.txt")]
-    {
-        let site = Site::start(|request| match &*request.path {
-            "/robots.txt" => reply(200, &[], "Sitemap: /index.xml"),
-            "/index.xml" => {
-                reply(200, &[], "<sitemapindex><sitemap><loc>/pages.gz</loc></sitemap>")
-            }
-            "/pages.gz" => reply(200, &[], gzip("<urlset><url><loc>/lonely</loc></url></urlset>")),
-            _ => missing(),
-        });
-        crawl(&Sandbox::new(), &format!("{} {flag}", site.url("/"))).exits(0, &[]);
-        let mut asked = Vec::from_iter(site.requests().into_iter().map(|request| request.path));
-        asked.sort();
-        assert_eq!(asked.join(" "), paths);
-    }
+fn a_forbidden_page_costs_no_delay() {
+    let site = Site::start(|request| match &*request.path {
+        "/robots.txt" => reply(200, &[], "User-agent: seenlog/0.1\nDisallow: /~"),
+        _ => links(&(0..200).map(|page| format!("/%7E{page} ")).collect::<String>()),
+    });
+    // With a delay for each, the time would be up long before the end.
+    let args = format!("{} --delay 1s --max-time 100s", site.url("/"));
+    crawl(&Sandbox::new(), &args).exits(0, &["200 pages were forbidden", "nothing is left"]);
+    assert_eq!(site.paths(), "/robots.txt /");
 }
 
 #[test]

@@ -29,14 +29,15 @@ fn copy(from: &Path, to: &Path) {
 /// The site is its own proxy, so that its URLs need no port.
 fn site() -> Site {
     Site::start(|request| {
-        if request.head.starts_with("connect ") {
-            return raw("HTTP/1.1 200 Tunnel\r\n\r\n");
-        }
-        let Ok(page) = request.path[1..].parse::<usize>() else { return missing() };
+        let Ok(page) = name_of(request).parse::<usize>() else { return missing() };
         let children = [2 * page + 1, 2 * page + 2].into_iter().filter(|&child| child < PAGES);
         let children: String = children.map(|child| format!("/{child} ")).collect();
         links(&format!("{children} /0 http://other.test/"))
     })
+}
+
+fn name_of(request: &Request) -> &str {
+    request.path.rsplit('/').next().unwrap()
 }
 
 fn sorted_pages<'a>(urls: impl Iterator<Item = &'a str>) -> Vec<usize> {
@@ -63,10 +64,8 @@ fn resume(name: &str, store: &str, seeds: &str) {
     copy(&fixture(name), &sandbox.path(""));
     assert_saved_once(&sandbox, &[&DONE[..], &[UNRECORDED]].concat());
     let crawl = || {
-        let names = "--resolve site.test=127.0.0.1 --resolve other.test=127.0.0.1";
-        let args =
-            format!("crawl {store} {seeds} --warc pages --output pages.jsonl --delay 0 {names}");
-        let mut command = without_proxy(sandbox.command(&args));
+        let args = format!("crawl {store} {seeds} --warc pages --output pages.jsonl --delay 0");
+        let mut command = on_loopback(sandbox.command(&args));
         Ran(command.env("ALL_PROXY", site.url("")).output().unwrap())
     };
 
@@ -81,9 +80,8 @@ fn resume(name: &str, store: &str, seeds: &str) {
 
     let requests = site.requests();
     assert!(requests.iter().all(|request| request.head.contains("host: site.test")));
-    let paths = requests.iter().map(|request| request.path.as_str());
-    let fetched =
-        sorted_pages(paths.filter(|path| path.starts_with('/') && *path != "/robots.txt"));
+    let mut fetched: Vec<usize> = requests.iter().flat_map(|it| name_of(it).parse()).collect();
+    fetched.sort_unstable();
     assert_eq!(fetched, (0..PAGES).filter(|page| !DONE.contains(page)).collect::<Vec<_>>());
 }
 

@@ -22,7 +22,7 @@ fn a_shorter_line_saves_what_the_first_did_even_after_a_move() {
     for name in ["s", "w", "out"] {
         fs::rename(sandbox.path(name), sandbox.path("new").join(name)).unwrap();
     }
-    let mut resume = without_proxy(sandbox.command("crawl new/s --delay 0"));
+    let mut resume = on_loopback(sandbox.command("crawl new/s --delay 0"));
     assert_eq!(Ran(resume.output().unwrap()).exits(0, &["4 to revisit"]), "");
     assert_eq!(parse(&sandbox.read("new/out")).len(), 4);
     assert_eq!(of_type(read_archive(&sandbox, "new/w"), "response").len(), 4);

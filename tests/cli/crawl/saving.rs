@@ -48,7 +48,7 @@ impl Scene {
     }
 
     fn start(&self, store: &str) -> Running {
-        Running::start(&mut without_proxy(self.sandbox.command(&self.line(store))))
+        Running::start(&mut on_loopback(self.sandbox.command(&self.line(store))))
     }
 
     /// A crawl that has saved its early pages, and waits for the next.
@@ -118,7 +118,7 @@ fn responses(path: impl AsRef<Path>) -> Vec<String> {
     let target = |record: &str| {
         record.lines().find_map(|line| line.strip_prefix("WARC-Target-URI: ")).unwrap().to_owned()
     };
-    records.map(target).collect()
+    records.map(target).filter(|url| !url.ends_with("/robots.txt")).collect()
 }
 
 fn empty(path: &Path) {
@@ -267,11 +267,11 @@ fn a_write_that_fails_leaves_whole_records() {
     });
     let line = format!("crawl s {} --delay 0 --warc w", site.url("/"));
     // A shell counts in blocks of 512 or 1,024 bytes.
-    let limited = without_proxy(sandbox.command_after("ulimit -f 2200", &line)).output();
+    let limited = on_loopback(sandbox.command_after("ulimit -f 2200", &line)).output();
     Ran(limited.unwrap()).exits(1, &[".warc.gz", "ulimit -f"]);
     let saved = || of_type(read_archive(&sandbox, "w"), "response").len();
     assert_eq!(sandbox.stats("s")["done"], saved());
-    Ran(without_proxy(sandbox.command(&line)).output().unwrap()).exits(0, &[]);
+    Ran(on_loopback(sandbox.command(&line)).output().unwrap()).exits(0, &[]);
     assert_eq!(saved(), 26);
 }
 

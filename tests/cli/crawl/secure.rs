@@ -33,8 +33,7 @@ fn a_private_authority_is_trusted_only_if_it_is_named() {
         move |plain| StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), plain);
     let site = Site::start_at("127.0.0.1", secure, |_| html("in private"));
 
-    let args =
-        format!("https://a.test:{}/ --resolve a.test=127.0.0.1 --warc w", site.address.port());
+    let args = format!("https://a.test:{}/ --warc w", site.address.port());
     crawl(&sandbox, &args).exits(1, &["--ca-cert"]);
     sandbox.run("retry s").exits(0, &[]);
     crawl(&sandbox, &format!("{args} --ca-cert ca.pem")).exits(0, &[]);

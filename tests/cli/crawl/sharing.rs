@@ -30,7 +30,7 @@ fn join(sandbox: &Sandbox, store: &str, site: &Site, flags: &str, number: usize)
         "crawl {store} {} --delay 0 -j 2 --per-host 64 --output out{number} {flags}",
         site.url("/0")
     );
-    let running = Running::start(&mut without_proxy(sandbox.command(&args)));
+    let running = Running::start(&mut on_loopback(sandbox.command(&args)));
     wait_for(|| sandbox.path(&format!("out{number}")).exists().then_some(()));
     running
 }

@@ -7,13 +7,15 @@ use serde_json::Value;
 pub use super::site::*;
 pub use crate::support::*;
 
-/// A crawl into the store `s`, with no proxy. It is not polite unless `args` has a `--delay`.
+/// A crawl into the store `s`. It is not polite unless `args` has a `--delay`.
 pub fn command(sandbox: &Sandbox, args: &str) -> Command {
     let delay = if args.contains("--delay") { "" } else { "--delay 0" };
-    without_proxy(sandbox.command(&format!("crawl s --backoff 1ms {delay} {args}")))
+    on_loopback(sandbox.command(&format!("crawl s --backoff 1ms {delay} {args}")))
 }
 
-pub fn without_proxy(mut command: Command) -> Command {
+/// Whatever a page links to, the crawl cannot leave this machine.
+pub fn on_loopback(mut command: Command) -> Command {
+    command.args(["--resolve", "*=127.0.0.1"]);
     for name in ["all_proxy", "https_proxy", "http_proxy", "no_proxy"] {
         command.env_remove(name).env_remove(name.to_uppercase());
     }
@@ -71,6 +73,42 @@ fn parse_record(record: &[u8]) -> Record {
     Record { fields, block }
 }
 
+/// Those of robots.txt, which each run asks for again, are left out.
 pub fn of_type(files: Vec<Vec<Record>>, kind: &str) -> Vec<Record> {
-    files.into_iter().flatten().filter(|record| record.fields["WARC-Type"] == kind).collect()
+    let records = files.into_iter().flatten().filter(|record| record.fields["WARC-Type"] == kind);
+    records.filter(|record| !record.fields["WARC-Target-URI"].ends_with("/robots.txt")).collect()
+}
+
+/// One server under several names. `answer` gets `host/path` and the head, and the port stands for
+/// each `~` in its reply.
+pub fn web(answer: fn(&str, &str) -> (u16, &'static str, &'static str)) -> Site {
+    Site::start(move |request| {
+        let (host, port) = host_of(request).split_once(':').unwrap();
+        let (status, headers, body) = answer(&format!("{host}{}", request.path), &request.head);
+        let headers = headers.replace('~', port);
+        reply(status, &headers.lines().collect::<Vec<_>>(), body.replace('~', port))
+    })
+}
+
+pub const HTML: &str = "Content-Type: text/html";
+pub const MISSING: (u16, &str, &str) = (404, "", "");
+
+/// A crawl of a [`web`], whose port stands for each `~` in the arguments.
+pub fn crawl_web(sandbox: &Sandbox, web: &Site, args: &str) -> Ran {
+    crawl(sandbox, &args.replace('~', &web.address.port().to_string()))
+}
+
+pub fn host_of(request: &Request) -> &str {
+    request.head.lines().find_map(|line| line.strip_prefix("host: ")).unwrap()
+}
+
+/// The requests that are wanted, as `host/path` and sorted, but for those of robots.txt.
+pub fn pages(site: &Site, is_wanted: impl Fn(&Request) -> bool) -> String {
+    let asked =
+        site.requests().into_iter().filter(|asked| asked.path != "/robots.txt" && is_wanted(asked));
+    let page =
+        |asked: Request| format!("{}{}", host_of(&asked).split(':').next().unwrap(), asked.path);
+    let mut pages = Vec::from_iter(asked.map(page));
+    pages.sort();
+    pages.join(" ")
 }

@@ -2,25 +2,9 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-/// The private addresses that a request may go to: all or none, or those of a list.
-pub trait AllowsPrivate: Copy {
-    fn includes(self, address: IpAddr) -> bool;
-
-    fn forbids(self, address: IpAddr) -> bool {
-        is_private(address) && !self.includes(address)
-    }
-}
-
-impl AllowsPrivate for bool {
-    fn includes(self, _: IpAddr) -> bool {
-        self
-    }
-}
-
-impl AllowsPrivate for &[IpAddr] {
-    fn includes(self, address: IpAddr) -> bool {
-        self.contains(&address)
-    }
+/// `allowed` are the private addresses that a request may go to.
+pub fn is_forbidden(address: IpAddr, allowed: &[IpAddr]) -> bool {
+    is_private(address) && !allowed.contains(&address)
 }
 
 /// Whether an address is loopback, private, link-local, or otherwise no public host's.

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 use url::{Host, Position, Url};
 
-use super::address::AllowsPrivate;
+use super::address::is_forbidden;
 use super::body::Body;
 use super::connection::{Connection, Stream, ask, dial};
 use super::error::{FetchError, SetupError};
@@ -96,13 +96,16 @@ impl Client {
         &self,
         url: &Url,
         headers: &HeaderMap,
-        allows_private: impl AllowsPrivate,
+        allowed_private: &[IpAddr],
         max_size: usize,
     ) -> Result<Response, FetchError> {
         let (time, deadline) = (SystemTime::now(), Instant::now() + self.timeout);
         let proxy = self.proxies.for_url(url);
-        let (forbidden, addresses): (Vec<_>, Vec<_>) =
-            self.resolve(url).await?.into_iter().partition(|&found| allows_private.forbids(found));
+        let (forbidden, addresses): (Vec<_>, Vec<_>) = self
+            .resolve(url)
+            .await?
+            .into_iter()
+            .partition(|&found| is_forbidden(found, allowed_private));
         // A proxy picks among the addresses by itself, so all of them must pass.
         if let Some(&address) = forbidden.first()
             && (addresses.is_empty() || proxy.is_some())
@@ -118,7 +121,7 @@ impl Client {
             self.request_head(url, headers, &format!("http://{authority}"), &proxy.authorization)
         });
         let request = forwarded.as_ref().unwrap_or(&request_head);
-        let (mut connection, head) = self.send(&route, request, allows_private).await?;
+        let (mut connection, head) = self.send(&route, request, allowed_private).await?;
         forwarder.map_or(Ok(()), |proxy| proxy.check_login(head.status))?;
         let body = Body::read(&mut connection.stream, &head, max_size);
         let body = self.in_time(&route, body).await??;
@@ -164,12 +167,12 @@ impl Client {
         &self,
         route: &Route<'_>,
         request: &[u8],
-        allows_private: impl AllowsPrivate,
+        allowed_private: &[IpAddr],
     ) -> Result<(Connection, Head), FetchError> {
         let idle = self.pool.lock().take(&route.url.origin());
         // A server may close an idle connection at any moment, with a 408 or without a word.
         if let Some(mut idle) = idle
-            && !idle.leads_to.iter().any(|&address| allows_private.forbids(address))
+            && !idle.leads_to.iter().any(|&address| is_forbidden(address, allowed_private))
             && idle.is_quiet()
             && let Ok(head) = self.in_time(route, ask(&mut idle.stream, request)).await?
             && head.status != 408

@@ -19,10 +19,10 @@ mod response;
 mod tests;
 mod tls;
 
-pub(crate) use address::is_private;
-pub(crate) use client::{Client, Settings};
-pub(crate) use content::{Content, Undecodable};
-pub(crate) use cookies::{BadCookieFile, Jar};
-pub(crate) use error::{FetchError, SetupError};
-pub(crate) use head::fields;
-pub(crate) use response::Response;
+pub use address::is_private;
+pub use client::{Client, Settings};
+pub use content::Content;
+pub use cookies::Jar;
+pub use error::FetchError;
+pub use head::fields;
+pub use response::Response;

@@ -6,5 +6,4 @@ mod jar;
 #[cfg(test)]
 mod tests;
 
-pub use file::BadCookieFile;
 pub use jar::Jar;

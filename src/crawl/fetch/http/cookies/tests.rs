@@ -1,8 +1,9 @@
 use http::header::SET_COOKIE;
 use http::{HeaderMap, HeaderValue};
 
+use super::Jar;
 use super::cookie::{Cookie, Target};
-use super::{BadCookieFile, Jar};
+use super::file::BadCookieFile;
 
 /// Each line of `cookies` is a header.
 fn set(jar: &Jar, url: &str, cookies: &str) -> bool {

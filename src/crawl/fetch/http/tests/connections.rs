@@ -53,7 +53,7 @@ fn a_private_address_is_refused_even_with_a_connection_to_it() {
     get_if(&client, &server.url(), &here[..]).unwrap();
     for host in ["a.test", "0x7f000001", "[::ffff:127.0.0.1]"] {
         let url = format!("http://{host}:{}/", server.port);
-        for refused in [get_if(&client, &url, false), get_if(&client, &url, &there[..])] {
+        for refused in [get_if(&client, &url, &[]), get_if(&client, &url, &there[..])] {
             assert!(matches!(refused, Err(FetchError::Private { .. })));
         }
     }

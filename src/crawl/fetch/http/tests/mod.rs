@@ -7,7 +7,7 @@ mod responses;
 mod secure;
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream};
 use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use http::HeaderMap;
 use parking_lot::Mutex;
 use tokio::runtime::Runtime;
 
-use super::address::AllowsPrivate;
+use super::error::SetupError;
 use super::*;
 
 const OK: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
@@ -43,16 +43,22 @@ fn client(settings: Settings) -> Client {
     client_in(&settings, &[]).unwrap()
 }
 
-fn get_if(client: &Client, url: &str, allows: impl AllowsPrivate) -> Result<Response, FetchError> {
+const LOOPBACK: [IpAddr; 3] = [
+    IpAddr::V4(std::net::Ipv4Addr::LOCALHOST),
+    IpAddr::V4(std::net::Ipv4Addr::new(127, 0, 0, 2)),
+    IpAddr::V6(std::net::Ipv6Addr::LOCALHOST),
+];
+
+fn get_if(client: &Client, url: &str, allows: &[IpAddr]) -> Result<Response, FetchError> {
     RUNTIME.block_on(client.get(&url.parse().unwrap(), &HeaderMap::new(), allows, usize::MAX))
 }
 
 fn get_up_to(client: &Client, url: &str, max_size: usize) -> Result<Response, FetchError> {
-    RUNTIME.block_on(client.get(&url.parse().unwrap(), &HeaderMap::new(), true, max_size))
+    RUNTIME.block_on(client.get(&url.parse().unwrap(), &HeaderMap::new(), &LOOPBACK, max_size))
 }
 
 fn get(client: &Client, url: &str) -> Result<Response, FetchError> {
-    get_if(client, url, true)
+    get_if(client, url, &LOOPBACK)
 }
 
 #[track_caller]

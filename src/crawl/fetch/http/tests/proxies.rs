@@ -68,8 +68,8 @@ fn plain_requests_are_forwarded_and_the_login_stays_out_of_the_archive() {
     assert_eq!(proxy.heads(), [expected]);
 
     // The guard holds for what is known here, and what is not is left to the proxy.
-    assert!(matches!(get_if(&named, "http://a.test/", false), Err(FetchError::Private { .. })));
-    get_if(&named, &format!("http://{}.invalid/", "a".repeat(300)), false).unwrap();
+    assert!(matches!(get_if(&named, "http://a.test/", &[]), Err(FetchError::Private { .. })));
+    get_if(&named, &format!("http://{}.invalid/", "a".repeat(300)), &[]).unwrap();
 
     let confined = client_in(&settings(), &[("http_proxy", &address)]).unwrap();
     get(&confined, "http://a.test/").unwrap();

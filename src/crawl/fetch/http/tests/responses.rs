@@ -56,7 +56,7 @@ fn the_request_is_kept_as_it_was_sent_and_has_no_login_from_the_url() {
     let server = Server::closing(OK);
     let url = format!("http://joe:secret@a.test:{}/a b?c#d", server.port).parse().unwrap();
     let headers = HeaderMap::from_iter([(http::header::ACCEPT, "text/html".parse().unwrap())]);
-    let response = RUNTIME.block_on(client(settings()).get(&url, &headers, true, 2)).unwrap();
+    let response = RUNTIME.block_on(client(settings()).get(&url, &headers, &LOOPBACK, 2)).unwrap();
     let expected = format!(
         "GET /a%20b?c HTTP/1.1\r\nHost: a.test:{}\r\nUser-Agent: test/1\r\n\
          Accept-Encoding: gzip\r\naccept: text/html\r\n\r\n",

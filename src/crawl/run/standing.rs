@@ -38,8 +38,10 @@ impl Standing {
             && (self.failures >= FAILURES_TO_DOUBT || (is_decisive && !self.is_well()))
     }
 
-    /// A page had an answer, and is the new witness if it was served.
-    pub fn note_answer(&mut self, served: Option<&Url>) {
+    /// A page had an answer, and is the new witness if it was served. A requisite is a poor one, as
+    /// those are often public.
+    pub fn note_answer(&mut self, served: Option<&Url>, is_requisite: bool) {
+        let served = served.filter(|_| !is_requisite || self.witness.is_none());
         let witness = served.cloned().or(self.witness.take());
         *self = Self { witness, has_answered: true, ..Self::default() };
     }

@@ -9,14 +9,14 @@ use parking_lot::{Condvar, Mutex};
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
 use tempfile::SpooledTempFile;
-use texting_robots::Robot;
 use url::{Position, Url};
 
-use super::fetcher::Fetcher;
-use super::http::{FetchError, Response};
-use super::scope::web_url;
+use super::answer::PageError;
+use super::http::Response;
+use crate::crawl::extract::RobotRules;
 
-const LIMIT_BYTES: usize = 512 << 10;
+/// One more than the parser reads, so that it can tell a line that was cut.
+const LIMIT_BYTES: usize = RobotRules::MOST_BYTES + 1;
 const MOST_REDIRECTS: usize = 5;
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 /// Texts past this wait in a temporary file.
@@ -25,45 +25,16 @@ const IN_MEMORY_BYTES: usize = 8 << 20;
 const PARSED_BYTES: usize = 32 << 20;
 /// About how many origins have room in that.
 const PARSED_ORIGINS: usize = 10_000;
-/// A rule with `$` becomes a regular expression, which takes about this much.
-const ANCHORED_RULE_BYTES: usize = 16 << 10;
 
-pub enum Download {
-    /// Empty if the site has no rules.
-    Text(Vec<u8>),
-    /// The server is failing or busy, so nothing may be fetched for now.
-    Unreachable(Box<Response>),
+pub struct Download {
+    /// Each URL that was asked for, with its response. The last one decides.
+    pub exchanges: Vec<(Url, Response)>,
+    /// Empty if the site has no rules. `None` if it is failing or busy, and so forbids all for now.
+    pub text: Option<Vec<u8>>,
 }
 
-pub fn address_for(page: &Url) -> Url {
+pub fn robots_url(page: &Url) -> Url {
     page.join("/robots.txt").expect("a web URL can be a base")
-}
-
-pub fn download(fetcher: &Fetcher, page: &Url) -> Result<Download, FetchError> {
-    let mut url = address_for(page);
-    for _ in 0..=MOST_REDIRECTS {
-        let response = fetcher.get(&url, None, LIMIT_BYTES as u64)?;
-        let target = response.location().and_then(|to| web_url(url.join(&to).ok()?.as_str()).ok());
-        match (response.status, target) {
-            (200..300, _) => {
-                return Ok(Download::Text(
-                    whole_lines(&response.content(LIMIT_BYTES as u64)?).to_vec(),
-                ));
-            }
-            (429 | 500.., _) => return Ok(Download::Unreachable(Box::new(response))),
-            (_, Some(target)) => url = target,
-            (_, None) => break,
-        }
-    }
-    Ok(Download::Text(Vec::new()))
-}
-
-/// Half a rule would say something else than the whole.
-fn whole_lines(text: &[u8]) -> &[u8] {
-    match text.get(..=LIMIT_BYTES) {
-        Some(start) => &start[..memchr::memrchr2(b'\n', b'\r', start).unwrap_or(0)],
-        None => text,
-    }
 }
 
 /// The rules of each origin. A text is never dropped to make room, or a crawl of very many hosts
@@ -77,18 +48,17 @@ pub struct Robots {
 struct Known {
     texts: SpooledTempFile,
     stored: HashMap<String, StoredText>,
-    /// The rules, and about how much memory they take.
-    parsed: Cache<String, (Arc<Robot>, usize), ByBytes>,
+    parsed: Cache<String, Arc<RobotRules>, ByBytes>,
     downloading: HashSet<String>,
 }
 
 #[derive(Clone)]
 struct ByBytes;
 
-impl Weighter<String, (Arc<Robot>, usize)> for ByBytes {
+impl Weighter<String, Arc<RobotRules>> for ByBytes {
     /// Rules that outweighed the cache would be parsed again for every page.
-    fn weight(&self, _: &String, (_, bytes): &(Arc<Robot>, usize)) -> u64 {
-        *bytes.min(&(PARSED_BYTES / 2)) as u64
+    fn weight(&self, origin: &String, rules: &Arc<RobotRules>) -> u64 {
+        (origin.len() + rules.bytes()).min(PARSED_BYTES / 2) as u64
     }
 }
 
@@ -96,10 +66,8 @@ struct StoredText {
     time: Instant,
     offset: u64,
     length: usize,
+    are_sitemaps_queued: bool,
 }
-
-/// The rules, or why they cannot be used.
-pub type Rules = Result<Arc<Robot>, String>;
 
 impl Robots {
     pub fn new(product: String) -> Self {
@@ -113,7 +81,7 @@ impl Robots {
     }
 
     /// `None` if they must be downloaded first.
-    pub fn rules_for(&self, page: &Url) -> io::Result<Option<Rules>> {
+    pub fn rules_for(&self, page: &Url) -> io::Result<Option<Arc<RobotRules>>> {
         let origin = origin_of(page);
         let mut known = self.known.lock();
         let text_at = known.stored.get(origin).filter(|text_at| text_at.time.elapsed() < LIFETIME);
@@ -121,8 +89,8 @@ impl Robots {
         if known.downloading.contains(origin) {
             return Ok(None);
         }
-        if let Some((rules, _)) = known.parsed.get(origin) {
-            return Ok(Some(Ok(rules.clone())));
+        if let Some(rules) = known.parsed.get(origin) {
+            return Ok(Some(rules.clone()));
         }
         let mut text = vec![0; length];
         known.texts.seek(SeekFrom::Start(offset))?;
@@ -132,29 +100,29 @@ impl Robots {
     }
 
     /// Keeps a downloaded text.
-    pub fn learn(&self, page: &Url, text: &[u8]) -> io::Result<Rules> {
+    pub fn learn(&self, page: &Url, text: &[u8]) -> io::Result<Arc<RobotRules>> {
         let mut known = self.known.lock();
         let offset = known.texts.seek(SeekFrom::End(0))?;
         known.texts.write_all(text)?;
-        let text_at = StoredText { time: Instant::now(), offset, length: text.len() };
+        let (time, length) = (Instant::now(), text.len());
+        let text_at = StoredText { time, offset, length, are_sitemaps_queued: false };
         known.stored.insert(origin_of(page).to_owned(), text_at);
         known.parsed.remove(origin_of(page));
         drop(known);
         Ok(self.parse(origin_of(page), text))
     }
 
-    fn parse(&self, origin: &str, text: &[u8]) -> Rules {
-        let unusable = |error| {
-            format!(
-                "robots.txt cannot be obeyed: {:.100}: ask the site's owner to mend it",
-                format!("{error}")
-            )
-        };
-        let rules = Arc::new(Robot::new(&self.product, text).map_err(unusable)?);
-        let anchors = memchr::memchr_iter(b'$', text).count();
-        let bytes = 256 + 8 * text.len() + ANCHORED_RULE_BYTES * anchors;
-        self.known.lock().parsed.insert(origin.to_owned(), (rules.clone(), bytes));
-        Ok(rules)
+    fn parse(&self, origin: &str, text: &[u8]) -> Arc<RobotRules> {
+        let rules = Arc::new(RobotRules::parse(text, &self.product));
+        self.known.lock().parsed.insert(origin.to_owned(), rules.clone());
+        rules
+    }
+
+    /// True once for each download of an origin's rules.
+    pub fn take_turn_at_sitemaps(&self, page: &Url) -> bool {
+        let mut known = self.known.lock();
+        let text_at = known.stored.get_mut(origin_of(page));
+        text_at.is_some_and(|text_at| !std::mem::replace(&mut text_at.are_sitemaps_queued, true))
     }
 
     /// The right to download an origin's rules. `None`, after a wait, if another thread had it.
@@ -164,7 +132,7 @@ impl Robots {
         let is_fresh =
             known.stored.get(origin).is_some_and(|text_at| text_at.time.elapsed() < LIFETIME);
         if !is_fresh && known.downloading.insert(origin.to_owned()) {
-            return Some(DownloadTurn { robots: self, origin });
+            return Some(DownloadTurn { robots: self, page });
         }
         self.has_downloaded.wait_while(&mut known, |known| known.downloading.contains(origin));
         None
@@ -173,12 +141,34 @@ impl Robots {
 
 pub struct DownloadTurn<'a> {
     robots: &'a Robots,
-    origin: &'a str,
+    page: &'a Url,
+}
+
+impl DownloadTurn<'_> {
+    /// `get` takes a URL, and the most bytes to read.
+    pub fn download(
+        &self,
+        get: impl Fn(&Url, usize) -> Result<Response, PageError>,
+    ) -> Result<Download, PageError> {
+        let (mut next, mut exchanges) = (Some(robots_url(self.page)), Vec::new());
+        let mut text = Some(Vec::new());
+        while let Some(url) = next.filter(|_| exchanges.len() <= MOST_REDIRECTS) {
+            let response = get(&url, LIMIT_BYTES)?;
+            match response.status {
+                200..300 => text = Some(response.decompressed(LIMIT_BYTES)?.bytes.into_owned()),
+                429 | 500.. => text = None,
+                _ => {}
+            }
+            next = response.target(&url);
+            exchanges.push((url, response));
+        }
+        Ok(Download { exchanges, text })
+    }
 }
 
 impl Drop for DownloadTurn<'_> {
     fn drop(&mut self) {
-        self.robots.known.lock().downloading.remove(self.origin);
+        self.robots.known.lock().downloading.remove(origin_of(self.page));
         self.robots.has_downloaded.notify_all();
     }
 }

@@ -12,11 +12,12 @@ use std::time::SystemTime;
 
 use uuid::Uuid;
 
-use super::records;
+use super::page::Page;
+use super::sink::Sink;
+use super::supervisor::WorkError;
 use crate::disk::{Disk, RealDisk};
 use crate::model::WriteBatch;
 use crate::store::output::{self, Bookmark, PageList, Record, Tail};
-use crate::worker::{Page, Sink, WorkError};
 use crate::{Error, Lease, Result, Store};
 
 /// The name of a growing file follows it.
@@ -27,12 +28,19 @@ pub struct Archive {
     /// Its whole path, as the store's values spell it.
     folder_name: Vec<u8>,
     file_bytes: u64,
+    /// Makes the record with which a file of this name begins.
+    first_record: fn(&str) -> Vec<u8>,
     growing: Option<Tail>,
 }
 
 impl Archive {
     /// Creates the folder, and cuts off what a crash left unrecorded in it.
-    pub fn open(store: &Store, folder: &Path, file_bytes: u64) -> Result<Self> {
+    pub fn open(
+        store: &Store,
+        folder: &Path,
+        file_bytes: u64,
+        first_record: fn(&str) -> Vec<u8>,
+    ) -> Result<Self> {
         let made = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
         let whole = made.map_err(|error| Error::io("create the folder", folder, error))?;
         if let Some(parent) = whole.parent() {
@@ -41,7 +49,8 @@ impl Archive {
             synced.map_err(|error| Error::io("sync", parent, error))?;
         }
         let folder_name = whole.as_os_str().as_encoded_bytes().to_vec();
-        let mut archive = Self { folder: folder.into(), folder_name, file_bytes, growing: None };
+        let mut archive =
+            Self { folder: folder.into(), folder_name, file_bytes, first_record, growing: None };
         for tail in archive.open_abandoned(store)? {
             if archive.growing.is_none() && (1..file_bytes).contains(&tail.length()) {
                 archive.growing = Some(tail);
@@ -124,7 +133,8 @@ impl Archive {
     }
 
     fn create_file(&self, store: &Store) -> Result<Tail> {
-        let time = records::date(SystemTime::now()).replace(|c: char| !c.is_ascii_digit(), "");
+        let time = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
+        let time = time.replace(|c: char| !c.is_ascii_digit(), "");
         let name = format!("seenlog-{time}-{:08x}.warc.gz", Uuid::new_v4().as_fields().0);
         let tail = Tail::open(store, &self.folder.join(name))?;
         store.set_value(&value_for(tail.path()), &self.folder_name)?;
@@ -201,7 +211,8 @@ impl Sink for Archive {
         let mut tail = self.growing.take().map_or_else(|| self.begin_file(store), Ok)?;
         let mut bytes = Vec::new();
         if tail.length() == 0 {
-            bytes = records::info(&tail.path().file_name().unwrap_or_default().to_string_lossy());
+            bytes =
+                (self.first_record)(&tail.path().file_name().unwrap_or_default().to_string_lossy());
         }
         pages.iter().for_each(|page| bytes.extend_from_slice(&page.records));
         let saved = leases.iter().zip(pages).filter(|(_, page)| !page.records.is_empty());

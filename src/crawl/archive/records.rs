@@ -9,12 +9,15 @@ use sha1::{Digest, Sha1};
 use url::Url;
 use uuid::Uuid;
 
-use crate::crawl::http::Response;
+use crate::crawl::fetch::{self, Response};
 use crate::crawl::note::{Capture, Original};
 
 /// Higher levels make a crawl of a fast site much slower, and its files little smaller.
 const LEVEL: u32 = 2;
-const PROFILES: &str = "http://netpreserve.org/warc/1.1/revisit";
+const NOT_MODIFIED: &str = "http://netpreserve.org/warc/1.1/revisit/server-not-modified";
+const SAME_PAYLOAD: &str = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest";
+const IS_RESPONSE: (&str, &str) = ("Content-Type", "application/http; msgtype=response");
+const IS_TRUNCATED: (&str, &str) = ("WARC-Truncated", "length");
 
 /// SHA-1 in base 32, as the tools for web archives expect.
 pub fn digest(parts: &[&[u8]]) -> String {
@@ -58,9 +61,14 @@ pub fn exchange(
 ) -> (Vec<u8>, Option<Original>) {
     let (id, request_id, time) = (new_id(), new_id(), date(response.time));
     let payload_digest = body_digest.map_or_else(|| digest(&[&response.body]), String::from);
-    let head = unchunked(&response.heads.response);
+    let head = match response.was_chunked {
+        true => unchunked(&response.response_head),
+        false => response.response_head.clone(),
+    };
     let common = [("WARC-Date", &*time), ("WARC-Target-URI", url.as_str())];
-    let own = [("WARC-Record-ID", &*id), ("Content-Type", "application/http; msgtype=response")];
+    let mut fields = [&[("WARC-Record-ID", &*id)], &common[..]].concat();
+    let address = response.address.map(|address| address.to_string());
+    fields.extend(address.as_deref().map(|address| ("WARC-IP-Address", address)));
     let mut records = Vec::with_capacity(response.body.len() / 4);
 
     let is_unmodified = response.status == 304;
@@ -69,21 +77,27 @@ pub fn exchange(
     match earlier.filter(|(_, original)| is_unmodified || original.payload_digest == payload_digest)
     {
         Some((capture, original)) => {
-            let profile =
-                if is_unmodified { "server-not-modified" } else { "identical-payload-digest" };
-            let revisit = [
+            fields.extend([
                 ("WARC-Type", "revisit"),
-                ("WARC-Profile", &format!("{PROFILES}/{profile}")),
                 ("WARC-Refers-To", &original.id),
                 ("WARC-Refers-To-Target-URI", url.as_str()),
                 ("WARC-Refers-To-Date", &capture.time),
                 ("WARC-Payload-Digest", &original.payload_digest),
-            ];
-            append(&mut records, &[&revisit[..], &own, &common].concat(), &[&head]);
+            ]);
+            if is_unmodified {
+                // With the head of the 304 in its block, replay tools would serve that.
+                fields.push(("WARC-Profile", NOT_MODIFIED));
+                append(&mut records, &fields, &[]);
+            } else {
+                fields.extend([("WARC-Profile", SAME_PAYLOAD), IS_RESPONSE, IS_TRUNCATED]);
+                append(&mut records, &fields, &[&head]);
+            }
         }
         None => {
-            let whole = [("WARC-Type", "response"), ("WARC-Payload-Digest", &payload_digest)];
-            append(&mut records, &[whole, own, common].concat(), &[&head, &response.body]);
+            let payload = ("WARC-Payload-Digest", &*payload_digest);
+            fields.extend([("WARC-Type", "response"), IS_RESPONSE, payload]);
+            fields.extend(response.is_truncated.then_some(IS_TRUNCATED));
+            append(&mut records, &fields, &[&head, &response.body]);
         }
     }
     let request = [
@@ -92,20 +106,19 @@ pub fn exchange(
         ("WARC-Concurrent-To", &id),
         ("Content-Type", "application/http; msgtype=request"),
     ];
-    append(&mut records, &[&request[..], &common].concat(), &[&response.heads.request]);
+    append(&mut records, &[&request[..], &common].concat(), &[&response.request_head]);
     (records, Some(Original { id, payload_digest }))
 }
 
 /// The body is saved without the framing of chunks, so the header that announces it gets another
 /// name. Readers disagree on whether a digest covers the framing; this way, all of them agree.
 fn unchunked(head: &[u8]) -> Vec<u8> {
-    const NAME: &[u8] = b"transfer-encoding:";
     let mut renamed = Vec::with_capacity(head.len());
-    for line in head.split_inclusive(|&byte| byte == b'\n') {
-        if line.get(..NAME.len()).is_some_and(|name| name.eq_ignore_ascii_case(NAME)) {
+    for (name, lines) in fetch::fields(head) {
+        if name.eq_ignore_ascii_case(b"transfer-encoding") {
             renamed.extend_from_slice(b"X-Crawler-");
         }
-        renamed.extend_from_slice(line);
+        renamed.extend_from_slice(lines);
     }
     renamed
 }

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
-use ureq::http::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use super::facts::site_of;
-use super::scope::web_url;
+use super::http::fields;
+use crate::crawl::urls::{site_of, web_url};
 
 /// These hold no secret, and go to every site.
 const HARMLESS: [&str; 4] = ["accept", "accept-encoding", "accept-language", "from"];
+/// A cookie that a site sets may be as good as a password.
+const ALWAYS_SECRET: [&str; 2] = ["cookie", "set-cookie"];
 const LEFT_OUT: &[u8] = b" [left out]\r\n";
 
 #[derive(Clone)]
@@ -126,21 +128,15 @@ impl Secrets {
         headers.map(|header| (header.name.clone(), header.value.clone())).collect()
     }
 
-    /// Takes the secrets out of the head of a request or a response. A cookie that a site sets in a
-    /// session is as good as the secret that began it.
-    pub fn leave_out(&self, url: &Url, head: &mut Vec<u8>) {
-        if !self.has_session(url) {
-            return;
-        }
-        let secrets = self.headers.iter().filter(|header| header.is_secret());
-        let names: Vec<&str> =
-            secrets.map(|header| header.name.as_str()).chain(["set-cookie"]).collect();
+    /// Takes the secrets out of the head of a request or a response.
+    pub fn leave_out(&self, head: &mut Vec<u8>) {
+        let own = self.headers.iter().filter(|header| header.is_secret());
+        let names = own.map(|header| header.name.as_str()).chain(ALWAYS_SECRET);
         let mut kept = Vec::with_capacity(head.len());
-        for line in head.split_inclusive(|&byte| byte == b'\n') {
-            let name = &line[..memchr::memchr(b':', line).unwrap_or(0)];
-            match names.iter().any(|secret| secret.as_bytes().eq_ignore_ascii_case(name)) {
+        for (name, lines) in fields(head) {
+            match names.clone().any(|secret| secret.as_bytes().eq_ignore_ascii_case(name)) {
                 true => kept.extend([name, b":", LEFT_OUT].concat()),
-                false => kept.extend(line),
+                false => kept.extend(lines),
             }
         }
         *head = kept;

@@ -1,0 +1,218 @@
+//! Which of a page's links are queued, and as what.
+
+use url::Url;
+
+use super::keys::{key_of, link_to};
+use super::summary::Cause;
+use super::visit::{Context, Visit};
+use crate::crawl::extract::{self, Found, Kind, Reading, RobotRules, Unreadable};
+use crate::crawl::fetch::{Content, Response};
+use crate::crawl::fetch::{PageError, robots_url};
+use crate::crawl::note::{Note, Part};
+use crate::crawl::urls::{domain_of, host_of};
+use crate::worker::{Link, Links};
+use crate::{Digest, Result, Rule};
+
+/// As many as a browser follows.
+const MOST_REDIRECTS: usize = 20;
+/// How often redirects that set cookies may come back to a URL.
+const MOST_RETURNS: usize = 2;
+/// Requisites and sitemaps pass the scope and the depth, so this is what ends an endless series.
+const MOST_NESTING: u32 = 10;
+const MOST_SITEMAPS: usize = 10_000;
+
+impl Visit<'_> {
+    /// The target is an entry of its own, so it too is fetched once, politely, and by the rules.
+    /// Returns whether it is this very page again, and so takes its place.
+    pub fn follow_redirect(
+        &self,
+        target: &Url,
+        sets_cookie: bool,
+        links: &mut Links,
+    ) -> Result<bool, PageError> {
+        let store = self.context.store;
+        let has_new_cookie = sets_cookie || self.note.has_new_cookie;
+        let mut chain = self.note.chain.iter().map(String::as_str).chain([self.url.as_str()]);
+        let returns = chain.clone().filter(|&passed| passed == target.as_str()).count();
+        if returns > if has_new_cookie { MOST_RETURNS } else { 0 } {
+            let next_step = "if the site wants a login, give it with --cookies";
+            return Err(PageError::Lasting(format!(
+                "its redirects go round in a loop: {next_step}"
+            )));
+        }
+        if self.note.chain.len() >= MOST_REDIRECTS {
+            return Err(PageError::Lasting(format!(
+                "more than {MOST_REDIRECTS} redirects in a row: if they do end, name their end as a seed"
+            )));
+        }
+        let key = key_of(store, target.as_str());
+        // Its key is seen, though no page has come of it yet.
+        let is_forced = chain.any(|passed| key_of(store, passed) == key);
+        if !is_forced && !self.may_move_to(target)? {
+            return Ok(false);
+        }
+        let last = self.note.last.clone().filter(|_| *target == self.url);
+        let note = Note { has_new_cookie, last, ..self.note_for_move(target) };
+        links.add(Link { is_forced, ..self.move_to(target, note) }).map_err(PageError::Lasting)?;
+        Ok(Digest::of(key) == self.entry.digest())
+    }
+
+    fn may_move_to(&self, target: &Url) -> Result<bool> {
+        if self.note.is_of_start(self.entry) {
+            return self.context.scope.follow_seed(&self.url, target).map(|()| true);
+        }
+        Ok(self.note.part.is_some() || self.note.is_sitemap || self.is_in_scope(target)?)
+    }
+
+    fn note_for_move(&self, target: &Url) -> Note {
+        let is_for_page = self.note.part.is_some() || self.note.is_sitemap;
+        Note {
+            via: Some(self.url.to_string()),
+            chain: self.note.chain.iter().cloned().chain([self.url.to_string()]).collect(),
+            is_moved_seed: self.note.is_of_start(self.entry),
+            is_third_party: self.note.is_third_party || is_for_page && self.is_foreign(target),
+            last: None,
+            ..self.note
+        }
+    }
+
+    /// No link is followed to get there, so it costs no depth. It goes before other pages, as the
+    /// target may be good only for a while.
+    fn move_to(&self, target: &Url, note: Note) -> Link {
+        Link {
+            depth: Some(self.entry.depth()),
+            priority: self.entry.priority().max(1),
+            is_exempt: self.entry.is_exempt(),
+            ..link_to(self.context.store, target.clone(), note.encode())
+        }
+    }
+
+    /// Counts a link that is not.
+    fn is_in_scope(&self, url: &Url) -> Result<bool> {
+        let is_in_scope = self.context.scope.includes(url)?;
+        if !is_in_scope {
+            self.context.tally.count(Cause::Scope, url);
+        }
+        Ok(is_in_scope)
+    }
+
+    fn is_foreign(&self, url: &Url) -> bool {
+        host_of(url) != host_of(&self.url) && domain_of(url) != domain_of(&self.url)
+    }
+
+    /// Whether its links count. A requisite is a page too, if a link to it would have been followed.
+    fn is_page(&self) -> Result<bool> {
+        let Context { store, scope, .. } = self.context;
+        Ok(self.note.part.is_none()
+            || scope.includes(&self.url)?
+                && store.refusing_rule(self.url.as_str(), self.entry.depth())?.is_none())
+    }
+
+    pub fn follow_links(
+        &self,
+        response: &Response,
+        content: &Content,
+        is_html: bool,
+        links: &mut Links,
+    ) -> Result<(), PageError> {
+        let Context { store, settings, tally, .. } = self.context;
+        let is_served = response.is_success();
+        let is_document = self.note.part != Some(Part::Requisite);
+        // A browser shows an error page too, with its styles and images.
+        if !is_served && (response.status < 400 || !is_document || !is_html) {
+            return Ok(());
+        }
+        let found = self.read(response, content, is_html)?;
+        if found.links.is_empty() && found.nofollow.is_empty() {
+            return Ok(());
+        }
+        let is_page = is_served && self.is_page()?;
+        if is_html && !is_page && !is_document {
+            return Ok(());
+        }
+        for url in found.nofollow.iter().filter(|_| is_page) {
+            if self.is_in_scope(url)? {
+                tally.count(Cause::Nofollow, url);
+            }
+        }
+        let nesting = if is_html && is_page { 1 } else { self.note.nesting + 1 };
+        let may_nest = nesting <= MOST_NESTING;
+        let plain = Note::via(self.url.as_str()).encode();
+        for extract::Link { url, kind } in found.links {
+            let link = match kind {
+                Kind::Requisite if may_nest => self.needed(url, Some(Part::Requisite), nesting),
+                Kind::Frame if may_nest && settings.wants_requisites() => {
+                    self.needed(url, Some(Part::Frame), nesting)
+                }
+                Kind::Sitemap if may_nest && found.is_sitemap => {
+                    Link { depth: Some(self.entry.depth()), ..self.needed(url, None, nesting) }
+                }
+                Kind::Sitemap if !found.is_sitemap && !settings.sitemaps => continue,
+                Kind::Refresh if is_served && self.note.chain.len() < MOST_REDIRECTS => {
+                    if url == self.url || !self.may_move_to(&url)? {
+                        continue;
+                    }
+                    self.move_to(&url, self.note_for_move(&url))
+                }
+                _ if is_page && self.is_in_scope(&url)? => link_to(store, url, plain.clone()),
+                _ => continue,
+            };
+            links.add(link).map_err(PageError::Lasting)?;
+        }
+        Ok(())
+    }
+
+    fn read(
+        &self,
+        response: &Response,
+        content: &Content,
+        is_html: bool,
+    ) -> Result<Found, PageError> {
+        let settings = self.context.settings;
+        let reading = Reading {
+            // Many sites answer with a page of theirs for a sitemap that they no longer have.
+            is_sitemap: self.note.is_sitemap && !is_html,
+            is_cut: content.is_cut,
+            wants_requisites: settings.wants_requisites(),
+            obeys_nofollow: !settings.ignore_nofollow,
+            limit: settings.max_size,
+            product: settings.product(),
+        };
+        extract::find(&self.url, &response.headers, &content.bytes, &reading).map_err(|error| {
+            match error {
+                Unreadable::Broken(_) => PageError::Passing(error.to_string()),
+                _ => PageError::Lasting(error.to_string()),
+            }
+        })
+    }
+
+    /// A part of a page, or else a sitemap. It is fetched wherever it is.
+    fn needed(&self, url: Url, part: Option<Part>, nesting: u32) -> Link {
+        let note = Note {
+            part,
+            nesting,
+            is_sitemap: part.is_none(),
+            is_third_party: (nesting > 1 && self.note.is_third_party) || self.is_foreign(&url),
+            ..Note::via(self.url.as_str())
+        };
+        Link { is_exempt: true, ..link_to(self.context.store, url, note.encode()) }
+    }
+
+    /// Queues the sitemaps that the robots.txt of this page names.
+    pub fn push_sitemaps(&self, rules: &RobotRules) -> Result<()> {
+        let store = self.context.store;
+        if rules.sitemaps().is_empty()
+            || store.rules()?.iter().any(|(rule, _)| *rule == Rule::MaxDepth(0))
+        {
+            return Ok(());
+        }
+        let robots = Self { url: robots_url(&self.url), note: Note::default(), ..*self };
+        let named = rules.sitemaps().iter().take(MOST_SITEMAPS);
+        let urls = named.filter_map(|named| extract::location(&robots.url, named.as_bytes()));
+        let sitemaps: Vec<_> = urls.map(|url| robots.needed(url, None, 1)).collect();
+        for some in sitemaps.chunks(100) {
+            store.push_many(&some.iter().map(Link::push).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+}

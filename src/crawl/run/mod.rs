@@ -1,0 +1,23 @@
+//! Takes each entry through the stages.
+//!
+//! [`start`] sets a run up. For each entry, the [`crawler`] decides whether it may be fetched and
+//! what the server's answer means, with the help of [`refusal`] and [`standing`]. A [`visit`] that
+//! succeeds is turned by [`saving`] into what is kept, and [`following`] picks the links that are
+//! queued, by the [`scope`]. What is left out is counted for the [`summary`].
+
+mod crawler;
+mod following;
+mod keys;
+mod page;
+mod refusal;
+mod saving;
+mod scope;
+mod standing;
+mod start;
+mod summary;
+mod visit;
+
+pub use page::Page;
+pub use scope::{Reach, SCOPE_VALUE};
+pub use start::{Parts, unclear_site};
+pub use summary::{Cause, Omission, Summary};

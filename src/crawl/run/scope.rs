@@ -1,0 +1,143 @@
+//! Which links a crawl follows.
+
+use std::fmt;
+use std::str::FromStr;
+
+use url::{Position, Url};
+
+use crate::crawl::facts::{SiteFact, SiteFacts};
+use crate::crawl::urls::{host_of, is_within, site_of, web_url};
+use crate::{Error, Result, Store};
+
+pub const SCOPE_VALUE: &str = "crawl:scope";
+
+pub struct Scope<'a> {
+    /// Each part with its text, by which the facts know it.
+    reaches: Vec<(Reach, String)>,
+    facts: &'a SiteFacts<'a>,
+}
+
+impl<'a> Scope<'a> {
+    /// The scope that is given, which the store then remembers, or else the one that it remembers.
+    pub fn open(store: &Store, given: &[String], facts: &'a SiteFacts<'a>) -> Result<Self> {
+        let stored = store.value(SCOPE_VALUE)?.unwrap_or_else(|| b"seeds".into());
+        let stored = String::from_utf8_lossy(&stored);
+        let texts: Vec<&str> = match given {
+            [] => stored.split(' ').collect(),
+            _ => given.iter().map(String::as_str).collect(),
+        };
+        let parse = |text: &str| {
+            let misused = |cause| Error::invalid("scope", format!("{cause}: name it with --scope"));
+            text.parse::<Reach>().map(|reach| (reach.clone(), reach.to_string())).map_err(misused)
+        };
+        let reaches: Vec<_> = texts.into_iter().map(parse).collect::<Result<_>>()?;
+        let texts: Vec<_> = reaches.iter().map(|(_, text)| &**text).collect();
+        store.set_value(SCOPE_VALUE, texts.join(" "))?;
+        Ok(Self { reaches, facts })
+    }
+
+    pub fn includes(&self, url: &Url) -> Result<bool> {
+        for (reach, text) in &self.reaches {
+            if self.reaches(reach, text, url)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn reaches(&self, reach: &Reach, text: &str, url: &Url) -> Result<bool> {
+        let site = site_of(url);
+        let has_moved_here = || self.facts.has(SiteFact::Moved { reach: text, site });
+        Ok(match reach {
+            Reach::Seeds => self.facts.has(SiteFact::InScope(site))?,
+            Reach::Any => true,
+            Reach::Host { name, has_subdomains, port } => {
+                let host = host_of(url);
+                let is_named = if *has_subdomains { is_within(host, name) } else { host == name };
+                let is_at_port = port.is_none() || *port == url.port_or_known_default();
+                (is_named && is_at_port) || has_moved_here()?
+            }
+            Reach::Prefix(prefix) => {
+                url[Position::BeforePath..].starts_with(&prefix[Position::BeforePath..])
+                    && (url.as_str().starts_with(prefix.as_str()) || has_moved_here()?)
+            }
+        })
+    }
+
+    /// A seed has moved, as to `www.`. Each part of the scope that held it holds there too.
+    pub fn follow_seed(&self, from: &Url, to: &Url) -> Result<()> {
+        let site = site_of(to);
+        let mut facts = vec![SiteFact::InScope(site)];
+        for (reach, text) in &self.reaches {
+            let can_move = matches!(reach, Reach::Host { .. } | Reach::Prefix(_));
+            if can_move && self.reaches(reach, text, from)? && !self.reaches(reach, text, to)? {
+                facts.push(SiteFact::Moved { reach: text, site });
+            }
+        }
+        self.facts.set(facts)
+    }
+}
+
+/// One part of a scope.
+#[derive(Clone)]
+pub enum Reach {
+    Seeds,
+    Any,
+    /// Without a port, on any.
+    Host {
+        name: String,
+        has_subdomains: bool,
+        port: Option<u16>,
+    },
+    Prefix(Url),
+}
+
+impl FromStr for Reach {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let expected = || {
+            "expected seeds, any, a host, a host and a port, '*.' and a domain, or the start of a \
+             URL such as https://example.com/docs/"
+                .to_owned()
+        };
+        match text.trim() {
+            "seeds" => Ok(Self::Seeds),
+            "any" => Ok(Self::Any),
+            text if text.contains("://") => match text.trim_end_matches('*') {
+                prefix if prefix.contains('*') => Err(expected()),
+                prefix => Ok(Self::Prefix(web_url(prefix)?)),
+            },
+            // Most likely a guess at a keyword, and as a host it would end the crawl in silence.
+            text if !text.contains(['.', '[', ':']) && text != "localhost" => Err(expected()),
+            text => Self::host(text).ok_or_else(expected),
+        }
+    }
+}
+
+impl Reach {
+    fn host(text: &str) -> Option<Self> {
+        let (name, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+            Some((name, port)) => (name, Some(port.parse().ok()?)),
+            None => (text, None),
+        };
+        let domain = name.strip_prefix("*.");
+        let name = Some(domain.unwrap_or(name)).filter(|name| !name.contains(['*', ',']))?;
+        let name = url::Host::parse(name.trim_end_matches('.')).ok()?.to_string();
+        Some(Self::Host { name, has_subdomains: domain.is_some(), port })
+    }
+}
+
+impl fmt::Display for Reach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Seeds => f.write_str("seeds"),
+            Self::Any => f.write_str("any"),
+            Self::Prefix(prefix) => f.write_str(prefix.as_str()),
+            Self::Host { name, has_subdomains, port } => {
+                write!(f, "{}{name}", if *has_subdomains { "*." } else { "" })?;
+                port.map_or(Ok(()), |port| write!(f, ":{port}"))
+            }
+        }
+    }
+}
