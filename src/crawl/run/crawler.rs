@@ -66,7 +66,7 @@ impl<'a> Crawler<'a> {
         }
         let mut visit = Visit { context: self.context, entry, url, note };
         let standing = self.standing(entry, |standing| standing.clone());
-        if let Some(witness) = self.witness_to_ask(&visit, &standing) {
+        if let Some(witness) = self.witness_to_ask(&visit, &standing)? {
             return self.ask_witness(&visit, &witness);
         }
         let verdict = self.try_page(&mut visit, &standing);
@@ -89,17 +89,25 @@ impl<'a> Crawler<'a> {
         self.standings.with(&entry.group(), call)
     }
 
-    fn witness_to_ask(&self, visit: &Visit, standing: &Standing) -> Option<Url> {
+    fn witness_to_ask(&self, visit: &Visit, standing: &Standing) -> crate::Result<Option<Url>> {
         let attempt = visit.entry.attempts().saturating_add(1);
         let is_last_attempt = attempt >= self.context.store.max_attempts();
         let last_reason = visit.entry.reason();
-        let is_decisive = last_reason.is_some_and(|why| is_last_attempt || Refusal::is_reason(why));
+        let is_decisive = last_reason.is_some_and(|why| is_last_attempt || Refusal::is_reason(why))
+            || (!standing.has_answered && self.was_shut_out(visit.entry)?);
         // An earlier run was served the page that led here.
         let referrer = || {
             let via = web_url(visit.note.via.as_deref()?).ok()?;
             (visit.note.chain.is_empty() && site_of(&via) == site_of(&visit.url)).then_some(via)
         };
-        standing.is_in_doubt(is_decisive).then(|| standing.witness.clone().or_else(referrer))?
+        let witness = || standing.witness.clone().or_else(referrer);
+        Ok(standing.is_in_doubt(is_decisive).then(witness).flatten())
+    }
+
+    /// Then a page that is refused would only start a long wait for the next probe.
+    fn was_shut_out(&self, entry: &Entry) -> crate::Result<bool> {
+        let host = self.context.store.host(entry.group())?;
+        Ok(host.outage.is_some() && host.last_error.as_deref().is_some_and(Refusal::is_reason))
     }
 
     fn ask_witness(&self, visit: &Visit, url: &Url) -> Result<Verdict, PageError> {

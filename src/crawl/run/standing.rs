@@ -16,7 +16,7 @@ const FAILURES_TO_DOUBT: u32 = 3;
 pub struct Standing {
     /// The last page that it served.
     pub witness: Option<Url>,
-    has_answered: bool,
+    pub has_answered: bool,
     /// Since a page or the witness last had an answer.
     failures: u32,
     /// The witness itself may have gone bad, so after its failure a page gets a turn.

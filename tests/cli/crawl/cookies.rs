@@ -75,7 +75,9 @@ fn a_session_that_ends_stops_its_host_until_a_new_file_is_given() {
         write_cookies(&sandbox, "old");
         let line = "http://a.test:~/0 --output out --cookies jar --logged-out Goodbye";
         crawl_web(&sandbox, &site, line).exits(1, &["25 entries stay pending", "log in again"]);
+        let asked = site.count();
         crawl(&sandbox, "").exits(1, &["25 entries stay pending"]);
+        assert_eq!(site.count() - asked, 2, "robots.txt and the witness");
         write_cookies(&sandbox, "new");
         crawl(&sandbox, "--cookies jar").exits(0, &["30 done in all, nothing is left"]);
         assert!(parse(&sandbox.read("out")).iter().all(|line| line["size"].as_u64() > Some(100)));
