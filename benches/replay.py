@@ -87,7 +87,7 @@ def wiki(folder: Path) -> Iterator[Site]:
     maintain("importTextFiles.php", *pages.iterdir())
     command = ["php", "-d", "opcache.enable_cli=1", "-S", f"127.0.0.1:{port}", "-t", WIKI]
     with serving(command, port, folder / "php.log", env=environment):
-        titles = ["Article_0", "Article_77", "Main_Page", "Special:AllPages"]
+        titles = ["Article_0", "Article_77", "Main_Page", "Special:SpecialPages"]
         yield [f"{site}/index.php/{title}" for title in titles]
 
 

@@ -48,6 +48,14 @@ pub fn is_within(host: &str, domain: &str) -> bool {
     host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
+/// Whether its name is that of an image, a style sheet, a script, a font or a recording.
+pub fn names_an_asset(url: &Url) -> bool {
+    const ENDINGS: &str = "avif bmp css eot gif ico jpeg jpg js mjs mp3 mp4 ogg otf png svg ttf \
+                           wav webm webp woff woff2";
+    let ending = url.path().rsplit_once('.').map_or("", |(_, ending)| ending);
+    ENDINGS.split(' ').any(|known| known.eq_ignore_ascii_case(ending))
+}
+
 /// The site of these URLs, if they have just one. It is named with `http` if any of them is.
 pub fn only_site(mut urls: impl Iterator<Item = Url>) -> Option<Url> {
     let first = urls.next()?;

@@ -1,5 +1,10 @@
 //! What a page tells its reader to do, in a header or in a `<meta>`.
 
+use super::found::{Collector, Kind};
+
+/// A refresh that waits longer does not say that the page has moved. It may end a session.
+const LONGEST_MOVE_SECONDS: f64 = 60.0;
+
 /// A header may name the crawler that it is for, as in `otherbot: nofollow`.
 pub fn header_forbids_following(tag: &str, product: &str) -> bool {
     let is_directive =
@@ -19,8 +24,14 @@ pub fn forbids_following(directives: &str) -> bool {
     plain.flat_map(str::split_ascii_whitespace).any(forbids)
 }
 
+pub fn read_refresh(refresh: &str, links: &mut Collector) {
+    let seconds = refresh.trim_ascii().split(|c: char| !c.is_ascii_digit()).next();
+    let is_late = seconds.and_then(|it| it.parse().ok()) > Some(LONGEST_MOVE_SECONDS);
+    links.extend(refresh_target(refresh), if is_late { Kind::Page } else { Kind::Refresh });
+}
+
 /// The URL in `5; url=/next`, however loosely that is written.
-pub fn refresh_target(refresh: &str) -> Option<&str> {
+fn refresh_target(refresh: &str) -> Option<&str> {
     let refresh = refresh.trim_ascii();
     let rest = refresh.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     if rest.len() == refresh.len() || !rest.starts_with([';', ',', ' ', '\t', '\n']) {

@@ -61,7 +61,7 @@ pub fn find(
     (links.base, links.encoding) = (url.clone(), UTF_8);
     let values = |name| headers.get_all(name).iter().map(|value| header_text(value.as_bytes()));
     for refresh in values("refresh") {
-        links.extend(directives::refresh_target(&refresh), Kind::Refresh);
+        directives::read_refresh(&refresh, &mut links);
     }
     links.is_nofollow |= values("x-robots-tag")
         .any(|tag| directives::header_forbids_following(&tag, reading.product));

@@ -112,7 +112,7 @@ fn read_svg_tag(tag: &Tag, links: &mut Collector) {
 
 fn read_meta(meta: &Tag, links: &mut Collector) {
     let refresh = meta.content_for(HttpEquiv, "refresh");
-    links.extend(refresh.and_then(directives::refresh_target), Kind::Refresh);
+    refresh.into_iter().for_each(|refresh| directives::read_refresh(refresh, links));
     links.is_nofollow |= ["robots", links.reading.product]
         .iter()
         .filter_map(|name| meta.content_for(Name, name))

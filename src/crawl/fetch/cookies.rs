@@ -84,7 +84,10 @@ impl<'a> Cookies<'a> {
     }
 
     pub fn has_session(&self, url: &Url) -> bool {
-        self.domains.iter().any(|domain| is_within(host_of(url), domain))
+        let host = host_of(url).trim_matches(['[', ']']);
+        let is_under =
+            |domain: &str| domain.strip_prefix('.').is_some_and(|it| is_within(host, it));
+        self.domains.iter().any(|domain| domain == host || is_under(domain))
     }
 
     /// The cookies for a URL: those that were `given` in a header, and the jar's of other names.

@@ -145,15 +145,15 @@ pub struct DownloadTurn<'a> {
 }
 
 impl DownloadTurn<'_> {
-    /// `get` takes a URL, and the most bytes to read.
+    /// `get` takes a URL, and the most bytes to read. It gives `None` for one that is not to be fetched.
     pub fn download(
         &self,
-        get: impl Fn(&Url, usize) -> Result<Response, PageError>,
+        get: impl Fn(&Url, usize) -> Result<Option<Response>, PageError>,
     ) -> Result<Download, PageError> {
         let (mut next, mut exchanges) = (Some(robots_url(self.page)), Vec::new());
         let mut text = Some(Vec::new());
         while let Some(url) = next.filter(|_| exchanges.len() <= MOST_REDIRECTS) {
-            let response = get(&url, LIMIT_BYTES)?;
+            let Some(response) = get(&url, LIMIT_BYTES)? else { break };
             match response.status {
                 200..300 => text = Some(response.decompressed(LIMIT_BYTES)?.bytes.into_owned()),
                 429 | 500.. => text = None,

@@ -17,12 +17,14 @@ use crate::crawl::fetch::{Fetcher, PageError, Request, Robots};
 use crate::crawl::note::Note;
 use crate::crawl::urls::{site_of, web_url};
 use crate::worker::{Job, Page, Supervisor, Verdict, WorkError};
-use crate::{Entry, HostChange};
+use crate::{Entry, HostChange, Rule};
 
 /// The rest after a 429 or 503 that names none.
 const USUAL_REST: Duration = Duration::from_secs(30);
 const SHORTEST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(24 * 60 * 60);
+/// One image on somebody else's host must not hold a run for a day.
+const LONGEST_WAIT_FOR_STRANGER: Duration = Duration::from_secs(10 * 60);
 const LONGEST_CRAWL_DELAY: Duration = Duration::from_secs(60 * 60);
 /// After this many in a row, a 429 or 503 is a failure too, or it could hold a crawl for ever.
 const FREE_RESTS: u32 = 10;
@@ -186,7 +188,7 @@ impl<'a> Crawler<'a> {
         }
         let response = self.get(Request { url, last: visit.last(), limit, has_cookies })?;
         if response.asks_for_rest() {
-            return self.rest(entry, &response);
+            return self.rest(visit, &response);
         }
         if response.is_failure() {
             return Ok(Verdict::Fail(format!("HTTP status {}", response.status)));
@@ -216,7 +218,9 @@ impl<'a> Crawler<'a> {
             standing.witness.is_none() && self.context.store.host(entry.group())?.done == 0;
         // A first seed that redirects has nothing to be compared with, and nor has a lone image.
         let is_without_peer = (is_first && response.target(&visit.url).is_some())
-            || (visit.note.is_third_party && standing.witness.is_none());
+            || (visit.note.part.is_some()
+                && standing.witness.is_none()
+                && !visit.is_on_host_of_page());
         if may_be_own_answer && (is_without_peer || is_repeated && standing.is_well()) {
             return Ok(None);
         }
@@ -224,8 +228,13 @@ impl<'a> Crawler<'a> {
             standing.refusals += u32::from(!may_be_own_answer && !is_repeated);
             standing.refusals
         });
-        let is_shut_out = refusals >= MOST_REFUSALS || (is_first && response.is_success());
-        Ok(Some(if is_shut_out { Verdict::ShutOut(reason) } else { Verdict::Fail(reason) }))
+        Ok(Some(if refusals >= MOST_REFUSALS {
+            Verdict::ShutOut(format!("{reason}, or else --block the pages that are not for you"))
+        } else if is_first && response.is_success() {
+            Verdict::ShutOut(reason)
+        } else {
+            Verdict::Fail(reason)
+        }))
     }
 
     /// The download takes this lease's turn at the host, so the page waits for the next.
@@ -235,12 +244,17 @@ impl<'a> Crawler<'a> {
         let is_stranger = visit.is_stranger()?;
         let download = turn.download(|url, limit| {
             let has_cookies = !is_stranger && site_of(url) == site_of(&visit.url);
-            self.get(Request { url, last: None, limit, has_cookies })
+            let is_blocked = |rule| matches!(rule, Rule::Block(_)) && !is_robots_txt(url);
+            if self.context.store.refusing_rule(url.as_str(), 0)?.is_some_and(is_blocked) {
+                return Ok(None);
+            }
+            self.get(Request { url, last: None, limit, has_cookies }).map(Some)
         });
         let download = download.map_err(|error| match error {
             PageError::Passing(cause) | PageError::Unreachable(cause) => {
                 PageError::Unreachable(format!("cannot get robots.txt: {cause}"))
             }
+            PageError::Lasting(cause) => PageError::Lasting(format!("for robots.txt, {cause}")),
             error => error,
         })?;
         let Some(text) = download.text else {
@@ -251,14 +265,16 @@ impl<'a> Crawler<'a> {
                     response.status
                 )));
             }
-            return self.rest(visit.entry, response).map(|verdict| match verdict {
+            return self.rest(visit, response).map(|verdict| match verdict {
                 Verdict::Fail(reason) => Verdict::Unreachable(format!("robots.txt has {reason}")),
                 verdict => verdict,
             });
         };
         let rules = self.robots.learn(&visit.url, &text).map_err(no_room)?;
         self.slow_down(visit.entry, &rules)?;
-        let exchanges = download.exchanges.iter().filter(|_| self.context.settings.warc.is_some());
+        // It may lead to a page of the site, which is saved whole in its own turn.
+        let is_saved = |url| self.context.settings.warc.is_some() && is_robots_txt(url);
+        let exchanges = download.exchanges.iter().filter(|(url, _)| is_saved(url));
         untried(exchanges.flat_map(|(url, it)| archive::exchange(url, it, None, None).0).collect())
     }
 
@@ -277,8 +293,14 @@ impl<'a> Crawler<'a> {
         Ok(())
     }
 
-    fn rest(&self, entry: &Entry, response: &Response) -> Result<Verdict, PageError> {
+    fn rest(&self, visit: &Visit, response: &Response) -> Result<Verdict, PageError> {
         let time = response.retry_after().unwrap_or(USUAL_REST).clamp(SHORTEST_REST, LONGEST_REST);
+        if time > LONGEST_WAIT_FOR_STRANGER && visit.is_stranger()? {
+            let time = humantime::format_duration(Duration::from_secs(time.as_secs()));
+            let next_step = "`seenlog retry` brings it back then";
+            return Ok(Verdict::Park(format!("its host asks for a rest of {time}: {next_step}")));
+        }
+        let entry = visit.entry;
         let rests = self.standing(entry, |standing| {
             standing.rests += 1;
             standing.rests
@@ -293,6 +315,10 @@ impl<'a> Crawler<'a> {
             response.status
         )))
     }
+}
+
+fn is_robots_txt(url: &Url) -> bool {
+    url.path().ends_with("/robots.txt")
 }
 
 fn no_room(error: io::Error) -> PageError {

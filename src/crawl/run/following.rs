@@ -3,13 +3,14 @@
 use url::Url;
 
 use super::keys::{key_of, link_to};
+use super::refusal::is_login;
 use super::summary::Cause;
 use super::visit::{Context, Visit};
 use crate::crawl::extract::{self, Found, Kind, Reading, RobotRules, Unreadable};
 use crate::crawl::fetch::{Content, Response};
 use crate::crawl::fetch::{PageError, robots_url};
 use crate::crawl::note::{Note, Part};
-use crate::crawl::urls::{domain_of, host_of};
+use crate::crawl::urls::{domain_of, host_of, names_an_asset};
 use crate::worker::{Link, Links};
 use crate::{Digest, Result, Rule};
 
@@ -52,28 +53,64 @@ impl Visit<'_> {
             return Ok(false);
         }
         let last = self.note.last.clone().filter(|_| *target == self.url);
-        let note = Note { has_new_cookie, last, ..self.note_for_move(target) };
+        let note = Note { has_new_cookie, last, ..self.note_for_move(target)? };
         links.add(Link { is_forced, ..self.move_to(target, note) }).map_err(PageError::Lasting)?;
         Ok(Digest::of(key) == self.entry.digest())
     }
 
-    fn may_move_to(&self, target: &Url) -> Result<bool> {
-        if self.note.is_of_start(self.entry) {
-            return self.context.scope.follow_seed(&self.url, target).map(|()| true);
-        }
-        Ok(self.note.part.is_some() || self.note.is_sitemap || self.is_in_scope(target)?)
+    /// A refresh to the page's own key is followed once, if it may bring something else: at another
+    /// spelling, or with a new cookie from a page that has nothing more to offer.
+    fn refresh(&self, target: &Url, may_be_gate: bool) -> Result<Option<Link>> {
+        let store = self.context.store;
+        let key = key_of(store, target.as_str());
+        let is_forced = key == key_of(store, self.url.as_str());
+        let is_followed = match is_forced {
+            true if self.note.chain.iter().any(|passed| key_of(store, passed) == key) => false,
+            true => may_be_gate || *target != self.url,
+            false => self.may_move_to(target)?,
+        };
+        let note = Note { has_new_cookie: may_be_gate, ..self.note_for_move(target)? };
+        Ok(is_followed.then(|| Link { is_forced, ..self.move_to(target, note) }))
     }
 
-    fn note_for_move(&self, target: &Url) -> Note {
-        let is_for_page = self.note.part.is_some() || self.note.is_sitemap;
-        Note {
+    fn may_move_to(&self, target: &Url) -> Result<bool> {
+        if !self.note.is_of_start(self.entry) {
+            return Ok(self.is_needed() || self.is_in_scope(target)?);
+        }
+        // A site that sends its visitors off to log in has not moved.
+        if !is_login(target) {
+            if self.is_foreign(target) && !self.context.scope.includes(target)? {
+                log::warn!("the seed {} has moved to {target}, and the scope with it", self.url);
+            }
+            self.context.scope.follow_seed(&self.url, target)?;
+        }
+        Ok(true)
+    }
+
+    /// Whether it is followed wherever it moves to. An image that was first met in a link may be
+    /// shown by a later page.
+    fn is_needed(&self) -> bool {
+        self.note.part.is_some() || self.note.is_sitemap || self.is_linked_asset()
+    }
+
+    fn is_linked_asset(&self) -> bool {
+        self.context.settings.wants_requisites()
+            && !self.note.is_of_start(self.entry)
+            && names_an_asset(&self.url)
+    }
+
+    fn note_for_move(&self, target: &Url) -> Result<Note> {
+        // Within the scope, it may as well be a page about `node.js`.
+        let is_requisite = self.is_linked_asset() && !self.context.scope.includes(target)?;
+        Ok(Note {
             via: Some(self.url.to_string()),
             chain: self.note.chain.iter().cloned().chain([self.url.to_string()]).collect(),
             is_moved_seed: self.note.is_of_start(self.entry),
-            is_third_party: self.note.is_third_party || is_for_page && self.is_foreign(target),
+            part: self.note.part.or(is_requisite.then_some(Part::Requisite)),
+            is_third_party: self.note.is_third_party || self.is_needed() && self.is_foreign(target),
             last: None,
             ..self.note
-        }
+        })
     }
 
     /// No link is followed to get there, so it costs no depth. It goes before other pages, as the
@@ -91,7 +128,7 @@ impl Visit<'_> {
     fn is_in_scope(&self, url: &Url) -> Result<bool> {
         let is_in_scope = self.context.scope.includes(url)?;
         if !is_in_scope {
-            self.context.tally.count(Cause::Scope, url);
+            self.count(Cause::Scope, url);
         }
         Ok(is_in_scope)
     }
@@ -101,41 +138,50 @@ impl Visit<'_> {
     }
 
     /// Whether its links count. A requisite is a page too, if a link to it would have been followed.
+    /// But many sites answer with a page for any missing image, and that page has more of them.
     fn is_page(&self) -> Result<bool> {
         let Context { store, scope, .. } = self.context;
-        Ok(self.note.part.is_none()
-            || scope.includes(&self.url)?
-                && store.refusing_rule(self.url.as_str(), self.entry.depth())?.is_none())
+        let may_be_page = match self.note.part {
+            None => return Ok(true),
+            Some(Part::Frame) => true,
+            Some(Part::Requisite) => self.note.nesting <= 1 && !names_an_asset(&self.url),
+        };
+        Ok(may_be_page
+            && scope.includes(&self.url)?
+            && store.refusing_rule(self.url.as_str(), self.entry.depth())?.is_none())
     }
 
+    /// Returns whether a refresh takes the page's place.
     pub fn follow_links(
         &self,
         response: &Response,
         content: &Content,
         is_html: bool,
         links: &mut Links,
-    ) -> Result<(), PageError> {
-        let Context { store, settings, tally, .. } = self.context;
+    ) -> Result<bool, PageError> {
+        let Context { store, settings, .. } = self.context;
         let is_served = response.is_success();
         let is_document = self.note.part != Some(Part::Requisite);
         // A browser shows an error page too, with its styles and images.
         if !is_served && (response.status < 400 || !is_document || !is_html) {
-            return Ok(());
+            return Ok(false);
         }
         let found = self.read(response, content, is_html)?;
         if found.links.is_empty() && found.nofollow.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
         let is_page = is_served && self.is_page()?;
         if is_html && !is_page && !is_document {
-            return Ok(());
+            return Ok(false);
         }
         for url in found.nofollow.iter().filter(|_| is_page) {
             if self.is_in_scope(url)? {
-                tally.count(Cause::Nofollow, url);
+                self.count(Cause::Nofollow, url);
             }
         }
-        let nesting = if is_html && is_page { 1 } else { self.note.nesting + 1 };
+        let may_be_gate = response.headers.contains_key("set-cookie")
+            && found.links.iter().all(|link| link.kind != Kind::Page);
+        let (nesting, mut is_replaced) = (self.note.nesting.saturating_add(1), false);
         let may_nest = nesting <= MOST_NESTING;
         let plain = Note::via(self.url.as_str()).encode();
         for extract::Link { url, kind } in found.links {
@@ -149,17 +195,16 @@ impl Visit<'_> {
                 }
                 Kind::Sitemap if !found.is_sitemap && !settings.sitemaps => continue,
                 Kind::Refresh if is_served && self.note.chain.len() < MOST_REDIRECTS => {
-                    if url == self.url || !self.may_move_to(&url)? {
-                        continue;
-                    }
-                    self.move_to(&url, self.note_for_move(&url))
+                    let Some(link) = self.refresh(&url, may_be_gate)? else { continue };
+                    is_replaced |= link.is_forced;
+                    link
                 }
                 _ if is_page && self.is_in_scope(&url)? => link_to(store, url, plain.clone()),
                 _ => continue,
             };
             links.add(link).map_err(PageError::Lasting)?;
         }
-        Ok(())
+        Ok(is_replaced)
     }
 
     fn read(
@@ -192,7 +237,7 @@ impl Visit<'_> {
             part,
             nesting,
             is_sitemap: part.is_none(),
-            is_third_party: (nesting > 1 && self.note.is_third_party) || self.is_foreign(&url),
+            is_third_party: self.note.is_third_party || self.is_foreign(&url),
             ..Note::via(self.url.as_str())
         };
         Link { is_exempt: true, ..link_to(self.context.store, url, note.encode()) }

@@ -63,7 +63,7 @@ impl Refusal {
     }
 }
 
-fn is_login(url: &Url) -> bool {
+pub fn is_login(url: &Url) -> bool {
     let address = url[url::Position::BeforeHost..].to_ascii_lowercase();
     let mut words = address.split(['/', '.', '?', '&', '=', ':', ';', '#']);
     words.any(|word| {

@@ -18,14 +18,14 @@ const REVISIT_RANGE: u32 = 8;
 
 impl Visit<'_> {
     pub fn forbidden(&self) -> worker::Page {
-        self.context.tally.count(Cause::Robots, &self.url);
+        self.count(Cause::Robots, &self.url);
         let line = Line { skipped: Some("robots.txt"), ..self.line(SystemTime::now()) };
         let (lines, revisit) = (line.encode(), self.revisit(Some(false)));
         worker::Page { lines, revisit, is_unasked: true, ..worker::Page::default() }
     }
 
     pub fn save(&self, response: &Response, content: &Content) -> Result<worker::Page, PageError> {
-        let Context { settings, tally, on_page, .. } = self.context;
+        let Context { settings, on_page, .. } = self.context;
         let media_type = extract::media_type(&response.headers, &content.bytes);
         let target = response.target(&self.url);
         let mut page = worker::Page::default();
@@ -35,7 +35,7 @@ impl Visit<'_> {
         } else {
             let is_html =
                 matches!(media_type.as_deref(), Some("text/html" | "application/xhtml+xml"));
-            self.follow_links(response, content, is_html, &mut page.links)?;
+            page.is_replaced = self.follow_links(response, content, is_html, &mut page.links)?;
         }
 
         let digest = archive::digest(&[&content.bytes]);
@@ -67,7 +67,7 @@ impl Visit<'_> {
         };
         on_page(&shown).map_err(WorkError::Callback)?;
         if content.is_cut {
-            tally.count(Cause::Size, &self.url);
+            self.count(Cause::Size, &self.url);
         }
         let changed = self.note.last.as_ref().map(|_| same.is_none());
         let line = Line {

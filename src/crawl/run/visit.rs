@@ -4,7 +4,7 @@ use url::Url;
 
 use super::page::Callback;
 use super::scope::Scope;
-use super::summary::Tally;
+use super::summary::{Cause, Tally};
 use crate::crawl::note::{Capture, Note};
 use crate::crawl::settings::Crawl;
 use crate::{Entry, Result, Store};
@@ -29,6 +29,18 @@ impl Visit<'_> {
     pub fn last(&self) -> Option<&Capture> {
         let has_archive = self.context.settings.warc.is_some();
         self.note.last.as_ref().filter(|last| last.record.is_some() || !has_archive)
+    }
+
+    /// Counts what is left out, unless an earlier visit has.
+    pub fn count(&self, cause: Cause, url: &Url) {
+        if self.note.last.is_none() {
+            self.context.tally.count(cause, url);
+        }
+    }
+
+    pub fn is_on_host_of_page(&self) -> bool {
+        let via = self.note.via.as_deref().and_then(|via| Url::parse(via).ok());
+        via.is_some_and(|via| via.host() == self.url.host())
     }
 
     /// Whether it is here only because a page of another domain embeds it. It then gets no cookies,

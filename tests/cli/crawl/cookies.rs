@@ -77,7 +77,7 @@ fn a_session_that_ends_stops_its_host_until_a_new_file_is_given() {
         crawl_web(&sandbox, &site, line).exits(1, &["25 entries stay pending", "log in again"]);
         let asked = site.count();
         crawl(&sandbox, "").exits(1, &["25 entries stay pending"]);
-        assert_eq!(site.count() - asked, 2, "robots.txt and the witness");
+        assert_eq!(site.count() - asked, 1, "the witness alone");
         write_cookies(&sandbox, "new");
         crawl(&sandbox, "--cookies jar").exits(0, &["30 done in all, nothing is left"]);
         assert!(parse(&sandbox.read("out")).iter().all(|line| line["size"].as_u64() > Some(100)));
@@ -89,4 +89,16 @@ fn a_seed_that_is_logged_out_stays_pending() {
     let site = Site::start(|_| html("Goodbye"));
     let line = format!("{} --logged-out Goodbye", site.url("/"));
     assert_eq!(crawl(&Sandbox::new(), &line).exits(1, &["1 entry stays pending", "log in"]), "");
+}
+
+#[test]
+fn a_cookie_for_one_host_is_no_session_at_those_under_it() {
+    let site = web(|page, _| match page {
+        "a.test/" => (200, HTML, "<img src=//img.a.test:~/1>"),
+        "img.a.test/1" => (403, "", ""),
+        _ => MISSING,
+    });
+    let sandbox = Sandbox::new();
+    write_cookies(&sandbox, "1");
+    crawl_web(&sandbox, &site, "http://a.test:~/ --warc w --cookies jar").exits(0, &["2 done"]);
 }

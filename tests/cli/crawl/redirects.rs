@@ -94,3 +94,45 @@ fn a_location_is_asked_for_in_the_bytes_that_it_came_in() {
     crawl(&Sandbox::new(), &site.url("/")).exits(0, &[]);
     assert_eq!(site.paths(), "/robots.txt / /caf%E9");
 }
+
+#[test]
+fn a_refresh_to_the_pages_own_key_is_followed_once() {
+    let site = web(|page, head| match page {
+        "a.test/" if head.contains("cookie: id=1") => (200, HTML, "<a href=in>"),
+        "a.test/" | "c.test/" => (200, "Set-Cookie: id=1\nRefresh: 0; url=/", ""),
+        "b.test/" => (200, "Refresh: 0; url=/;jsessionid=1", ""),
+        "b.test/;jsessionid=1" => (200, "Refresh: 0; url=/;jsessionid=2", "<a href=/in>"),
+        _ => MISSING,
+    });
+    let args = "http://a.test:~/ http://b.test:~/ http://c.test:~/ --strip-sessions";
+    assert_eq!(parse(&crawl_web(&Sandbox::new(), &site, args).exits(0, &[])).len(), 5);
+    let expected =
+        "a.test/ a.test/ a.test/in b.test/ b.test/;jsessionid=1 b.test/in c.test/ c.test/";
+    assert_eq!(pages(&site, |_| true), expected);
+}
+
+#[test]
+fn the_scope_does_not_move_to_a_login_page_or_with_a_late_refresh() {
+    let site = web(|page, _| match page {
+        "a.test/" => (302, "Location: //sso.test:~/login", ""),
+        "b.test/" => (200, "Refresh: 1800; url=//other.test:~/", ""),
+        _ => (200, HTML, "<a href=/more>"),
+    });
+    crawl_web(&Sandbox::new(), &site, "http://a.test:~/ http://b.test:~/")
+        .exits(0, &["2 links were not followed out of the scope"]);
+    assert_eq!(pages(&site, |_| true), "a.test/ b.test/ sso.test/login");
+}
+
+#[test]
+fn a_redirect_of_robots_txt_saves_no_page_twice_and_passes_no_block() {
+    let site = web(|page, _| match page {
+        "a.test/robots.txt" => (302, "Location: /", ""),
+        "b.test/robots.txt" => (302, "Location: /logout", ""),
+        _ => (200, HTML, ""),
+    });
+    let sandbox = Sandbox::new();
+    crawl_web(&sandbox, &site, "http://a.test:~/ http://b.test:~/ --warc w --block *logout")
+        .exits(0, &[]);
+    assert_eq!(of_type(read_archive(&sandbox, "w"), "response").len(), 2);
+    assert!(!site.paths().contains("logout"));
+}

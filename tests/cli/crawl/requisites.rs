@@ -77,3 +77,33 @@ fn one_that_another_site_forbids_is_an_answer() {
     });
     crawl_web(&Sandbox::new(), &site, "http://a.test:~/ --warc w").exits(0, &["3 done, 0 failed"]);
 }
+
+#[test]
+fn a_site_that_answers_everything_with_one_page_has_an_end() {
+    let page = "<link rel=stylesheet href=css/a.css><img src=img/a.png><img src=img/logo>";
+    let site = Site::start(move |_| html(page));
+    crawl(&Sandbox::new(), &format!("{} --warc w --max-pages 99", site.url("/")))
+        .exits(0, &["7 done in all, nothing is left"]);
+}
+
+#[test]
+fn an_image_that_was_first_met_in_a_link_is_followed_to_its_host() {
+    let site = web(|page, _| match page {
+        "a.test/" => (200, HTML, "<a href=a.png><a href=away>"),
+        "a.test/a.png" => (302, "Location: //cdn.test:~/1", ""),
+        "a.test/away" => (302, "Location: //cdn.test:~/2", ""),
+        _ => MISSING,
+    });
+    crawl_web(&Sandbox::new(), &site, "http://a.test:~/ --warc w").exits(0, &[]);
+    assert_eq!(pages(&site, |_| true), "a.test/ a.test/a.png a.test/away cdn.test/1");
+}
+
+#[test]
+fn another_sites_long_rest_does_not_hold_the_run() {
+    let site = web(|page, _| match page {
+        "a.test/" => (200, HTML, "<img src=//b.test:~/1>"),
+        "b.test/1" => (503, "Retry-After: 86400", ""),
+        _ => MISSING,
+    });
+    crawl_web(&Sandbox::new(), &site, "http://a.test:~/ --warc w").exits(1, &["a rest of 1day"]);
+}

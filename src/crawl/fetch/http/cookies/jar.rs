@@ -75,10 +75,11 @@ impl Jar {
     }
 
     /// Takes all of a file in the Netscape format, or none of it. Returns its domains, sorted.
+    /// One that stands for the hosts under it too starts with a dot.
     pub fn import(&self, netscape_file: &[u8]) -> Result<Vec<String>, BadCookieFile> {
         let (mut domains, now) = (BTreeSet::new(), now());
         for cookie in file::read(netscape_file, now)? {
-            domains.insert(cookie.domain.clone());
+            domains.insert([if cookie.has_subdomains { "." } else { "" }, &cookie.domain].concat());
             let mut part = self.part_for(&cookie.site).lock();
             part.is_changed |= part.insert(cookie, now);
         }

@@ -100,7 +100,7 @@ fn exported_files_are_read() {
     let wide = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for file in [Vec::from(text), marked.into(), wide] {
         let jar = Jar::default();
-        assert_eq!(jar.import(&file).unwrap(), ["::1", "a.test"]);
+        assert_eq!(jar.import(&file).unwrap(), [".a.test", "::1", "a.test"]);
         assert_eq!(sent(&jar, "https://www.a.test/"), "session=a b");
         assert_eq!(sent(&jar, "http://a.test/"), "empty=; trimmed=");
         assert_eq!(sent(&jar, "http://[::1]/"), "six=6");
