@@ -24,6 +24,8 @@ from tempfile import TemporaryDirectory
 # Not 127.0.0.1, to which the documentation's own examples link.
 ADDRESS = "127.0.0.77"
 FAST = ["--delay", "0", "--per-host", "256", "-j", "4"]
+# Some pages show images from the internet, where no contender may go.
+CONFINED = ["--block", "https://*", "--resolve", f"*={ADDRESS}"]
 PEERS = ["seenlog-lines", "wget", "wget2", "scrapy", "scrapy-tuned"]
 
 NGINX = """
@@ -106,7 +108,7 @@ def contenders(seenlog: str, url: str) -> dict[str, list[str]]:
     wget = ["-q", "-r", "-l", "inf", "--no-proxy", url]
     scrapy = [sys.executable, "-m", "scrapy", "runspider", "spider.py"]
     return {
-        "seenlog": [seenlog, "crawl", "s", url, "--warc", "w", "--requisites", *FAST],
+        "seenlog": [seenlog, "crawl", "s", url, "--warc", "w", "--requisites", *FAST, *CONFINED],
         "seenlog-lines": [seenlog, "crawl", "s", url, "--output", "out", *FAST],
         "wget": ["wget", *wget, "--warc-file=w", "--delete-after"],
         "wget2": ["wget2", "-q", "-r", "-l", "0", "--no-proxy", url],
