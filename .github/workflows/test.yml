@@ -20,6 +20,7 @@ jobs:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
+      - run: scripts/platforms quick
 
   rust:
     strategy:
