@@ -43,7 +43,7 @@ def shell(tmp_path):
 
 
 def archived(folder):
-    """The URL of each response, once warcio has checked its digests."""
+    """The URL of each page's response, once warcio has checked its digests."""
     urls = []
     for path in folder.glob("*.warc.gz"):
         with path.open("rb") as file:
@@ -52,7 +52,8 @@ def archived(folder):
                 assert record.digest_checker.passed, record.digest_checker.problems
                 if record.rec_type == "response":
                     urls.append(record.rec_headers["WARC-Target-URI"])
-    return sorted(urls)
+    assert any(url.endswith("/robots.txt") for url in urls)
+    return sorted(url for url in urls if not url.endswith("/robots.txt"))
 
 
 def test_the_tutorial_does_what_it_says(port, shell, tmp_path):
