@@ -23,6 +23,7 @@
 //! | act on new keys before they are marked | [`Batch`] |
 //! | resume a crawl with no page lost | [`Store::push`], [`Store::lease`], [`Store::complete`] |
 //! | be polite to each host, keep out of traps, or revisit pages | [`Store::set_host`], [`Rule`], [`Completion`] |
+//! | know what became of a URL | [`Store::status`], [`Store::history`] |
 //! | save each page's output exactly once | [`OutputFile`] |
 //! | treat spellings of one URL as one | [`Normalization`] |
 //! | share one folder between processes | [`Options::shared`] |
@@ -72,7 +73,8 @@ pub use model::bitmap::{IntBitmap, Md5Bitmap};
 pub use model::key::{Digest, Normalization};
 pub use model::{
     AsPush, Completion, Durability, Entries, Entry, GroupBy, Host, HostChange, HostState, Lease,
-    Links, Mode, Order, Push, Receipt, Revisit, Rule, Stats, URL_KEY_SCHEME, VisitId,
+    Links, Mode, Order, Push, Receipt, Revisit, Rule, Stats, Status, URL_KEY_SCHEME, UrlState,
+    VisitId,
 };
 #[cfg(feature = "async")]
 pub use store::aio;

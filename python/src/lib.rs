@@ -19,6 +19,7 @@ mod output;
 mod pending;
 mod seen;
 mod signals;
+mod status;
 mod steering;
 mod store;
 

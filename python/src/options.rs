@@ -49,6 +49,7 @@ fn apply(
         "expire_after" => options.expire_after(duration(name, value)?),
         "order" => options.order(text()?.parse().map_err(to_python)?),
         "group_by" => options.group_by(text()?.parse().map_err(to_python)?),
+        "history" => options.history(value.extract()?),
         "memory" => options.memory(value.extract()?),
         "durability" => options.durability(text()?.parse().map_err(to_python)?),
         "create" => options.create(value.extract()?),

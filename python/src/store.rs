@@ -9,6 +9,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{IntoPyDict, PyCFunction, PyDict, PyMapping, PyTuple};
+use seenlog::Completion;
 
 use crate::backend::{Backend, Reply, none};
 use crate::done::Done;
@@ -21,6 +22,7 @@ use crate::leasing::{FIRST, wait_for};
 use crate::options::{self, duration, duration_or_zero};
 use crate::pending::Bell;
 use crate::seen::{CONTAINS, FORGET, INSERT};
+use crate::status::Status;
 use crate::steering::{self, Dict, to_pair};
 use crate::{answers, crash};
 
@@ -153,8 +155,9 @@ impl Store {
 
     /// Pushes the links and retires the entry. Returns for each link whether it was enqueued.
     ///
-    /// In the same step, it schedules a `revisit` with a new `payload`, and sets `values`.
-    #[pyo3(signature = (lease, links=None, *, revisit=None, payload=None, values=None))]
+    /// In the same step, it schedules a `revisit` with a new `payload`, sets `values`, and keeps
+    /// `result` for `status`.
+    #[pyo3(signature = (lease, links=None, *, revisit=None, payload=None, values=None, result=None))]
     fn complete(
         &self,
         lease: &Bound<'_, Lease>,
@@ -162,10 +165,14 @@ impl Store {
         revisit: Option<&Bound<'_, PyAny>>,
         payload: Option<PyBackedBytes>,
         values: Option<&Bound<'_, PyMapping>>,
+        result: Option<PyBackedBytes>,
     ) -> Reply {
         let done = Done::new(links, revisit, payload, values);
         let done = done.map_err(|error| answers::with_none(lease.py(), error))?;
-        self.end(lease, move |store, it| store.complete_with(it, done.completion()), answers::all)
+        let complete = move |store: &seenlog::Store, it| {
+            store.complete_with(it, result.iter().fold(done.completion(), Completion::result))
+        };
+        self.end(lease, complete, answers::all)
     }
 
     /// For `seenlog.scrapy`: as `complete`, for a redirect, which does not count as done.
@@ -297,6 +304,11 @@ impl Store {
     ) -> Reply {
         let (add, remove) = (steering::rules(add)?, steering::rules(remove)?);
         self.change(py, move |store| store.change_rules(&add, &remove).map(none))
+    }
+
+    /// What became of a URL.
+    fn status(&self, py: Python<'_>, url: Key) -> Reply {
+        self.read(py, move |store| store.status(url).map(Status::from))
     }
 
     /// The rule that refuses a URL at this depth, if one does.

@@ -145,3 +145,14 @@ def test_a_fleets_list_is_read_as_it_is_iterated(server, listing):
     server.stop()
     with pytest.raises(seenlog.FleetError):
         list(entries)
+
+
+@pytest.mark.parametrize("history", [True, False])
+def test_a_status_says_what_became_of_a_url(tmp_path, history):
+    with Store(tmp_path / "s", history=history) as store:
+        store.push(A)
+        store.complete(store.lease(), [B], result=b"200")
+        told = [store.status(url) for url in (A, B, C)]
+    kept = [("done", None, b"200"), ("pending", A, None), ("new", None, None)]
+    bare = [("seen", None, None), ("seen", None, None), ("new", None, None)]
+    assert [(it["state"], it["via"], it["result"]) for it in told] == (kept if history else bare)

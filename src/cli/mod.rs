@@ -18,6 +18,7 @@ pub(crate) mod lists;
 mod metrics;
 mod records;
 mod running;
+mod status;
 mod store_args;
 mod term;
 mod waiting;
@@ -79,6 +80,7 @@ commands! {
     Work(work::Args) => work::run, Some(WHEN_FULL);
     #[cfg(feature = "crawl")]
     Crawl(Box<crawl::Args>) => |args: Box<_>| crawl::run(*args), Some(WHEN_FULL);
+    List(list::Args) => list::run, None;
     Pending(pending::Args) => pending::run, None;
     Failed(failed::Args) => failed::run, None;
     Retry(retry::Args) => retry::run, Some(WHEN_FULL);

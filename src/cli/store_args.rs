@@ -178,6 +178,10 @@ pub struct CreateArgs {
     #[arg(long, help_heading = CREATION, value_name = "WHAT", ignore_case = true)]
     #[arg(value_parser = one_of([("host", GroupBy::Host), ("domain", GroupBy::Domain)]))]
     pub group_by: Option<GroupBy>,
+
+    /// Keep nothing of what became of each URL: `seenlog list` then has nothing to show
+    #[arg(long, help_heading = CREATION)]
+    pub no_history: bool,
 }
 
 impl CreateArgs {
@@ -274,6 +278,7 @@ impl CreateArgs {
         options = set(options, Options::error_rate, self.error_rate);
         options = set(options, Options::normalize, self.normalization());
         options = set(options, Options::expire_after, self.expire_after);
+        options = set(options, Options::history, self.no_history.then_some(false));
         options = set(options, Options::group_by, self.group_by);
         set(options, Options::order, self.order)
     }

@@ -20,11 +20,20 @@ pub enum Kind {
     Ledger,
     /// The hosts, rules and values.
     Catalog,
+    /// What became of some URLs.
+    History,
 }
 
 impl Kind {
-    const ALL: [Self; 6] =
-        [Self::Journal, Self::Snapshot, Self::Bitmaps, Self::Run, Self::Ledger, Self::Catalog];
+    const ALL: [Self; 7] = [
+        Self::Journal,
+        Self::Snapshot,
+        Self::Bitmaps,
+        Self::Run,
+        Self::Ledger,
+        Self::Catalog,
+        Self::History,
+    ];
 
     fn spelling(self) -> (&'static str, &'static [u8; 8]) {
         match self {
@@ -34,6 +43,7 @@ impl Kind {
             Self::Run => ("run", b"seenlogR"),
             Self::Ledger => ("ledger", b"seenlogL"),
             Self::Catalog => ("catalog", b"seenlogC"),
+            Self::History => ("history", b"seenlogH"),
         }
     }
 

@@ -6,7 +6,7 @@ use super::Fleet;
 use crate::clock::SystemClock;
 use crate::model::{Driver, Ending, Entries, List, Marker, Marking, RuleBook, WriteBatch, Written};
 use crate::waiting::wait_for_leases;
-use crate::{Digest, Error, Host, Lease, Normalization, Result, Stats};
+use crate::{Digest, Error, Host, Lease, Normalization, Result, Stats, Status};
 
 impl Driver for Fleet {
     fn normalization(&self) -> Option<&Normalization> {
@@ -83,6 +83,15 @@ impl Driver for Fleet {
         let entries = |list| super::listing::entries(&self.shards, list);
         let lists: Vec<_> = List::or_all(list).into_iter().map(entries).collect::<Result<_>>()?;
         Ok(Entries::new(lists.into_iter().flatten()))
+    }
+
+    fn status(&self, key: Digest) -> Result<Status> {
+        Ok(Status::bare(self.contains_digests(&[key])?[0]))
+    }
+
+    fn history(&self) -> Result<Entries<Status>> {
+        let cause = "only a folder keeps one";
+        Err(Error::Unsupported { path: "a fleet".into(), operation: "a history", cause })
     }
 
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {

@@ -189,6 +189,7 @@ impl FleetSettings {
                 normalization,
                 order: field(hash, "order")?,
                 group_by: hash.get("group-by").map_or(Ok(GroupBy::Host), |it| it.parse()).ok()?,
+                is_without_history: true,
                 ..Settings::default()
             },
             has_old_queue: field::<u32>(hash, "format")? == 1 || hash.contains_key(UPGRADING),

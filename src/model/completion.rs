@@ -29,6 +29,8 @@ use crate::clock::whole_ms;
 #[must_use]
 pub struct Completion<'a> {
     pub(super) links: Cow<'a, [Push<'a>]>,
+    pub(super) refused: Vec<(Cow<'a, [Push<'a>]>, &'a str)>,
+    pub(super) result: &'a [u8],
     pub(super) revisit: Option<Revisit>,
     pub(super) payload: Option<&'a [u8]>,
     pub(super) is_replaced: bool,
@@ -45,6 +47,18 @@ impl<'a> Completion<'a> {
     /// The links to push, each one deeper than the page.
     pub fn links(self, links: &'a (impl Links + ?Sized)) -> Self {
         Self { links: links.to_pushes(), ..self }
+    }
+
+    /// Links that are not followed, for the [history](crate::Store::status) to say why. They are not
+    /// marked seen. Call it once for each reason.
+    pub fn refused(mut self, links: &'a (impl Links + ?Sized), reason: &'a str) -> Self {
+        self.refused.push((links.to_pushes(), reason));
+        self
+    }
+
+    /// What the [history](crate::Store::status) is to keep of the page, in at most 4 KiB.
+    pub fn result(self, result: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self { result: result.as_ref(), ..self }
     }
 
     /// Has the entry come back later, with all its attempts before it.

@@ -30,6 +30,7 @@ pub struct Config {
     pub expire_after: Option<Duration>,
     pub order: Option<Order>,
     pub group_by: Option<GroupBy>,
+    pub history: Option<bool>,
     /// The keys that a new fleet is about to be given, and the order that they come from.
     #[cfg_attr(not(feature = "fleet"), allow(dead_code))]
     pub imports: Option<(u64, Order)>,
@@ -123,6 +124,7 @@ impl Config {
             expire_after_ms: self.expire_after.map(whole_ms),
             order: self.order.unwrap_or_default(),
             group_by: self.group_by.unwrap_or_default(),
+            is_without_history: self.history == Some(false),
         })
     }
 
@@ -140,6 +142,7 @@ impl Config {
         self.check_normalization(stored.normalization.as_ref(), path)?;
         agree(path, "order", Some(stored.order), self.order)?;
         agree(path, "group-by", Some(stored.group_by), self.group_by)?;
+        agree(path, "history", Some(!stored.is_without_history), self.history)?;
         let lifetimes = [stored.expire_after_ms, expire_after_ms].map(|ms| ms.map(lifetime));
         let [stored, requested] = lifetimes;
         agree(path, "expire-after", stored, requested)

@@ -9,6 +9,7 @@ use super::host::Host;
 use super::lease::Lease;
 use super::rules::RuleBook;
 use super::stats::Stats;
+use super::status::Status;
 use super::write_batch::{WriteBatch, Written};
 use crate::error::Result;
 use crate::model::key::{Digest, Normalization};
@@ -33,6 +34,9 @@ pub trait Driver: Send + Sync {
     /// The entries of this list, or else of all.
     fn list(&self, list: Option<List>) -> Result<Entries>;
 
+    /// Without a history, it lacks the URL.
+    fn status(&self, key: Digest) -> Result<Status>;
+    fn history(&self) -> Result<Entries<Status>>;
     /// The host of this name, known or not, or else all of them in no order.
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>>;
 
@@ -59,30 +63,28 @@ pub enum List {
     Revisits,
 }
 
-/// Entries of a frontier, read as they are asked for. It ends after an error, and may outlive its
+/// Entries of a frontier or of its history, read as they are asked for. It ends after an error, and may outlive its
 /// store's handle. Those of a folder are as they stood at one moment.
-pub struct Entries(Box<dyn Iterator<Item = Result<Entry>> + Send + Sync>);
+pub struct Entries<T = Entry>(Box<dyn Iterator<Item = Result<T>> + Send + Sync>);
 
-impl Entries {
-    pub(crate) fn new(
-        entries: impl Iterator<Item = Result<Entry>> + Send + Sync + 'static,
-    ) -> Self {
-        let until_error = |has_failed: &mut bool, entry: Result<Entry>| {
+impl<T: 'static> Entries<T> {
+    pub(crate) fn new(entries: impl Iterator<Item = Result<T>> + Send + Sync + 'static) -> Self {
+        let until_error = |has_failed: &mut bool, entry: Result<T>| {
             (!std::mem::replace(has_failed, entry.is_err())).then_some(entry)
         };
         Self(Box::new(entries.scan(false, until_error).fuse()))
     }
 }
 
-impl Iterator for Entries {
-    type Item = Result<Entry>;
+impl<T> Iterator for Entries<T> {
+    type Item = Result<T>;
 
-    fn next(&mut self) -> Option<Result<Entry>> {
+    fn next(&mut self) -> Option<Result<T>> {
         self.0.next()
     }
 }
 
-impl fmt::Debug for Entries {
+impl<T> fmt::Debug for Entries<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Entries").finish_non_exhaustive()
     }

@@ -24,6 +24,7 @@ mod row;
 mod rules;
 mod settings;
 mod stats;
+mod status;
 mod values;
 mod visit;
 mod write_batch;
@@ -55,6 +56,7 @@ pub use row::{
 pub use rules::{Rule, RuleBook};
 pub use settings::{Durability, GroupBy, Mode, Order, Settings, Sizing, URL_KEY_SCHEME};
 pub use stats::Stats;
+pub use status::{Status, UrlState};
 pub use values::{LAST_FORGET, Values};
 pub use visit::{TAGGED, VisitId, VisitTag, tag_of};
 pub use write_batch::{

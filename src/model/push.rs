@@ -24,6 +24,8 @@ pub struct Push<'a> {
     pub(crate) group: Option<&'a [u8]>,
     pub(crate) force: bool,
     pub(crate) is_exempt: bool,
+    /// The key of the page whose link it is.
+    pub(crate) via: Option<Digest>,
     pub(crate) depth: Option<u32>,
     pub(crate) after: Duration,
 }
@@ -39,6 +41,7 @@ impl<'a> Push<'a> {
             group: None,
             force: false,
             is_exempt: false,
+            via: None,
             depth: None,
             after: Duration::ZERO,
         }

@@ -19,7 +19,7 @@ pub const USUAL_ROW_BYTES: usize = 192;
 const NO_GROUP: u32 = u32::MAX;
 
 /// The high bits of the reason's length give that of the trailer, which holds the depth, the
-/// interval, the visit's tag and whether it is exempt, up to the last that is not 0. So a row of
+/// interval, the visit's tag, whether it is exempt, and its referrer, up to the last that is not 0. So a row of
 /// format 1 is one of format 2 as it stands.
 const TRAILER_SHIFT: u32 = 24;
 
@@ -63,6 +63,8 @@ pub struct Fields<'a> {
     pub visit: VisitTag,
     /// From the allow rules and the limit on depth.
     pub is_exempt: bool,
+    /// The key of the page that led to it.
+    pub via: Option<Digest>,
 }
 
 impl<'a> Fields<'a> {
@@ -84,6 +86,7 @@ impl<'a> Fields<'a> {
             lengths[1] = NO_GROUP;
         }
         let trailer_bytes = match self {
+            Self { via: Some(_), .. } => 37,
             Self { is_exempt: true, .. } => 21,
             Self { visit: 1.., .. } => 20,
             Self { interval_ms: 1.., .. } => 12,
@@ -103,6 +106,7 @@ impl<'a> Fields<'a> {
         out.extend(self.depth.to_le_bytes());
         out.extend_from_slice([self.interval_ms, self.visit].map(u64::to_le_bytes).as_flattened());
         out.push(self.is_exempt.into());
+        out.extend(self.via.unwrap_or_default().to_bytes());
         out.truncate(end);
     }
 }
@@ -188,6 +192,7 @@ impl<'a> Row<'a> {
         Fields {
             visit,
             is_exempt: texts.bytes(1) == Some(&[1]),
+            via: texts.array().map(Digest::from_bytes),
             id,
             digest,
             priority,

@@ -55,6 +55,11 @@ impl Rule {
         }
     }
 
+    /// Why a link that it refuses was not followed.
+    pub(crate) fn reason(&self) -> String {
+        if let Self::Allow(_) = self { "no allow rule matches".into() } else { self.to_string() }
+    }
+
     /// Whether it holds for an entry that is [exempt](crate::Push::exempt) too.
     pub(crate) fn binds_all(&self) -> bool {
         !matches!(self, Self::Allow(_) | Self::MaxDepth(_))

@@ -124,6 +124,8 @@ pub struct Settings {
     pub order: Order,
     /// What counts as one host.
     pub group_by: GroupBy,
+    /// Whether it keeps nothing of what became of its URLs.
+    pub is_without_history: bool,
 }
 
 /// What a store in bitmap mode was sized for.

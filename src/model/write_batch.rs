@@ -16,6 +16,7 @@ use super::push::{PAYLOAD_LIMIT_BYTES, Push, RECORD_LIMIT_BYTES, check_key_count
 use super::retries::{REASON_LIMIT_BYTES, Setback, clip};
 use super::row::{Fields, ROW_HEADER_BYTES};
 use super::rules::Rule;
+use super::status::RESULT_LIMIT_BYTES;
 use super::values::{ValueChange, check_value};
 use crate::error::Result;
 use crate::model::key::Digest;
@@ -40,6 +41,7 @@ pub struct WriteBatch {
     /// The URL, payload, group and key of each push, end to end.
     #[serde(with = "serde_bytes")]
     push_bytes: Vec<u8>,
+    reasons: Vec<String>,
     values: Vec<(String, Option<ByteBuf>)>,
 }
 
@@ -135,6 +137,7 @@ pub struct Done {
     pub is_replaced: bool,
     /// Its host was not asked, and gets its turn back.
     pub is_unasked: bool,
+    pub result: ByteBuf,
 }
 
 impl Done {
@@ -157,6 +160,9 @@ struct OwnedPush {
     depth: u32,
     force: bool,
     is_exempt: bool,
+    via: Option<[u8; 16]>,
+    /// For a link that is not followed, which of the batch's reasons it has.
+    refusal: Option<usize>,
     after: Duration,
 }
 
@@ -187,7 +193,7 @@ impl WriteBatch {
 
     pub fn of_pushes(pushes: &[Push]) -> Self {
         let mut batch = Self::default();
-        batch.add_pushes(pushes, 0);
+        batch.add_pushes(pushes, None, None);
         batch
     }
 
@@ -208,11 +214,19 @@ impl WriteBatch {
     }
 
     pub fn add_page(&mut self, page: &Entry, completion: Completion) {
-        let Completion { links, revisit, payload, is_replaced, is_unasked, values } = completion;
-        self.add_pushes(&links, page.depth().saturating_add(1));
-        let payload = revisit.and(payload).map(|bytes| bytes.to_vec().into());
-        let is_replaced = is_replaced && revisit.is_none();
-        self.endings.push(Ending::Done(Done { revisit, payload, is_replaced, is_unasked }));
+        let Completion { links, refused, result, revisit, payload, values, .. } = completion;
+        self.add_pushes(&links, Some(page), None);
+        for (links, reason) in refused {
+            self.add_pushes(&links, Some(page), Some(self.reasons.len()));
+            self.reasons.push(clip(reason, REASON_LIMIT_BYTES).into());
+        }
+        self.endings.push(Ending::Done(Done {
+            revisit,
+            payload: revisit.and(payload).map(|bytes| bytes.to_vec().into()),
+            is_replaced: completion.is_replaced && revisit.is_none(),
+            is_unasked: completion.is_unasked,
+            result: result.to_vec().into(),
+        }));
         values.into_iter().for_each(|change| self.set_value(change));
     }
 
@@ -220,8 +234,10 @@ impl WriteBatch {
         self.values.push((name.to_owned(), bytes.map(|bytes| bytes.to_vec().into())));
     }
 
-    /// `depth` is for those that have none of their own.
-    fn add_pushes(&mut self, pushes: &[Push], depth: u32) {
+    /// Seeds have no page.
+    fn add_pushes(&mut self, pushes: &[Push], page: Option<&Entry>, refusal: Option<usize>) {
+        let depth = page.map_or(0, |page| page.depth().saturating_add(1));
+        let via = page.map(|page| page.digest().to_bytes());
         self.pushes.reserve(pushes.len());
         for push in pushes {
             let mut keep = |text: &[u8]| {
@@ -240,6 +256,8 @@ impl WriteBatch {
                 depth: push.depth.unwrap_or(depth),
                 force: push.force,
                 is_exempt: push.is_exempt,
+                via,
+                refusal,
                 after: push.after,
             });
         }
@@ -247,9 +265,21 @@ impl WriteBatch {
 
     /// Each has a depth.
     pub fn pushes(&self) -> Vec<Push<'_>> {
+        self.links().filter(|(_, refusal)| refusal.is_none()).map(|(push, _)| push).collect()
+    }
+
+    /// The links that are not followed, and the reason for each.
+    pub fn refused(&self) -> (Vec<Push<'_>>, Vec<&str>) {
+        let with_reason = |(push, refusal): (_, Option<usize>)| {
+            Some((push, self.reasons.get(refusal?)?.as_str()))
+        };
+        self.links().take_while(|_| !self.reasons.is_empty()).filter_map(with_reason).unzip()
+    }
+
+    fn links(&self) -> impl Iterator<Item = (Push<'_>, Option<usize>)> {
         let mut rest = &self.push_bytes[..];
-        let mut take = |length| rest.split_off(..length).unwrap_or_default();
-        let borrow = |push: &OwnedPush| Push {
+        let mut take = move |length| rest.split_off(..length).unwrap_or_default();
+        let mut borrow = move |push: &OwnedPush| Push {
             url: take(push.url),
             payload: take(push.payload),
             group: push.group.map(&mut take),
@@ -258,9 +288,10 @@ impl WriteBatch {
             depth: Some(push.depth),
             force: push.force,
             is_exempt: push.is_exempt,
+            via: push.via.map(Digest::from_bytes),
             after: push.after,
         };
-        self.pushes.iter().map(borrow).collect()
+        self.pushes.iter().map(move |push| (borrow(push), push.refusal))
     }
 
     pub fn values(&self) -> Vec<ValueChange<'_>> {
@@ -295,6 +326,11 @@ impl WriteBatch {
         for (texts, payload) in pushes.chain(revisits) {
             within("a payload", payload, PAYLOAD_LIMIT_BYTES)?;
             bytes = bytes.saturating_add(texts).saturating_add(ROW_HEADER_BYTES + payload);
+        }
+        for ending in &self.endings {
+            if let Ending::Done(done) = ending {
+                within("a result", done.result.len(), RESULT_LIMIT_BYTES)?;
+            }
         }
         for (name, value) in self.values() {
             check_value((name, value))?;

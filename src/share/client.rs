@@ -19,7 +19,7 @@ use crate::folder::index::keep_first_of_each;
 use crate::model::key::{Digest, Normalization};
 use crate::model::{
     Digests, Driver, Entries, Entry, Host, Lease, LeaseId, List, Marker, Marking, Receipt, Row,
-    RuleBook, Settings, Stats, WriteBatch, Written,
+    RuleBook, Settings, Stats, Status, WriteBatch, Written,
 };
 
 /// The most leases of one call.
@@ -60,6 +60,13 @@ impl Client {
             };
             Ok(Some(rows.into_iter().zip(first..).map(lease).collect()))
         })
+    }
+
+    /// A list is read from the store's files, so that a long one costs the writer nothing.
+    fn reader(&self) -> Result<Engine> {
+        let mut setup = self.caller.setup.clone();
+        setup.config.read_only = true;
+        Engine::open(self.caller.folder.path(), &setup, |_| false)
     }
 
     pub fn close(&self, by_crash: bool) -> Result<()> {
@@ -140,11 +147,16 @@ impl Driver for Client {
         self.caller.call(&Call::Renew(self.ticket_of(lease)?))
     }
 
-    /// It is read from the store's files, so that a long list costs the writer nothing.
     fn list(&self, list: Option<List>) -> Result<Entries> {
-        let mut setup = self.caller.setup.clone();
-        setup.config.read_only = true;
-        Engine::open(self.caller.folder.path(), &setup, |_| false)?.list(list)
+        self.reader()?.list(list)
+    }
+
+    fn status(&self, key: Digest) -> Result<Status> {
+        self.caller.call(&Call::Status(key.to_bytes()))
+    }
+
+    fn history(&self) -> Result<Entries<Status>> {
+        self.reader()?.history()
     }
 
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {

@@ -48,8 +48,10 @@ pub fn sample_messages() -> Vec<Vec<u8>> {
         let later = Push::new("http://a/2").group("g").key("k").after(second);
         let mut batch = WriteBatch::of_pushes(&[Push::new(url), later]);
         let (revisit, payload) = (Some(Revisit::after(second)), Some(b"p".to_vec().into()));
-        let pages =
-            [Done { revisit, payload, is_replaced: false, is_unasked: true }, Done::default()];
+        let pages = [
+            Done { revisit, payload, result: b"r".to_vec().into(), ..Done::default() },
+            Done::default(),
+        ];
         (batch.endings, batch.needs_leases) = (pages.map(Ending::Done).into(), needs_leases);
         batch.set_value(("v", Some(b"1")));
         batch

@@ -56,6 +56,7 @@ pub enum Request<Batch = WriteBatch> {
         ticket: Ticket,
         by_crash: bool,
     },
+    Status([u8; 16]),
     Hosts(Option<ByteBuf>),
     Rules,
     Values(Option<String>),
@@ -75,7 +76,12 @@ impl Call<'_> {
     pub fn only_reads(&self) -> bool {
         matches!(
             self,
-            Self::Contains(_) | Self::Hosts(_) | Self::Rules | Self::Values(_) | Self::Stats
+            Self::Contains(_)
+                | Self::Status(_)
+                | Self::Hosts(_)
+                | Self::Rules
+                | Self::Values(_)
+                | Self::Stats
         )
     }
 }

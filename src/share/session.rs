@@ -96,6 +96,7 @@ impl Session {
                 }
                 done(Ok(()))
             }
+            Request::Status(key) => done(engine.status(crate::Digest::from_bytes(key))),
             Request::Hosts(name) => done(engine.hosts(name.as_ref().map(|name| &name[..]))),
             Request::Rules => done(engine.rules()),
             Request::Values(name) => {

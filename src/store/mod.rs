@@ -10,6 +10,7 @@ mod options;
 pub mod output;
 mod queue;
 mod seen;
+mod status;
 mod steering;
 
 pub use batch::Batch;

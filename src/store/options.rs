@@ -103,6 +103,9 @@ setters! {
     /// *At creation:* what shares a delay, a limit of leases and a quota. The default is a host.
     group_by(group_by: GroupBy) => group_by = Some(group_by);
 
+    /// *At creation:* whether a folder keeps [what became of each URL](Store::status). The default is to.
+    history(history: bool) => history = Some(history);
+
     /// The budget for recent keys and entries: 256 MiB by default, and at least 1 MiB. It is
     /// taken only as needed.
     memory(bytes: u64) => memory = Some(bytes);

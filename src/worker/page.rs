@@ -1,6 +1,9 @@
 //! All that comes of an entry that is done.
 
-use crate::{Completion, Push, Revisit};
+use std::collections::BTreeMap;
+
+use crate::model::WriteBatch;
+use crate::{Completion, Entry, Push, Revisit};
 
 /// A page's links go into one record of the store, beside those of other pages.
 const LINKS_LIMIT_BYTES: usize = 64 << 20;
@@ -11,6 +14,8 @@ const LINK_OVERHEAD_BYTES: usize = 128;
 pub struct Page {
     pub links: Links,
     pub revisit: Option<Revisit>,
+    /// For the history.
+    pub result: Vec<u8>,
     /// What the revisit carries in place of the entry's own payload.
     pub payload: Option<Vec<u8>>,
     /// Its links take its place, so it does not count as done.
@@ -31,8 +36,17 @@ impl Page {
         self.links.bytes + payload + self.lines.len() + self.records.len()
     }
 
-    pub(super) fn completion<'a>(&'a self, pushes: &'a [Push<'a>]) -> Completion<'a> {
-        let mut completion = Completion::new().links(pushes);
+    /// Adds it to the batch that completes its entry.
+    pub(super) fn complete(&self, entry: &Entry, batch: &mut WriteBatch) {
+        let pushes = self.links.pushes();
+        let refused = self.links.refused.iter();
+        let refused: Vec<(_, Vec<_>)> = refused
+            .map(|(&reason, links)| (reason, links.iter().map(Link::push).collect()))
+            .collect();
+        let mut completion = Completion::new().links(&pushes).result(&self.result);
+        for (reason, links) in &refused {
+            completion = completion.refused(links, reason);
+        }
         if let Some(revisit) = self.revisit {
             completion = completion.revisit(revisit);
         }
@@ -42,7 +56,7 @@ impl Page {
         if self.is_unasked {
             completion = completion.unasked();
         }
-        if self.is_replaced { completion.replaced() } else { completion }
+        batch.add_page(entry, if self.is_replaced { completion.replaced() } else { completion });
     }
 }
 
@@ -72,6 +86,8 @@ impl Link {
 #[derive(Default)]
 pub struct Links {
     all: Vec<Link>,
+    /// Those that are not followed, by their reason.
+    refused: BTreeMap<&'static str, Vec<Link>>,
     bytes: usize,
 }
 
@@ -82,6 +98,14 @@ impl Links {
 
     pub fn pushes(&self) -> Vec<Push<'_>> {
         self.all.iter().map(Link::push).collect()
+    }
+
+    /// Keeps a link for the history alone, while that leaves room for those that are followed.
+    pub fn refuse(&mut self, link: Link, reason: &'static str) {
+        if self.bytes < LINKS_LIMIT_BYTES / 2 {
+            self.bytes += LINK_OVERHEAD_BYTES + link.url.len();
+            self.refused.entry(reason).or_default().push(link);
+        }
     }
 
     /// Keeps a link, or gives the reason why the attempt fails.

@@ -117,7 +117,7 @@ fn record(
     let bookmarks: Vec<_> = bookmarks.collect::<Result<_, _>>()?;
     let mut batch = WriteBatch::default();
     for (lease, page) in leases.iter().zip(&pages) {
-        batch.add_page(lease, page.completion(&page.links.pushes()));
+        page.complete(lease, &mut batch);
     }
     bookmarks.iter().for_each(|bookmark| bookmark.put_in(&mut batch));
     if store.write(leases, &batch)?.is_late {

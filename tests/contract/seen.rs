@@ -8,6 +8,22 @@ use seenlog::{Digest, Error, Mode, Normalization, Options, Order};
 use crate::place::*;
 
 contract! {
+    fn a_status_knows_at_least_what_is_seen(place) {
+        let store = place.open(Options::new());
+        insert(&store, &["marked"]);
+        push(&store, &["page"]);
+        let page = seenlog::Completion::new().refused(&["away"], "scope").links(&["link"]).result("1");
+        assert_eq!(store.complete_with(lease(&store), page).unwrap(), [true]);
+        assert_eq!(contains(&store, &["away", "link"]), [false, true]);
+        let states = ["marked", "other", "page", "away"].map(|key| store.status(key).unwrap().state);
+        let expected = match place.folder() {
+            Some(_) => "seen new done refused",
+            None => "seen new seen new",
+        };
+        assert_eq!(states.map(|state| state.to_string()).join(" "), expected);
+        assert_eq!(store.history().map(Iterator::count).ok(), place.folder().map(|_| 3));
+    }
+
     fn a_key_is_new_once_until_it_is_forgotten(place) {
         let store = place.open(Options::new());
         assert_eq!(insert(&store, &["a", "b", "a", ""]), [true, true, false, true]);

@@ -4,6 +4,7 @@ mod support;
 
 mod expiry;
 mod failures;
+mod history;
 mod model;
 mod order;
 mod outages;

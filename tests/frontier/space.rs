@@ -8,11 +8,11 @@ use crate::support::*;
 
 const ENTRIES: usize = 10_000;
 const PAYLOAD: [u8; 500] = [1; 500];
-/// What may remain of a drained frontier: its keys, and a little journal.
+/// What may remain of a drained frontier: its keys, and a little journal. These stores keep no history.
 const REMAINS_BYTES: u64 = 20 * ENTRIES as u64 + (100 << 10);
 
 fn filled() -> Rig {
-    let rig = Rig::tuned(Options::new(), small());
+    let rig = Rig::tuned(Options::new().history(false), small());
     for batch in urls(0..ENTRIES).chunks(200) {
         let pushes = batch.iter().map(|url| Push::new(url).payload(&PAYLOAD));
         rig.push_many(&Vec::from_iter(pushes)).unwrap();

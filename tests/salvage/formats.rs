@@ -60,8 +60,9 @@ fn write_fixtures() {
 }
 
 #[test]
-fn a_format_2_store_keeps_its_hosts_rules_revisits_and_values() {
+fn a_store_of_format_2_or_3_keeps_its_hosts_rules_revisits_and_values() {
     steering::assert_whole(&world_with("format-2/steered"), "/store");
+    steering::assert_whole(&world_with("format-3/steered"), "/store");
 }
 
 #[test]
@@ -86,7 +87,9 @@ fn a_revisit_without_a_tag_is_no_first_visit_and_keeps_its_id_in_a_merge() {
 
 #[test]
 fn stores_of_each_format_open_answer_and_take_changes() {
-    for (sample, format) in Sample::ALL.into_iter().flat_map(|sample| [(sample, 1), (sample, 2)]) {
+    for (sample, format) in
+        Sample::ALL.into_iter().flat_map(|sample| [(sample, 1), (sample, 2), (sample, 3)])
+    {
         let (world, mut expected) = (world_with_format(sample, format), sample.contents(0));
         assert_eq!(world.read_sound("/store"), expected, "{sample:?}");
         let store = sample.open(&world, "/store");
@@ -125,7 +128,7 @@ fn a_newer_format_is_refused_by_name_and_left_alone() {
     let target = world.open("/target");
     world.edit("/store/MANIFEST".as_ref(), |bytes| {
         bytes.truncate(bytes.len() - 4);
-        bytes[8] = 3;
+        bytes[8] = 4;
         bytes.extend(crc32fast::hash(bytes).to_le_bytes());
     });
     let before = world.disk.files();
@@ -137,8 +140,8 @@ fn a_newer_format_is_refused_by_name_and_left_alone() {
         world.repair("/store", "/new").unwrap_err(),
         target.merge_from(&["/store"]).unwrap_err(),
     ] {
-        assert!(matches!(error, Error::NewerFormat { found: 3, supported: 2, .. }), "{error}");
-        let start = format!("/store{}MANIFEST has format version 3", std::path::MAIN_SEPARATOR);
+        assert!(matches!(error, Error::NewerFormat { found: 4, supported: 3, .. }), "{error}");
+        let start = format!("/store{}MANIFEST has format version 4", std::path::MAIN_SEPARATOR);
         assert!(error.to_string().starts_with(&start), "{error}");
     }
     assert!(world.disk.files() == before);

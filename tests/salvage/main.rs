@@ -7,6 +7,7 @@ mod backup;
 mod crashes;
 mod damage;
 mod formats;
+mod history;
 mod live;
 mod merge;
 mod released;

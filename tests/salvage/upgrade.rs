@@ -1,4 +1,4 @@
-//! From format 1 to format 2, crashed and failed at every call.
+//! From formats 1 and 2 to format 3, crashed and failed at every call.
 
 use std::collections::BTreeSet;
 
@@ -9,11 +9,19 @@ use crate::crashes::{crashes_during, failing};
 use crate::formats::world_with;
 use crate::support::World;
 
-const FIXTURES: [&str; 5] =
-    ["killed", "killed-in-checkpoint", "exact", "expiring", "killed-bitmap"];
+const FIXTURES: [&str; 8] = [
+    "1/killed",
+    "1/killed-in-checkpoint",
+    "1/exact",
+    "1/expiring",
+    "1/killed-bitmap",
+    "2/steered",
+    "2/expiring",
+    "2/bitmap",
+];
 
 fn fixtures() -> impl Iterator<Item = World> {
-    FIXTURES.into_iter().map(|name| world_with(&format!("format-1/{name}")))
+    FIXTURES.into_iter().map(|name| world_with(&format!("format-{name}")))
 }
 
 fn format_of(world: &World, store: &str) -> u8 {
@@ -62,9 +70,9 @@ fn upgrade(world: &World, path: &str) -> seenlog::Result<Store> {
 }
 
 #[test]
-fn a_writer_that_changes_nothing_keeps_format_1_even_if_it_is_cut_short() {
+fn a_writer_that_changes_nothing_keeps_its_format_even_if_it_is_cut_short() {
     for world in fixtures() {
-        let expected = read(&world, "/store");
+        let (format, expected) = (format_of(&world, "/store"), read(&world, "/store"));
         let idle = || {
             let store = world.open("/store");
             if store.stats().unwrap().capacity.is_none() {
@@ -79,26 +87,31 @@ fn a_writer_that_changes_nothing_keeps_format_1_even_if_it_is_cut_short() {
         for world in crashes_during(&world, idle) {
             assert_eq!(
                 (format_of(&world, "/store"), read(&world, "/store")),
-                (1, expected.clone())
+                (format, expected.clone())
             );
         }
-        assert!(world.paths("/store", "journal").iter().all(|it| world.disk.files()[it][8] == 1));
+        assert!(
+            world.paths("/store", "journal").iter().all(|it| world.disk.files()[it][8] == format)
+        );
     }
 }
 
 #[test]
-fn readers_and_backups_keep_format_1_and_a_change_leaves_it() {
+fn readers_and_backups_keep_the_format_and_a_change_leaves_it() {
     for world in fixtures() {
         let (files, expected) = (world.files("/store"), read(&world, "/store"));
         world.backup("/store", "/copy").unwrap();
         assert!(world.repair("/store", "/new").unwrap().is_safe());
         assert!(world.files("/store") == files);
-        assert_eq!([format_of(&world, "/copy"), format_of(&world, "/new")], [1, 2]);
+        assert_eq!(
+            [format_of(&world, "/copy"), format_of(&world, "/new")],
+            [format_of(&world, "/store"), 3]
+        );
         for path in ["/store", "/copy", "/new"] {
             upgrade(&world, path).unwrap().close().unwrap();
             assert_eq!(
                 (format_of(&world, path), read(&world, path)),
-                (2, expected.clone()),
+                (3, expected.clone()),
                 "{path}"
             );
         }
@@ -109,6 +122,7 @@ fn readers_and_backups_keep_format_1_and_a_change_leaves_it() {
 fn an_upgrade_that_is_cut_short_at_any_call_loses_nothing() {
     for world in fixtures() {
         let (expected, mut formats) = (read(&world, "/store"), BTreeSet::new());
+        let format = format_of(&world, "/store");
         for world in crashes_during(&world, || upgrade(&world, "/store").unwrap().close().unwrap())
         {
             formats.insert(format_of(&world, "/store"));
@@ -116,7 +130,7 @@ fn an_upgrade_that_is_cut_short_at_any_call_loses_nothing() {
             assert_eq!(contents(&world.open("/store")), expected);
             assert_eq!(read(&world, "/store"), expected);
         }
-        assert_eq!(formats, [1, 2].into());
+        assert_eq!(formats, [format, 3].into());
     }
 }
 

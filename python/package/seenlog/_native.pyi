@@ -78,6 +78,17 @@ class Host(TypedDict):
     quota: int | None
     last_error: str | None
 
+@type_check_only
+class Status(TypedDict):
+    url: str
+    state: Literal["new", "seen", "pending", "leased", "done", "failed", "refused", "dropped"]
+    time: float | None
+    depth: int | None
+    attempts: int
+    via: str | None
+    reason: str | None
+    result: bytes | None
+
 @final
 class Store:
     def __new__(
@@ -98,6 +109,7 @@ class Store:
         expire_after: _Seconds | None = None,
         order: Literal["fifo", "lifo"] | None = None,
         group_by: Literal["host", "domain"] | None = None,
+        history: bool | None = None,
         memory: int | None = None,
         durability: Literal["sync", "process"] = "sync",
         create: bool = True,
@@ -143,6 +155,7 @@ class Store:
         revisit: _Seconds | AdaptiveRevisit | None = None,
         payload: bytes | None = None,
         values: Mapping[str, bytes] | None = None,
+        result: bytes | None = None,
     ) -> list[bool]: ...
     def _replace(
         self,
@@ -181,6 +194,7 @@ class Store:
     def change_rules(
         self, *, add: Iterable[_Rule] | None = None, remove: Iterable[_Rule] | None = None
     ) -> None: ...
+    def status(self, url: _Key) -> Status: ...
     def refusing_rule(self, url: _Key, depth: int = 0) -> _Rule | None: ...
     def value(self, name: str) -> bytes | None: ...
     def values(self) -> dict[str, bytes]: ...

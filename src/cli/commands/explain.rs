@@ -2,13 +2,14 @@
 
 use std::ffi::OsString;
 
-use crate::cli::lists;
 use crate::cli::store_args::{self, Keys, ReadArgs};
 use crate::cli::term::message::escape;
 use crate::cli::term::units::{show_duration, show_rate, show_time};
 use crate::cli::term::{Failure, Outcome, Output};
 use crate::cli::waiting;
-use crate::{Digest, Entries, Entry, Mode, Normalization, Result, Stats, Store};
+use crate::cli::{lists, status};
+use crate::model::hide_url_passwords;
+use crate::{Digest, Entries, Entry, Mode, Normalization, Result, Stats, Status, Store, UrlState};
 
 const AFTER_HELP: &str = "\
 It works beside a live writer, and changes nothing.
@@ -16,7 +17,7 @@ It works beside a live writer, and changes nothing.
 Examples:
   seenlog explain crawl.seen 'https://example.com/page?utm_source=mail#top'";
 
-/// Show a URL's key, digest, lanes and verdict: why was it skipped, or why does it wait?
+/// Say what became of a URL, how the crawl came to it, and why it was skipped or still waits
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
@@ -29,6 +30,10 @@ pub struct Args {
     /// Keep the blanks around it
     #[arg(long)]
     raw: bool,
+
+    /// Print one JSON object, as `seenlog list --json` does
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(mut args: Args) -> Outcome {
@@ -42,6 +47,11 @@ pub fn run(mut args: Args) -> Outcome {
         ));
     }
     let store = args.store.open_live(Keys::FromLines)?;
+    if args.json {
+        let status = store.status(line);
+        let object = status::to_json(&store_args::close(store, status)?);
+        return Output::print(&String::from_utf8_lossy(&hide_url_passwords(object.as_bytes())));
+    }
     let rows = explain(&store, line);
     Output::table(&store_args::close(store, rows)?)
 }
@@ -67,12 +77,18 @@ fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
     rows.push(("digest", digest.to_string()));
     rows.push(("lanes", digest.lanes().map(|lane| lane.to_string()).join(" ")));
     rows.push(("verdict", verdict(is_seen, &stats)));
+    let status = store.status(line)?;
+    rows.extend(history(store, &status)?);
+    // Only its entry says why a URL waits, and finding that takes a pass over a part of the queue.
+    let may_be = |states: &[UrlState]| status.time.is_none() || states.contains(&status.state);
     if stats.failed > 0
+        && may_be(&[UrlState::Failed])
         && let Some(entry) = find(store.failed()?, digest)?
     {
         let reason = escape(entry.reason().unwrap_or_default().as_bytes());
         rows.push(("queue", format!("failed as {}: {reason}", escape(entry.url()))));
     } else if stats.pending + stats.leased > 0
+        && may_be(&[UrlState::Pending, UrlState::Leased])
         && let Some(entry) = find(store.pending()?, digest)?
     {
         rows.push(("queue", format!("pending as {}", escape(entry.url()))));
@@ -81,6 +97,7 @@ fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
         rows.extend(reasons.iter().map(|reason| ("waits", escape(reason.as_bytes()))));
         return Ok(rows);
     } else if stats.revisits > 0
+        && may_be(&[UrlState::Pending, UrlState::Done])
         && let Some(entry) = find(store.revisits()?, digest)?
     {
         rows.push(("queue", format!("scheduled as {}", escape(entry.url()))));
@@ -90,6 +107,24 @@ fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
     }
     if stats.mode == Mode::Exact {
         rows.extend(refusal(store, line, is_seen)?.map(|text| ("rules", escape(text.as_bytes()))));
+    }
+    Ok(rows)
+}
+
+/// What became of it, and the chain of links back to a seed.
+fn history(store: &Store, status: &Status) -> Result<Vec<(&'static str, String)>> {
+    const LONGEST_CHAIN: usize = 100;
+    let Some(time) = status.time else { return Ok(Vec::new()) };
+    let mut rows = vec![("state", format!("{} since {}", status.state, show_time(time)))];
+    let reason = status.reason.as_ref().filter(|_| status.state == UrlState::Refused);
+    rows.extend(reason.map(|reason| ("reason", escape(reason.as_bytes()))));
+    rows.extend(status.result.as_ref().map(|result| ("result", escape(result))));
+    let (mut chain, mut via) = (vec![status.url.clone()], status.via.clone());
+    while let Some(page) = via.filter(|page| !chain.contains(page) && chain.len() <= LONGEST_CHAIN)
+    {
+        via = store.status(&page)?.via;
+        rows.push(("via", escape(&hide_url_passwords(&page))));
+        chain.push(page);
     }
     Ok(rows)
 }

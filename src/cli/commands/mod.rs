@@ -13,6 +13,7 @@ pub mod failed;
 pub mod forget;
 pub mod host;
 pub mod hosts;
+pub mod list;
 pub mod man;
 pub mod merge;
 pub mod pending;

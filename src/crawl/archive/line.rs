@@ -1,6 +1,7 @@
 //! A page's line of output.
 
 use serde::Serialize;
+use serde_json::json;
 
 #[derive(Default, Serialize)]
 pub struct Line<'a> {
@@ -24,6 +25,18 @@ pub struct Line<'a> {
 }
 
 impl Line<'_> {
+    /// What the store's history keeps of it.
+    pub fn result(&self) -> Vec<u8> {
+        let Self { status, size, digest, skipped, .. } = *self;
+        // A result has little room, and a server may send any text as the type.
+        let media_type = self.media_type.filter(|name| name.len() <= 255);
+        let result = match skipped {
+            Some(_) => json!({ "skipped": skipped }),
+            None => json!({ "status": status, "type": media_type, "size": size, "digest": digest }),
+        };
+        result.to_string().into()
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         let mut line = serde_json::to_vec(self).expect("a line has only names as keys");
         line.push(b'\n');

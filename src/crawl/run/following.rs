@@ -49,7 +49,7 @@ impl Visit<'_> {
         let key = key_of(store, target.as_str());
         // Its key is seen, though no page has come of it yet.
         let is_forced = chain.any(|passed| key_of(store, passed) == key);
-        if !is_forced && !self.may_move_to(target)? {
+        if !is_forced && !self.may_move_to(target, links)? {
             return Ok(false);
         }
         let last = self.note.last.clone().filter(|_| *target == self.url);
@@ -60,22 +60,22 @@ impl Visit<'_> {
 
     /// A refresh to the page's own key is followed once, if it may bring something else: at another
     /// spelling, or with a new cookie from a page that has nothing more to offer.
-    fn refresh(&self, target: &Url, may_be_gate: bool) -> Result<Option<Link>> {
+    fn refresh(&self, target: &Url, may_be_gate: bool, links: &mut Links) -> Result<Option<Link>> {
         let store = self.context.store;
         let key = key_of(store, target.as_str());
         let is_forced = key == key_of(store, self.url.as_str());
         let is_followed = match is_forced {
             true if self.note.chain.iter().any(|passed| key_of(store, passed) == key) => false,
             true => may_be_gate || *target != self.url,
-            false => self.may_move_to(target)?,
+            false => self.may_move_to(target, links)?,
         };
         let note = Note { has_new_cookie: may_be_gate, ..self.note_for_move(target)? };
         Ok(is_followed.then(|| Link { is_forced, ..self.move_to(target, note) }))
     }
 
-    fn may_move_to(&self, target: &Url) -> Result<bool> {
+    fn may_move_to(&self, target: &Url, links: &mut Links) -> Result<bool> {
         if !self.note.is_of_start(self.entry) {
-            return Ok(self.is_needed() || self.is_in_scope(target)?);
+            return Ok(self.is_needed() || self.is_in_scope(target, links)?);
         }
         // A site that sends its visitors off to log in has not moved.
         if !is_login(target) {
@@ -124,11 +124,12 @@ impl Visit<'_> {
         }
     }
 
-    /// Counts a link that is not.
-    fn is_in_scope(&self, url: &Url) -> Result<bool> {
+    /// Refuses a link that is not.
+    fn is_in_scope(&self, url: &Url, links: &mut Links) -> Result<bool> {
         let is_in_scope = self.context.scope.includes(url)?;
         if !is_in_scope {
             self.count(Cause::Scope, url);
+            links.refuse(link_to(self.context.store, url.clone(), Vec::new()), "scope");
         }
         Ok(is_in_scope)
     }
@@ -175,8 +176,9 @@ impl Visit<'_> {
             return Ok(false);
         }
         for url in found.nofollow.iter().filter(|_| is_page) {
-            if self.is_in_scope(url)? {
+            if self.is_in_scope(url, links)? {
                 self.count(Cause::Nofollow, url);
+                links.refuse(link_to(store, url.clone(), Vec::new()), "nofollow");
             }
         }
         let may_be_gate = response.headers.contains_key("set-cookie")
@@ -195,11 +197,13 @@ impl Visit<'_> {
                 }
                 Kind::Sitemap if !found.is_sitemap && !settings.sitemaps => continue,
                 Kind::Refresh if is_served && self.note.chain.len() < MOST_REDIRECTS => {
-                    let Some(link) = self.refresh(&url, may_be_gate)? else { continue };
+                    let Some(link) = self.refresh(&url, may_be_gate, links)? else { continue };
                     is_replaced |= link.is_forced;
                     link
                 }
-                _ if is_page && self.is_in_scope(&url)? => link_to(store, url, plain.clone()),
+                _ if is_page && self.is_in_scope(&url, links)? => {
+                    link_to(store, url, plain.clone())
+                }
                 _ => continue,
             };
             links.add(link).map_err(PageError::Lasting)?;

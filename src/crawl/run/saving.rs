@@ -21,7 +21,13 @@ impl Visit<'_> {
         self.count(Cause::Robots, &self.url);
         let line = Line { skipped: Some("robots.txt"), ..self.line(SystemTime::now()) };
         let (lines, revisit) = (line.encode(), self.revisit(Some(false)));
-        worker::Page { lines, revisit, is_unasked: true, ..worker::Page::default() }
+        worker::Page {
+            lines,
+            result: line.result(),
+            revisit,
+            is_unasked: true,
+            ..worker::Page::default()
+        }
     }
 
     pub fn save(&self, response: &Response, content: &Content) -> Result<worker::Page, PageError> {
@@ -80,7 +86,8 @@ impl Visit<'_> {
             truncated: content.is_cut,
             ..self.line(response.time)
         };
-        (page.lines, page.revisit) = (line.encode(), self.revisit(changed));
+        (page.lines, page.result) = (line.encode(), line.result());
+        page.revisit = self.revisit(changed);
         if page.revisit.is_some() && response.status != 304 {
             let last = Some(capture(response, digest, record, earlier));
             let note = Note { last, chain: Vec::new(), has_new_cookie: false, ..self.note.clone() };

@@ -13,7 +13,7 @@ use crate::folder::index::flagged_digests;
 use crate::model::key::{Digest, Normalization};
 use crate::model::{
     Driver, Durability, Ending, Entries, Entry, FAILED, Host, Lease, LeaseId, List, Marker,
-    PENDING, Queue, REVISITS, Receipt, RuleBook, Stats, WriteBatch, Written,
+    PENDING, Queue, REVISITS, Receipt, RuleBook, Stats, Status, WriteBatch, Written,
 };
 use crate::waiting::wait_for_leases;
 
@@ -132,6 +132,14 @@ impl Driver for Engine {
         let scans: Vec<_> =
             exact.with_rows(|rows| queues.iter().map(|it| rows.scan(it.clone())).collect());
         Ok(Entries::new(scans.into_iter().flat_map(entries_of)))
+    }
+
+    fn status(&self, key: Digest) -> Result<Status> {
+        self.status_of(key)
+    }
+
+    fn history(&self) -> Result<Entries<Status>> {
+        self.all_statuses()
     }
 
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::disk::{Draft, drafted};
 use crate::folder::format::{FileRef, Manifest, Version};
 use crate::folder::frontier::{Catalog, Ledger, Run};
+use crate::folder::history::HistoryFile;
 use crate::folder::index::{BitmapIndex, Snapshot};
 use crate::model::Stamp;
 
@@ -16,11 +17,12 @@ pub struct Edit {
     pub cause: Cause,
     /// Of the new files, which must be synced.
     pub drafts: Vec<Draft>,
-    /// Neighbours among the snapshots, or among the runs. New files take their place; without
+    /// Neighbours among the files of one kind. New files take their place; without
     /// any, new files are the newest.
     pub removed: Vec<FileRef>,
     pub snapshots: Vec<Arc<Snapshot>>,
     pub runs: Vec<Arc<Run>>,
+    pub histories: Vec<Arc<HistoryFile>>,
     pub bitmaps: Option<FileRef>,
     pub ledger: Option<FileRef>,
     pub catalog: Option<FileRef>,
@@ -70,6 +72,10 @@ impl Edit {
         self.runs.extend(drafted(written, &mut self.drafts).map(Into::into));
     }
 
+    pub fn add_history(&mut self, written: Option<(HistoryFile, Draft)>) {
+        self.histories.extend(drafted(written, &mut self.drafts).map(Arc::new));
+    }
+
     /// Where in a list of files the new ones go.
     pub fn place_among(&self, files: impl Iterator<Item = FileRef>) -> Range<usize> {
         let is_removed: Vec<_> = files.map(|file| self.removed.contains(&file)).collect();
@@ -102,6 +108,8 @@ impl Edit {
         manifest.snapshots.splice(place, self.snapshots.iter().map(|file| file.name()));
         let place = self.place_among(manifest.runs.iter().copied());
         manifest.runs.splice(place, self.runs.iter().map(|file| file.name()));
+        let place = self.place_among(manifest.histories.iter().copied());
+        manifest.histories.splice(place, self.histories.iter().map(|file| file.name()));
         manifest.bitmaps = self.bitmaps.or(manifest.bitmaps);
         manifest.ledger = self.ledger.or(manifest.ledger);
         manifest.catalog = self.catalog.or(manifest.catalog);

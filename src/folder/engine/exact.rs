@@ -15,6 +15,7 @@ use crate::disk::{Kind, drafted};
 use crate::error::Result;
 use crate::folder::format::{Record, Records};
 use crate::folder::frontier::{Catalog, Frontier, Ledger, RowScan, RowStore, Run};
+use crate::folder::history::{History, HistoryFile, Layers};
 use crate::folder::index::{ExactIndex, Handover, Mark, Snapshot, Table, Union};
 use crate::model::key::Digest;
 use crate::model::{Expiry, Leasing, Queue, REVISITS, Stamp, Stats, is_seen};
@@ -38,8 +39,10 @@ impl ExactState {
         catalog.hosts.is_counted = view.manifest.are_hosts_counted;
         let snapshots = view.parts(Kind::Snapshot).map(|part| Snapshot::open(part).map(Arc::new));
         let index = space.exact_index(snapshots.collect::<Result<_>>()?, view.manifest.keys)?;
+        let files = view.parts(Kind::History).map(|part| HistoryFile::open(part).map(Arc::new));
+        let history = History { files: files.collect::<Result<_>>()?, ..History::default() };
         Ok(Self {
-            frontier: Mutex::new(Frontier::new(leasing, rows, catalog)),
+            frontier: Mutex::new(Frontier::new(leasing, rows, catalog, history)),
             index: RwLock::new(index),
         })
     }
@@ -69,6 +72,16 @@ impl ExactState {
     /// Oldest first.
     pub fn snapshots(&self) -> Vec<Arc<Snapshot>> {
         self.index.read().snapshots().to_vec()
+    }
+
+    /// The next change copies the recent events, if this is still alive then.
+    pub fn history(&self) -> Layers {
+        self.frontier.lock().history.layers()
+    }
+
+    /// Oldest first.
+    pub fn history_files(&self) -> Vec<Arc<HistoryFile>> {
+        self.frontier.lock().history.files.clone()
     }
 
     /// The live rows of these queues, as they stand now.
@@ -168,8 +181,8 @@ impl ModeState for ExactState {
 
     fn pressure(&self, digests: usize, limits: &Limits) -> Pressure {
         let (frontier, index) = (self.frontier.lock(), self.index.read());
-        let Frontier { rows, catalog, .. } = &*frontier;
-        let row_bytes = rows.recent_memory_bytes();
+        let Frontier { rows, catalog, history, .. } = &*frontier;
+        let row_bytes = rows.recent_memory_bytes() + history.recent.memory_bytes();
         let are_rows_full =
             row_bytes > 0 && index.recent.bytes() + row_bytes >= limits.memory_bytes;
         Pressure {
@@ -177,7 +190,9 @@ impl ModeState for ExactState {
             wants_table: index.wanted_spare().is_some(),
             must_grow: index.must_grow_for(digests),
             spent_bytes: rows.spent_bytes(),
-            rewrite_bytes: rows.rewrite_bytes() + catalog.stored_bytes(),
+            rewrite_bytes: rows.rewrite_bytes()
+                + catalog.stored_bytes()
+                + history.recent.stored_bytes(),
             catalog_bytes: catalog.stored_bytes(),
         }
     }
@@ -206,6 +221,8 @@ impl ModeState for ExactState {
         let rows = RowScan::new(ledger.clone(), space.settings.order, 0..=Queue::MAX, [], [arena]);
         edit.add_run(rows.write(files, space.tuning.chunk_bytes, || Ok(()))?);
         edit.ledger = drafted(ledger.write(files)?, &mut edit.drafts);
+        let events = Layers::new([], self.frontier.lock().history.frozen.clone());
+        edit.add_history(events.write(files, files.next_number())?);
         let catalog = self.frontier.lock().frozen_catalog.clone();
         edit.catalog =
             drafted(catalog.map(|image| image.write(files)).transpose()?, &mut edit.drafts);
@@ -217,6 +234,8 @@ impl ModeState for ExactState {
         let (mut frontier, mut index) = (self.frontier.lock(), self.index.write());
         let runs_place = edit.place_among(frontier.rows.runs().map(|run| run.name()));
         let snapshots_place = Self::snapshots_place(&index, &edit);
+        let histories_place = edit.place_among(frontier.history.files.iter().map(|it| it.name()));
+        frontier.history.files.splice(histories_place, edit.histories);
         let mut written = None;
         match edit.cause {
             Cause::Upkeep | Cause::Rotation => {}

@@ -24,6 +24,7 @@ mod recovery;
 mod seen;
 mod signals;
 mod state;
+mod status;
 mod steering;
 mod unnamed;
 mod upgrade;

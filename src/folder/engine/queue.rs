@@ -15,7 +15,7 @@ use crate::folder::index::{flagged_digests, keep_first_of_each};
 use crate::model::key::Digest;
 use crate::model::{
     Ending, Entry, FAILED, FORGOTTEN, Fields, Filter, LAST_FORGET, LeaseId, Leasing, Push, Queue,
-    Row, Sweep, TAGGED, WriteBatch, tag_of,
+    Row, Rule, Sweep, TAGGED, UrlState, WriteBatch, tag_of,
 };
 
 /// The write lock of an exact store.
@@ -46,6 +46,7 @@ impl<'a> FrontierWriter<'a> {
         let mut frontier = self.exact.frontier.lock();
         // Read under the write lock, so that the deadlines of leases come in order.
         let mut plan = frontier.plan(Moment::now(&*self.space().clock), self.terms);
+        plan.keeps_history = !self.space().settings.is_without_history;
         let outcome = make(&mut frontier, &mut plan).and_then(|value| {
             if plan.is_out_of_serials() {
                 let cause = "its frontier has used more serial numbers than any crawl could";
@@ -81,14 +82,14 @@ impl<'a> FrontierWriter<'a> {
         let mut is_new = self.guard.writer.state.contains(digests)?;
         is_new.iter_mut().for_each(|flag| *flag = !*flag);
         let mut is_forced: Vec<_> = links.iter().map(|link| link.force).collect();
-        let mut refusals = BTreeMap::new();
+        let mut refusals: BTreeMap<_, Vec<_>> = BTreeMap::new();
         self.exact.with_catalog(|Catalog { rules, values, .. }| {
             for (index, link) in links.iter().enumerate().take_while(|_| !rules.is_empty()) {
                 if (is_new[index] || link.force)
                     && let Some(rule) = rules.refusal(space.keying(), &link.fields(digests[index]))
                 {
                     (is_new[index], is_forced[index]) = (false, false);
-                    *refusals.entry(rule.clone()).or_default() += 1;
+                    refusals.entry(rule.clone()).or_default().push(index);
                 }
             }
             values.check_room(&changes)
@@ -99,10 +100,21 @@ impl<'a> FrontierWriter<'a> {
             is_new.iter().zip(is_forced).map(|(&new, forced)| new || forced).collect();
         // Forcing a key starts its time afresh.
         let marks = flagged_digests(digests, if space.keys_expire() { &enqueued } else { &is_new });
+        let reasons: Vec<_> = refusals.keys().map(Rule::reason).collect();
+        let by_rules = refusals.values().zip(&reasons).flat_map(|(indexes, reason)| {
+            indexes.iter().map(move |&index| (links[index], digests[index], &**reason))
+        });
+        let unfollowed = self.first_refusals(batch, by_rules)?;
         self.guard.make_room(marks.len())?;
         let stamp = self.guard.writer.state.stamp();
         self.plan(|frontier, plan| {
             plan.frame.push(Record::Mark { stamp, digests: &marks });
+            let pages = ids.iter().zip(&batch.endings).filter_map(|page| match page {
+                (&Some(id), Ending::Done(done)) => Some((id, done)),
+                _ => None,
+            });
+            pages.clone().for_each(|(id, done)| frontier.note_done(plan, id, done));
+            unfollowed.iter().for_each(|link| plan.note(link, UrlState::Refused, &[]));
             let last_forget = frontier.catalog.values.last_forget;
             // An expired key leaves no trace, but it is never new twice within one lifetime.
             let period = space.settings.expire_after_ms.map(|lifetime| stamp / lifetime.max(1));
@@ -110,26 +122,56 @@ impl<'a> FrontierWriter<'a> {
             for (link, digest) in flagged(&enqueued).map(|index| (&links[index], digests[index])) {
                 let group = space.settings.group_by.written_group(link);
                 let visit = if link.force { plan.new_visit() } else { first_visit };
+                let via = link.via.filter(|_| plan.keeps_history);
                 plan.push(
-                    Fields { group: group.as_deref(), visit, ..link.fields(digest) },
+                    Fields { group: group.as_deref(), visit, via, ..link.fields(digest) },
                     link.after,
                 );
             }
-            for (rule, &count) in &refusals {
-                v2::Change::Refusals(rule.clone(), count).add_to(&mut plan.frame);
+            for (rule, links) in &refusals {
+                v2::Change::Refusals(rule.clone(), links.len() as u64).add_to(&mut plan.frame);
             }
             for &(name, bytes) in &changes {
                 v2::Change::Value(name, bytes).add_to(&mut plan.frame);
             }
-            ids.iter().zip(&batch.endings).try_for_each(|page| match page {
-                (&Some(id), Ending::Done(done)) => frontier.plan_done(plan, id, done),
-                _ => Ok(()),
-            })
+            pages.into_iter().try_for_each(|(id, done)| frontier.plan_done(plan, id, done))
         })?;
-        let refused = refusals.values().sum::<u64>() as usize;
+        let refused = refusals.values().map(Vec::len).sum::<usize>();
         let duplicates = links.len() - count_flagged(&enqueued) - refused;
         self.guard.writer.state.counters.add_duplicates(duplicates);
         Ok(enqueued)
+    }
+
+    /// Of the links that the batch or the rules refuse, those of which that is news. A link may be
+    /// met a million times, and only its first refusal is written.
+    fn first_refusals<'b>(
+        self,
+        batch: &'b WriteBatch,
+        by_rules: impl Iterator<Item = (Push<'b>, Digest, &'b str)>,
+    ) -> Result<Vec<Fields<'b>>> {
+        let (links, reasons) = batch.refused();
+        if self.space().settings.is_without_history {
+            return Ok(Vec::new());
+        }
+        let digests = self.space().keying().digests_of_pushes(&links);
+        let own =
+            links.into_iter().zip(digests).zip(reasons).map(|((it, key), why)| (it, key, why));
+        let all: Vec<_> = by_rules.chain(own).collect();
+        if all.is_empty() {
+            return Ok(Vec::new());
+        }
+        let digests: Vec<_> = all.iter().map(|&(_, digest, _)| digest).collect();
+        let mut is_news = self.guard.writer.state.contains(&digests)?;
+        is_news.iter_mut().for_each(|flag| *flag = !*flag);
+        keep_first_of_each(&digests, &mut is_news);
+        let (layers, mut first) = (self.exact.history(), Vec::new());
+        for (link, digest, reason) in flagged(&is_news).map(|index| all[index]) {
+            // The entry of a key that was forgotten is still in the queue.
+            if matches!(layers.state_of(digest)?, None | Some(UrlState::Done | UrlState::Dropped)) {
+                first.push(Fields { reason, via: link.via, ..link.fields(digest) });
+            }
+        }
+        Ok(first)
     }
 
     /// Unmarks keys, and has their next visits be new ones. A store that has known no page has none
@@ -153,7 +195,7 @@ impl<'a> FrontierWriter<'a> {
         let retry = |group: &[Entry]| self.change_each(group, Plan::retry);
         // It frees room, so a full disk lends it the reserve.
         let drop = |group: &[Entry]| {
-            self.guard.writer.reserve.lend_to(|| self.change_each(group, Plan::remove))
+            self.guard.writer.reserve.lend_to(|| self.change_each(group, Plan::discard))
         };
         match sweep {
             Sweep::Retry => self.rewrite(FAILED..=FAILED, matches, retry),

@@ -14,14 +14,16 @@ pub enum Version {
     /// The first release's.
     V1 = 1,
     /// It adds hosts, rules, depths, revisits and values.
-    #[default]
     V2 = 2,
+    /// It adds the history.
+    #[default]
+    V3 = 3,
 }
 
 impl Version {
-    pub(super) const ALL: [Self; 2] = [Self::V2, Self::V1];
+    pub(super) const ALL: [Self; 3] = [Self::V3, Self::V2, Self::V1];
     /// The one that new files get.
-    pub const LATEST: Self = Self::V2;
+    pub const LATEST: Self = Self::V3;
 }
 
 /// Magic, version and the length of the body.
@@ -175,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_newer_version_is_refused_whatever_follows_it() {
-        let bytes = b"seenlogT\x03\0\0\0some later layout";
-        assert!(matches!(open(bytes), Err(Error::NewerFormat { found: 3, supported: 2, .. })));
+        let bytes = b"seenlogT\x04\0\0\0some later layout";
+        assert!(matches!(open(bytes), Err(Error::NewerFormat { found: 4, supported: 3, .. })));
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::envelope::{Envelope, Version, seal};
 use super::journal::Poison;
 use super::v1::FileRef;
-use super::{v1, v2};
+use super::{v1, v2, v3};
 use crate::damage::Damage;
 use crate::disk::{Access, Draft, File, FileName, Folder, Kind};
 use crate::error::{Error, Result};
@@ -79,6 +79,8 @@ pub struct Manifest {
     pub ledger: Option<FileRef>,
     /// The hosts, rules and values at the checkpoint.
     pub catalog: Option<FileRef>,
+    /// Oldest first.
+    pub histories: Vec<FileRef>,
     /// Whether the catalog counts each host's entries. After an upgrade it does not at first.
     pub are_hosts_counted: bool,
     /// Oldest first. Each ends at its stated size, but for the last: that one is synced up to
@@ -118,17 +120,23 @@ impl Manifest {
     pub fn decode(bytes: &[u8], path: &Path) -> Result<Self> {
         let envelope = Envelope::open(MANIFEST_MAGIC, bytes, path, 0)?;
         let version = envelope.version;
-        let v2::Manifest { base, settings, catalog, are_hosts_counted } = match version {
-            Version::V1 => v2::Manifest {
+        let from_v2 =
+            |base| v3::Manifest { base, settings: Default::default(), histories: Vec::new() };
+        let v3::Manifest { base, settings: latest, histories } = match version {
+            Version::V1 => from_v2(v2::Manifest {
                 base: envelope.decode()?,
                 settings: v2::Settings::default(),
                 catalog: None,
                 are_hosts_counted: false,
-            },
-            Version::V2 => envelope.decode()?,
+            }),
+            Version::V2 => from_v2(envelope.decode()?),
+            Version::V3 => envelope.decode()?,
         };
-        let settings = base.settings.accept(settings, path)?;
-        Ok(with_fields_of!(base => Self { version, settings, catalog, are_hosts_counted }))
+        let v2::Manifest { base, settings, catalog, are_hosts_counted } = base;
+        let settings = base.settings.accept((settings, latest), path)?;
+        Ok(
+            with_fields_of!(base => Self { version, settings, catalog, histories, are_hosts_counted }),
+        )
     }
 
     /// The bytes of its file.
@@ -136,13 +144,12 @@ impl Manifest {
         let Self { version, catalog, are_hosts_counted, ref settings, .. } = *self;
         let own = self.clone();
         let base = with_fields_of!(own => v1::Manifest { settings: settings.into() });
+        let base = v2::Manifest { base, settings: settings.into(), catalog, are_hosts_counted };
+        let whole = v3::Manifest { base, settings: settings.into(), histories: own.histories };
         match version {
-            Version::V1 => seal(MANIFEST_MAGIC, version, &base),
-            Version::V2 => seal(
-                MANIFEST_MAGIC,
-                version,
-                &v2::Manifest { base, settings: settings.into(), catalog, are_hosts_counted },
-            ),
+            Version::V1 => seal(MANIFEST_MAGIC, version, &whole.base.base),
+            Version::V2 => seal(MANIFEST_MAGIC, version, &whole.base),
+            Version::V3 => seal(MANIFEST_MAGIC, version, &whole),
         }
     }
 
@@ -155,6 +162,7 @@ impl Manifest {
             (Kind::Run, &self.runs),
             (Kind::Ledger, self.ledger.as_slice()),
             (Kind::Catalog, self.catalog.as_slice()),
+            (Kind::History, &self.histories),
         ];
         lists.into_iter().flat_map(|(kind, files)| files.iter().map(move |&file| (kind, file)))
     }
@@ -200,6 +208,7 @@ impl Manifest {
             Some(_) => {
                 self.snapshots.is_empty()
                     && self.runs.is_empty()
+                    && self.histories.is_empty()
                     && self.ledger.or(self.catalog).is_none()
             }
             None => self.bitmaps.is_none(),

@@ -9,6 +9,7 @@ mod sealed;
 mod settings;
 pub mod v1;
 pub mod v2;
+pub mod v3;
 
 pub use envelope::{Version, decode_value, encode_value, encode_within};
 pub use journal::{

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{v1, v2};
+use super::{v1, v2, v3};
 use crate::error::{Error, Result};
 use crate::model::key::Normalization;
 use crate::model::{GroupBy, Order, Settings, Sizing};
@@ -36,9 +36,19 @@ impl From<&Settings> for v2::Settings {
     }
 }
 
+impl From<&Settings> for v3::Settings {
+    fn from(settings: &Settings) -> Self {
+        Self { is_without_history: settings.is_without_history }
+    }
+}
+
 impl v1::Settings {
     /// Refuses settings, read from `path`, that this build cannot follow.
-    pub fn accept(self, more: v2::Settings, path: &Path) -> Result<Settings> {
+    pub fn accept(
+        self,
+        (more, latest): (v2::Settings, v3::Settings),
+        path: &Path,
+    ) -> Result<Settings> {
         let Self { sizing, key_scheme, normalization, expire_after_ms, is_lifo } = self;
         let impossible = || Error::damaged(path, 0, "the settings are impossible");
         let text = |bytes| String::from_utf8(bytes).map_err(|_| impossible());
@@ -70,6 +80,7 @@ impl v1::Settings {
             expire_after_ms,
             order: if is_lifo { Order::Lifo } else { Order::Fifo },
             group_by: if more.groups_by_domain { GroupBy::Domain } else { GroupBy::Host },
+            is_without_history: latest.is_without_history,
         })
     }
 }

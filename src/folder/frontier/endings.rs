@@ -9,8 +9,9 @@ use super::state::{Frontier, INDEXED, LastChance};
 use crate::error::Result;
 use crate::folder::format::{Record, v2};
 use crate::model::{
-    Blame, CRASHES_TO_PARK, Case, Done, ERROR_LIMIT_BYTES, Entry, Health, HostProfile, LeaseId,
-    Queue, RowHeader, Setback, clip, is_excused, is_on_last_chance, is_poisonous, is_suspect,
+    Blame, CRASHES_TO_PARK, Case, Done, ERROR_LIMIT_BYTES, Entry, Fields, Health, HostProfile,
+    LeaseId, Queue, RowHeader, Setback, UrlState, clip, is_excused, is_on_last_chance,
+    is_poisonous, is_suspect,
 };
 
 /// A lease that its holder let go of without ending it.
@@ -23,6 +24,13 @@ pub struct Dropped {
 }
 
 impl Frontier {
+    /// It must come before the page's links, since one of those may queue its key again.
+    pub fn note_done(&self, plan: &mut Plan, id: LeaseId, done: &Done) {
+        if let Some(entry) = self.leases.get(id.0).filter(|_| plan.keeps_history) {
+            plan.note(&Fields { reason: "", ..entry.fields() }, UrlState::Done, &done.result);
+        }
+    }
+
     /// Retires a leased entry whose page is done, and the failed entries of its key with it. Its
     /// revisit takes the place of any that its key has, as after `forget` and a new push.
     pub fn plan_done(&mut self, plan: &mut Plan, id: LeaseId, done: &Done) -> Result<()> {

@@ -7,10 +7,11 @@ use foldhash::{HashMap, HashSet};
 use super::ledger::SERIAL_LIMIT;
 use crate::clock::{Moment, whole_ms};
 use crate::folder::format::{Frame, Record};
+use crate::folder::history::{Event, Outcome};
 use crate::model::key::Digest;
 use crate::model::{
     BLOCKED, Done, Entry, FAILED, Fields, HostProfile, Incident, Leasing, Queue, REVISITS, Requeue,
-    Row, VisitTag, WAITING, tag_of,
+    Row, UrlState, VisitTag, WAITING, tag_of,
 };
 
 /// Work that may span frames ends one at about this size.
@@ -25,6 +26,8 @@ pub struct Plan {
     pub terms: Leasing,
     /// To report once it is written.
     pub incidents: Vec<Incident>,
+    pub keeps_history: bool,
+    is_timed: bool,
     store_id: u128,
     next_serial: u64,
     /// Rows taken off offer for this plan, to put back if it cannot be written.
@@ -65,7 +68,23 @@ impl Plan {
         self.enqueue_after(Fields { id: self.next_serial, ..fields }, after, REVISITS);
     }
 
-    pub fn remove(&mut self, row: Row) {
+    /// Notes in the history how an entry ended, or that a link never became one.
+    pub fn note(&mut self, entry: &Fields, state: UrlState, result: &[u8]) {
+        if self.keeps_history {
+            let event = Event { result, ..Event::of(entry, state, self.now.wall_ms) };
+            Outcome(entry.digest.to_bytes(), event).add_to(&mut self.frame, &mut self.row);
+        }
+    }
+
+    /// Gives an entry up. A page that only waits for its revisit stays done.
+    pub fn discard(&mut self, row: Row) {
+        self.remove(row);
+        if row.header.queue != REVISITS || row.fields().interval_ms == 0 {
+            self.note(&row.fields(), UrlState::Dropped, &[]);
+        }
+    }
+
+    fn remove(&mut self, row: Row) {
         let (serial, host) = (row.header.serial, row.host(self.store_id));
         self.frame.push(Record::Remove { serial, host, is_done: false });
     }
@@ -120,6 +139,9 @@ impl Plan {
     }
 
     fn enqueue(&mut self, fields: Fields, queue: Queue) {
+        if self.keeps_history && !std::mem::replace(&mut self.is_timed, true) {
+            self.frame.push(Record::Time(self.now.wall_ms));
+        }
         self.row.clear();
         fields.encode(self.next_serial, queue, &mut self.row);
         self.frame.push(Record::Enqueue(&self.row));

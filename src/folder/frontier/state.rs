@@ -15,6 +15,7 @@ use super::schedule::Schedule;
 use crate::clock::Moment;
 use crate::error::Result;
 use crate::folder::format::{Record, Records, v2};
+use crate::folder::history::History;
 use crate::model::{
     Blame, Entry, FAILED, FIRST_HOST, Leasing, Queue, REVISITS, Row, RowHeader, Rule, WAITING,
 };
@@ -36,6 +37,7 @@ pub struct LastChance {
 pub struct Frontier {
     pub rows: RowStore,
     pub catalog: Catalog,
+    pub history: History,
     /// Whether a record was applied since the catalog was last frozen.
     is_catalog_stale: bool,
     /// What a checkpoint is writing out. `None` if the last file still holds.
@@ -61,8 +63,8 @@ pub struct Frontier {
 }
 
 impl Frontier {
-    pub fn new(leasing: Leasing, rows: RowStore, catalog: Catalog) -> Self {
-        Self { rows, catalog, schedule: Schedule::new(leasing), ..Self::default() }
+    pub fn new(leasing: Leasing, rows: RowStore, catalog: Catalog, history: History) -> Self {
+        Self { rows, catalog, history, schedule: Schedule::new(leasing), ..Self::default() }
     }
 
     /// A plan on the writer's terms, or on a client's.
@@ -88,8 +90,11 @@ impl Frontier {
     /// Applies a record. Returns false if it is one that no writer would have written.
     pub fn apply(&mut self, record: Record) -> bool {
         self.is_catalog_stale |= !matches!(record, Record::Mark { .. });
+        if !self.history.apply(record) {
+            return false;
+        }
         match record {
-            Record::Mark { .. } => {}
+            Record::Mark { .. } | Record::Time(_) | Record::Outcome(_) => {}
             Record::Enqueue(bytes) => {
                 let row = Row::parse(bytes).filter(|row| row.bytes.len() == bytes.len());
                 return row.is_some_and(|row| self.add(row));
@@ -206,13 +211,14 @@ impl Frontier {
     /// Sets the recent rows and a copy of the catalog aside for a checkpoint.
     pub fn freeze(&mut self) {
         self.rows.freeze();
+        self.history.freeze();
         let is_stale = std::mem::take(&mut self.is_catalog_stale);
         self.frozen_catalog = is_stale.then(|| Arc::new(self.catalog.encode()));
     }
 
     /// Returns what was frozen, now that files hold it: freeing it is slow, and needs no lock.
     pub fn thaw(&mut self) -> impl Sized + use<> {
-        (self.rows.thaw(), self.frozen_catalog.take())
+        (self.rows.thaw(), self.frozen_catalog.take(), self.history.frozen.take())
     }
 
     /// Takes the ledger and the catalog that were published with imported runs. The catalog must

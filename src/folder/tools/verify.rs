@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::folder::engine::{LastJournal, Setup, State, View};
 use crate::folder::format::Part;
 use crate::folder::frontier::{Catalog, Ledger, Run};
+use crate::folder::history::HistoryFile;
 use crate::folder::index::{BitmapIndex, Snapshot};
 use crate::model::Queue;
 
@@ -92,6 +93,7 @@ pub(super) fn check_file(view: &View, part: &Part) -> Result<()> {
         }
         Kind::Run => Run::open(part)?.check(settings.order),
         Kind::Ledger => Ledger::read(part).map(drop),
+        Kind::History => HistoryFile::open(part)?.check(),
         Kind::Catalog => Catalog::read(part).map(drop),
     }
 }

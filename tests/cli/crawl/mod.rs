@@ -4,6 +4,7 @@ mod archive;
 mod bounds;
 mod cookies;
 mod embedding;
+mod history;
 mod logins;
 mod outages;
 mod politeness;

@@ -10,10 +10,12 @@ use fastrand::Rng;
 use parking_lot::Mutex;
 use seenlog::internals::{Clock, Fault, FileName, PowerCut, SimClock, SimDisk};
 use seenlog::internals::{backup_with, repair_with, verify_with};
-use seenlog::{Entry, Error, Result, Store};
+use seenlog::{Entry, Error, Result, Store, UrlState};
 
 use super::forge::{manifest, name_of};
-use super::model::{DIGESTS, GLANCES_MS, HOSTS, History, Queued, Tag, View, payload, url};
+use super::model::{
+    DIGESTS, GLANCES_MS, HOSTS, History, KEYS, Queued, States, Tag, View, payload, url,
+};
 use super::scenario::{Flavour, STORE, Setup};
 use super::steering::{Steering, let_go};
 
@@ -170,7 +172,8 @@ impl Checker {
             let done = view.entries.values().filter(|entry| !entry.is_failed);
             let done = BTreeSet::from_iter(done.map(|entry| entry.key));
             view.entries.retain(|_, entry| !done.contains(&entry.key));
-            view.steering = look(&store, flavour, clock).unwrap().steering;
+            View { steering: view.steering, states: view.states, .. } =
+                look(&store, flavour, clock).unwrap();
         }
         if flavour == Flavour::Expiring {
             view.seen = look(&store, flavour, clock).unwrap().seen;
@@ -248,6 +251,7 @@ pub fn look(store: &Store, flavour: Flavour, clock: &SimClock) -> Result<View> {
             }
         }
         view.steering = Steering::of(store, counts)?;
+        view.states = states(store, &view)?;
     }
     let (stats, seen) = (store.stats()?, u64::from(view.seen[0].count_ones()));
     assert!(stats.keys == seen || (flavour == Flavour::Expiring && stats.keys > seen), "{stats:?}");
@@ -256,6 +260,27 @@ pub fn look(store: &Store, flavour: Flavour, clock: &SimClock) -> Result<View> {
     assert_eq!((stats.pending + stats.leased + stats.revisits, stats.failed), (unfailed, failed));
     assert_eq!(stats.done, view.steering.hosts.iter().map(|host| host.done).sum::<u64>());
     Ok(view)
+}
+
+/// Reads the history, and checks that whatever it says is queued has its entry.
+fn states(store: &Store, view: &View) -> Result<States> {
+    let bare =
+        |key: usize| if view.seen[0] >> key & 1 == 1 { UrlState::Seen } else { UrlState::New };
+    let mut states: Vec<_> = (0..KEYS).map(bare).collect();
+    for status in store.history()? {
+        let status = status?;
+        let key = str::from_utf8(&status.url).unwrap().rsplit('/').next().unwrap().parse().unwrap();
+        assert_eq!((states[key], &status.url), (bare(key), &url(key).into_bytes()), "{status:?}");
+        states[key] =
+            if status.state == UrlState::Leased { UrlState::Pending } else { status.state };
+        let is_its_entry = |entry: &Queued| {
+            (entry.key, entry.attempts, Some(entry.depth), entry.is_failed)
+                == (key, status.attempts, status.depth, status.state == UrlState::Failed)
+        };
+        let is_queued = matches!(states[key], UrlState::Pending | UrlState::Failed);
+        assert!(!is_queued || view.entries.values().any(is_its_entry), "{status:?}");
+    }
+    Ok(States(states.into_iter().map(Some).collect()))
 }
 
 pub fn tag_of(entry: &Entry) -> Tag {

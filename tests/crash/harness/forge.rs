@@ -100,7 +100,7 @@ pub struct Sealed {
     pub contents: Vec<u8>,
 }
 
-/// Changes a snapshot, bitmaps, run, ledger or catalog, and has the manifest agree to its new size.
+/// Changes a sealed file, and has the manifest agree to its new size.
 pub fn edit_sealed(disk: &SimDisk, name: &FileName, change: impl FnOnce(&mut Sealed)) {
     let FileName::Numbered(kind, file_number) = *name else { panic!("{name} is not sealed") };
     let (config, mut size) = (bincode::config::standard(), 0);
@@ -123,8 +123,17 @@ pub fn edit_sealed(disk: &SimDisk, name: &FileName, change: impl FnOnce(&mut Sea
         *bytes = [file.body.clone(), sums.collect(), footer, trailer].concat();
         size = bytes.len() as u64;
     });
-    edit_manifest(disk, |Manifest { snapshots, bitmaps, runs, ledger, catalog, .. }| {
-        let files = snapshots.iter_mut().chain(bitmaps).chain(runs).chain(ledger).chain(catalog);
-        files.filter(|file| file.number == file_number).for_each(|file| file.bytes = size);
-    });
+    edit_manifest(
+        disk,
+        |Manifest { snapshots, bitmaps, runs, ledger, catalog, histories, .. }| {
+            let files = snapshots
+                .iter_mut()
+                .chain(bitmaps)
+                .chain(runs)
+                .chain(ledger)
+                .chain(catalog)
+                .chain(histories);
+            files.filter(|file| file.number == file_number).for_each(|file| file.bytes = size);
+        },
+    );
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use seenlog::Digest;
+use seenlog::{Digest, UrlState};
 
 use super::scenario::{Flavour, LIFETIME_MS, MAX_ATTEMPTS};
 use super::steering::Steering;
@@ -39,12 +39,23 @@ pub struct Queued {
     pub is_failed: bool,
 }
 
+/// The state of each key in the history, with `Leased` as `Pending`. `None` matches any.
+#[derive(Clone, Debug, Default, Eq)]
+pub struct States(pub Vec<Option<UrlState>>);
+
+impl PartialEq for States {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|(own, other)| own.zip(*other).is_none_or(|(a, b)| a == b))
+    }
+}
+
 /// All that can be learned from a store.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct View {
     /// The keys that are seen, at each of [`GLANCES_MS`].
     pub seen: [u64; GLANCES_MS.len()],
     pub entries: BTreeMap<Tag, Queued>,
+    pub states: States,
     pub steering: Steering,
 }
 
@@ -54,6 +65,9 @@ pub struct Contents {
     flavour: Flavour,
     /// Until when each key is seen.
     seen_until_ms: [u64; KEYS],
+    /// The state of each key while it has no entry. `None` once it has been inserted, forgotten or
+    /// queued twice: its state may then depend on steps that the model does not follow.
+    pub endings: [Option<UrlState>; KEYS],
     pub entries: BTreeMap<Tag, Queued>,
     pub steering: Steering,
 }
@@ -72,6 +86,7 @@ impl Contents {
         let is_new = !self.is_seen(key, now_ms);
         if is_new {
             self.mark(key, now_ms);
+            self.endings[key] = None;
         }
         is_new
     }
@@ -79,9 +94,22 @@ impl Contents {
     pub fn forget(&mut self, key: usize, now_ms: u64) -> bool {
         let was_seen = self.is_seen(key, now_ms);
         if was_seen {
-            self.seen_until_ms[key] = 0;
+            (self.seen_until_ms[key], self.endings[key]) = (0, None);
         }
         was_seen
+    }
+
+    pub fn end(&mut self, key: usize, state: UrlState) {
+        self.endings[key] = self.endings[key].and(Some(state));
+    }
+
+    fn states(&self) -> States {
+        let mut states = self.endings;
+        for entry in self.entries.values() {
+            let state = if entry.is_failed { UrlState::Failed } else { UrlState::Pending };
+            states[entry.key] = states[entry.key].and(Some(state));
+        }
+        States(states.into())
     }
 
     pub fn fail(&mut self, tag: Tag, parks: bool) {
@@ -99,6 +127,7 @@ impl Contents {
         View {
             seen: self.seen(now_ms),
             entries: self.entries.clone(),
+            states: self.states(),
             steering: self.steering.at(now_ms),
         }
     }
@@ -122,6 +151,7 @@ impl History {
         let empty = Contents {
             flavour,
             seen_until_ms: [0; KEYS],
+            endings: [(flavour != Flavour::Expiring).then_some(UrlState::New); KEYS],
             entries: BTreeMap::new(),
             steering: Steering::default(),
         };
@@ -173,6 +203,7 @@ impl History {
         let shows = |state: &Arc<Contents>| {
             state.seen(now_ms) == view.seen
                 && state.entries == view.entries
+                && state.states() == view.states
                 && state.steering.at(now_ms) == view.steering
         };
         let found = self.possible().iter().rposition(shows).unwrap_or_else(|| {

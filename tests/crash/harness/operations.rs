@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use seenlog::internals::{Clock, Step};
-use seenlog::{Completion, Durability, Lease, Push, Result, Revisit, Store};
+use seenlog::{Completion, Durability, Lease, Push, Result, Revisit, Store, UrlState};
 
 use super::check::{queued, tag_of};
 use super::model::{Contents, HOSTS, KEYS, Queued, Tag, payload, url};
@@ -168,6 +168,8 @@ impl Run {
                     revisit.filter(|_| index == 0).map(|tag| (tag, Queued { attempts: 0, ..done })),
                 );
                 model.steering.hosts[done.key % HOSTS].done += 1;
+                model.end(done.key, UrlState::Done);
+                model.endings[done.key].take_if(|_| index == 0 && revisit.is_some());
             }
             model.steering.values[0] = value.or(model.steering.values[0]);
             let push = |&Link { key, tag, priority, force }: &Link| {
@@ -176,7 +178,13 @@ impl Run {
                 }
                 if let Some(refused) = &mut model.steering.hosts[key % HOSTS].refused {
                     *refused += 1;
+                    if !model.is_seen(key, now_ms) {
+                        model.end(key, UrlState::Refused);
+                    }
                     return false;
+                }
+                if model.is_seen(key, now_ms) {
+                    model.endings[key] = None;
                 }
                 model.mark(key, now_ms);
                 model
@@ -291,9 +299,11 @@ impl Run {
     fn drop_matching(&self, store: &Store, remainder: Tag) -> Result<()> {
         let matches = |tag: Tag| tag % 4 == remainder;
         let expected = self.propose(|model| {
-            let before = model.entries.len();
+            let dropped = model.entries.iter().filter(|&(&tag, _)| matches(tag));
+            let keys: Vec<_> = dropped.map(|(_, entry)| entry.key).collect();
             model.entries.retain(|&tag, _| !matches(tag));
-            before - model.entries.len()
+            keys.iter().for_each(|&key| model.end(key, UrlState::Dropped));
+            keys.len()
         });
         assert_eq!(store.drop_matching(|entry| matches(tag_of(entry)))?, expected as u64);
         for loan in self.loans.lock().iter_mut().filter(|loan| matches(loan.tag)) {

@@ -127,6 +127,7 @@ class Store:
     hosts = awaited(Inner.hosts)
     rules = awaited(Inner.rules)
     change_rules = awaited(Inner.change_rules)
+    status = awaited(Inner.status)
     refusing_rule = awaited(Inner.refusing_rule)
     value = awaited(Inner.value)
     values = awaited(Inner.values)

@@ -7,13 +7,14 @@ use super::{Compactor, tiers};
 use crate::disk::Kind;
 use crate::folder::format::FileRef;
 use crate::folder::frontier::{Ledger, Run};
+use crate::folder::history::HistoryFile;
 use crate::folder::index::Snapshot;
 use crate::model::is_seen;
 
 /// A new key costs a cache miss in each snapshot, so they are compacted sooner than runs.
 const MOST_SNAPSHOTS_AT_ONCE: usize = 4;
 
-/// Neighbours among the runs, or among the snapshots, oldest first. They are named and not held
+/// Neighbours among the files of one kind, oldest first. They are named and not held
 /// open, since a file that is open cannot be freed in steps.
 pub struct Inputs {
     pub kind: Kind,
@@ -23,6 +24,10 @@ pub struct Inputs {
 impl Inputs {
     fn of_runs(runs: &[Arc<Run>]) -> Self {
         Self { kind: Kind::Run, files: runs.iter().map(|run| run.name()).collect() }
+    }
+
+    fn of_histories(files: &[Arc<HistoryFile>]) -> Self {
+        Self { kind: Kind::History, files: files.iter().map(|file| file.name()).collect() }
     }
 
     fn of_snapshots(snapshots: &[Arc<Snapshot>]) -> Self {
@@ -67,6 +72,25 @@ impl Compactor<'_> {
             .map(alone)
             .chain(tiers::all_due(&sizes, first, width));
         due.map(|due| Inputs::of_snapshots(&files[due])).collect()
+    }
+
+    pub(super) fn due_histories(self, first: usize) -> Vec<Inputs> {
+        let files = self.exact.history_files();
+        let sizes: Vec<_> = files.iter().map(|file| file.footer.events).collect();
+        let width = self.space().limits.compaction_width.min(MOST_SNAPSHOTS_AT_ONCE);
+        tiers::all_due(&sizes, first, width).map(|due| Inputs::of_histories(&files[due])).collect()
+    }
+
+    /// `None` if rewriting them would change nothing.
+    pub(super) fn all_histories(self) -> Option<Inputs> {
+        let files = self.exact.history_files();
+        (files.len() > usize::from(!self.may_have_lost_keys()))
+            .then(|| Inputs::of_histories(&files))
+    }
+
+    /// Whether a key that was once seen may be so no more.
+    pub(super) fn may_have_lost_keys(self) -> bool {
+        self.space().keys_expire() || self.exact.with_catalog(|it| it.values.last_forget != 0)
     }
 
     /// `None` if rewriting them would change nothing.

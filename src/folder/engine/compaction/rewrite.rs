@@ -8,8 +8,9 @@ use crate::folder::engine::edit::Edit;
 use crate::folder::engine::exact::correct_stamps;
 use crate::folder::format::FileRef;
 use crate::folder::frontier::RowScan;
+use crate::folder::history::Layers;
 use crate::folder::index::{SnapshotScan, Union};
-use crate::model::{Queue, is_seen};
+use crate::model::{Queue, UrlState, is_seen};
 
 /// Closing waits for a compaction that writes no more than this, and calls a larger one off.
 const QUICK_COMPACTION_BYTES: u64 = 32 << 20;
@@ -64,6 +65,41 @@ impl Compactor<'_> {
         edit.add_snapshot(marks.write(&space.files, last_journal, |marks| {
             correct_stamps(marks, space.expiry(), self.writer.state.stamp());
             between_sections();
+            self.proceed(output_bytes)
+        })?);
+        Ok(edit)
+    }
+
+    pub(super) fn rewrite_histories(
+        self,
+        removed: Vec<FileRef>,
+        mut between_blocks: impl FnMut(),
+    ) -> Result<Edit> {
+        let mut inputs = self.exact.history_files();
+        // An event that is left out must uncover no older one.
+        let drops_unseen = inputs[0].name() == removed[0] && self.may_have_lost_keys();
+        inputs.retain(|file| removed.contains(&file.name()));
+        let output_bytes = removed.iter().map(|file| file.bytes).sum();
+        self.admit(output_bytes)?;
+
+        let age = inputs.iter().map(|file| file.footer.age).max().unwrap_or(0);
+        let newest = Layers::new(inputs, []).newest(|keys, states| {
+            self.proceed(output_bytes)?;
+            let are_seen = if drops_unseen {
+                self.writer.state.contains(keys)?
+            } else {
+                vec![true; keys.len()]
+            };
+            let is_over = |state: &UrlState| matches!(state, UrlState::Done | UrlState::Dropped);
+            Ok(states.iter().zip(are_seen).map(|(state, seen)| seen || !is_over(state)).collect())
+        })?;
+        if drops_unseen {
+            // A power cut must not undo a forget for which an event was left out.
+            self.writer.journal().sync()?;
+        }
+        let mut edit = Edit { removed, ..Edit::default() };
+        edit.add_history(newest.write(&self.space().files, age, || {
+            between_blocks();
             self.proceed(output_bytes)
         })?);
         Ok(edit)

@@ -20,10 +20,11 @@ const CATCH_UP_INTERVAL: Duration = Duration::from_millis(5);
 struct Busy {
     runs: usize,
     snapshots: usize,
+    histories: usize,
 }
 
 impl Compactor<'_> {
-    /// Runs the compaction of runs and the one of snapshots that are due. Returns whether any was.
+    /// Runs the compaction that is due for each kind of file. Returns whether any was.
     pub fn run_due(self) -> Result<bool> {
         self.alone(|| self.run_each_kind(Busy::default()))
     }
@@ -34,7 +35,7 @@ impl Compactor<'_> {
         work()
     }
 
-    /// Leaves one snapshot and one run, with nothing in them that is forgotten, expired or retired.
+    /// Leaves one file of each kind, with nothing in them that is forgotten, expired or retired.
     pub fn run_all(self) -> Result<()> {
         let run = |inputs: Option<Inputs>| {
             inputs.map_or(Ok(()), |inputs| self.run(inputs, Busy::default()))
@@ -46,7 +47,7 @@ impl Compactor<'_> {
                 let single = self.most_retired_run().filter(|_| error.is_disk_full() && has_others);
                 run(Some(single.ok_or(error)?))?;
             }
-            run(self.all_snapshots())
+            run(self.all_snapshots()).and_then(|()| run(self.all_histories()))
         })
     }
 
@@ -64,22 +65,24 @@ impl Compactor<'_> {
     }
 
     pub fn is_overdue(self) -> bool {
-        let (Busy { runs, snapshots }, width) =
+        let (Busy { runs, snapshots, histories }, width) =
             (self.file_counts(), self.space().limits.compaction_width);
-        tiers::is_overdue(runs.max(snapshots), width) || snapshots > MOST_SNAPSHOTS
+        tiers::is_overdue(runs.max(snapshots).max(histories), width) || snapshots > MOST_SNAPSHOTS
     }
 
     fn file_counts(self) -> Busy {
         let runs = self.exact.with_rows(|rows| rows.runs().count());
-        Busy { runs, snapshots: self.exact.with_index(|index| index.snapshots().len()) }
+        let snapshots = self.exact.with_index(|index| index.snapshots().len());
+        Busy { runs, snapshots, histories: self.exact.frontier.lock().history.files.len() }
     }
 
     fn run_each_kind(self, busy: Busy) -> Result<bool> {
         // Each is tried whatever befalls the other: it may free the room that the other lacks.
         let runs = self.run_first_possible(self.due_runs(busy.runs), busy);
-        match (runs, self.run_first_possible(self.due_snapshots(busy.snapshots), busy)) {
-            (Ok(true), _) | (_, Ok(true)) => Ok(true),
-            (runs, snapshots) => runs.and(snapshots),
+        let snapshots = self.run_first_possible(self.due_snapshots(busy.snapshots), busy);
+        match [runs, snapshots, self.run_first_possible(self.due_histories(busy.histories), busy)] {
+            outcomes if outcomes.iter().any(|outcome| matches!(outcome, Ok(true))) => Ok(true),
+            [runs, snapshots, histories] => runs.and(snapshots).and(histories),
         }
     }
 
@@ -113,11 +116,15 @@ impl Compactor<'_> {
     /// A large compaction pauses to run small ones, so that new files do not pile up. A small one
     /// within another of its kind always runs to the end, lest many hold buffers at once.
     fn run(self, inputs: Inputs, busy: Busy) -> Result<()> {
-        let Busy { runs, snapshots } = self.file_counts();
+        let Busy { runs, snapshots, histories } = self.file_counts();
         let edit = match inputs.kind {
             Kind::Run => self.rewrite_runs(
                 inputs.files,
                 self.pause((busy.runs == 0).then_some(Busy { runs, ..busy })),
+            ),
+            Kind::History => self.rewrite_histories(
+                inputs.files,
+                self.pause((busy.histories == 0).then_some(Busy { histories, ..busy })),
             ),
             _ => self.rewrite_snapshots(
                 inputs.files,
@@ -130,7 +137,9 @@ impl Compactor<'_> {
     /// What a compaction does now and then: it runs those that have fallen due among the files that
     /// are not busy. One that fails is tried again afterwards. With `None`, it does nothing.
     fn pause(self, busy: Option<Busy>) -> impl FnMut() {
-        let file_count = move || Some(self.file_counts()).map(|files| files.runs + files.snapshots);
+        let file_count = move || {
+            Some(self.file_counts()).map(|files| files.runs + files.snapshots + files.histories)
+        };
         // A writer that already waits will add no file.
         let mut settled_count = file_count().filter(|_| !self.is_overdue());
         move || {

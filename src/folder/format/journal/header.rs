@@ -3,7 +3,7 @@ use std::path::Path;
 use crate::disk::Kind;
 use crate::error::Result;
 use crate::folder::format::envelope::{Envelope, Version, seal};
-use crate::folder::format::{v1, v2};
+use crate::folder::format::{v1, v2, v3};
 use crate::model::Settings;
 
 /// What a journal starts with.
@@ -24,24 +24,29 @@ impl JournalHeader {
         let Self { version, store_id, number, ref settings } = *self;
         let magic = Kind::Journal.magic();
         let base = v1::JournalHeader { store_id, number, settings: settings.into() };
+        let base = v2::JournalHeader { base, settings: settings.into() };
         match version {
-            Version::V1 => seal(magic, version, &base),
-            Version::V2 => {
-                seal(magic, version, &v2::JournalHeader { base, settings: settings.into() })
+            Version::V1 => seal(magic, version, &base.base),
+            Version::V2 => seal(magic, version, &base),
+            Version::V3 => {
+                seal(magic, version, &v3::JournalHeader { base, settings: settings.into() })
             }
         }
     }
 
     pub fn decode(bytes: &[u8], path: &Path) -> Result<Self> {
         let envelope = Envelope::open(Kind::Journal.magic(), bytes, path, 0)?;
-        let v2::JournalHeader { base, settings: more } = match envelope.version {
-            Version::V1 => {
-                v2::JournalHeader { base: envelope.decode()?, settings: v2::Settings::default() }
-            }
-            Version::V2 => envelope.decode()?,
+        let from_v2 = |base| v3::JournalHeader { base, settings: Default::default() };
+        let v3::JournalHeader { base, settings: latest } = match envelope.version {
+            Version::V1 => from_v2(v2::JournalHeader {
+                base: envelope.decode()?,
+                settings: Default::default(),
+            }),
+            Version::V2 => from_v2(envelope.decode()?),
+            Version::V3 => envelope.decode()?,
         };
-        let v1::JournalHeader { store_id, number, settings } = base;
-        let settings = settings.accept(more, path)?;
+        let v1::JournalHeader { store_id, number, settings } = base.base;
+        let settings = settings.accept((base.settings, latest), path)?;
         Ok(Self { version: envelope.version, store_id, number, settings })
     }
 }

@@ -12,6 +12,8 @@ const REMOVE: u8 = 7;
 const DONE: u8 = 8;
 const ASKED: u8 = 9;
 const CHANGE: u8 = 10;
+const TIME: u8 = 11;
+const OUTCOME: u8 = 12;
 
 /// One step of an operation. The frontier's records name a row by its serial number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +58,10 @@ pub enum Record<'a> {
     },
     /// Changes a host, a rule or a value.
     Change(&'a [u8]),
+    /// The rows after it are queued at this time, and that goes into the history.
+    Time(u64),
+    /// Notes in the history that a URL was done, refused or dropped.
+    Outcome(&'a [u8]),
 }
 
 impl<'a> Record<'a> {
@@ -72,8 +78,12 @@ impl<'a> Record<'a> {
                 out.extend((digests.len() as u32).to_le_bytes());
                 out.extend_from_slice(digests.as_flattened());
             }
-            Self::Enqueue(bytes) | Self::Change(bytes) => {
-                let tag = if matches!(self, Self::Enqueue(_)) { ENQUEUE } else { CHANGE };
+            Self::Enqueue(bytes) | Self::Change(bytes) | Self::Outcome(bytes) => {
+                let tag = match self {
+                    Self::Enqueue(_) => ENQUEUE,
+                    Self::Change(_) => CHANGE,
+                    _ => OUTCOME,
+                };
                 start(tag, &(bytes.len() as u32).to_le_bytes());
                 out.extend_from_slice(bytes);
             }
@@ -82,6 +92,7 @@ impl<'a> Record<'a> {
                 start(if is_done { DONE } else { REMOVE }, &pair(serial, host))
             }
             Self::Asked { host, at_ms } => start(ASKED, &pair(host, at_ms)),
+            Self::Time(time_ms) => start(TIME, &time_ms.to_le_bytes()),
             Self::Retire(serial) => start(RETIRE, &serial.to_le_bytes()),
             Self::Release(serial) => start(RELEASE, &serial.to_le_bytes()),
             Self::Crash(serial) => start(CRASH, &serial.to_le_bytes()),
@@ -98,6 +109,8 @@ impl<'a> Record<'a> {
             }
             ENQUEUE => Self::Enqueue(fields.u32().and_then(|bytes| fields.bytes(bytes as usize))?),
             CHANGE => Self::Change(fields.u32().and_then(|bytes| fields.bytes(bytes as usize))?),
+            OUTCOME => Self::Outcome(fields.u32().and_then(|bytes| fields.bytes(bytes as usize))?),
+            TIME => Self::Time(fields.u64()?),
             tag @ (REMOVE | DONE) => {
                 Self::Remove { serial: fields.u64()?, host: fields.u64()?, is_done: tag == DONE }
             }
@@ -155,6 +168,8 @@ mod tests {
             Record::Remove { serial: 9, host: 8, is_done: false },
             Record::Asked { host: 10, at_ms: 11 },
             Record::Change(b"change"),
+            Record::Time(12),
+            Record::Outcome(b"outcome"),
             Record::Retire(7),
         ];
         let mut payload = Vec::new();

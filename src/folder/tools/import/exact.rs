@@ -2,7 +2,7 @@
 
 use super::entries::EntryIntake;
 use super::keys::KeyIntake;
-use super::{MergeReport, Others};
+use super::{MergeReport, Others, history};
 use crate::disk::drafted;
 use crate::error::Result;
 use crate::folder::engine::{Cause, Edit, ExactState, Imported, Setup, State, WriteGuard};
@@ -35,9 +35,16 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
             let (other, _) = State::load(folder, &view, &setup)?;
             other.free_empty_tables();
             let theirs = other.exact("its entries")?;
+            let keeps_history = !space.settings.is_without_history;
+            if keeps_history {
+                history::take_outcomes(space, &own.history_files(), theirs.history(), &mut edit)?;
+            }
             if let Some(run) =
                 theirs.with_rows(|rows| entries.take_in(rows, folder.path(), &mut catalog.hosts))?
             {
+                if keeps_history {
+                    history::take_rows(space, run.0.clone(), &entries.ledger, &mut edit)?;
+                }
                 edit.add_run(Some(run));
                 // Entries are durable first, so that not even a repair without the manifest, from
                 // the files that a crash left here, finds a key without its entry.

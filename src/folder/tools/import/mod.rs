@@ -5,6 +5,7 @@ mod bitmaps;
 mod catalog;
 mod entries;
 mod exact;
+mod history;
 mod keys;
 #[cfg(any(feature = "cli", feature = "internals"))]
 mod target;

@@ -29,6 +29,7 @@ pub fn config_to_import<P: AsRef<Path>>(
         expire_after: settings.expire_after(),
         group_by: settings.sizing.is_none().then_some(settings.group_by),
         order: settings.sizing.is_none().then_some(settings.order),
+        history: settings.is_without_history.then_some(false),
         normalize: settings.normalization,
         key_scheme: Some(settings.key_scheme),
         ..setup.config.clone()

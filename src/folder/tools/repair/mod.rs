@@ -2,6 +2,7 @@
 
 mod catalog;
 mod entries;
+mod history;
 mod journals;
 mod keys;
 mod remains;
@@ -107,6 +108,7 @@ fn save(
         repair.save_entries(&mut replay)?;
         repair.save_catalog(&replay)?;
         repair.save_snapshot(&replay)?;
+        repair.save_history(replay.history)?;
     }
 
     let Repair { mut edit, report, .. } = repair;

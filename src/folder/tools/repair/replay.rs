@@ -6,6 +6,7 @@ use super::journals::Replayer;
 use crate::error::Result;
 use crate::folder::format::{Record, Records, v2};
 use crate::folder::frontier::{Arena, Catalog};
+use crate::folder::history::{Outcome, Recent};
 use crate::folder::index::{BitmapIndex, ExactIndex};
 use crate::model::{FORGOTTEN, Row, SEEN};
 
@@ -13,6 +14,7 @@ use crate::model::{FORGOTTEN, Row, SEEN};
 pub struct Replay {
     pub index: ExactIndex,
     pub catalog: Catalog,
+    pub history: Recent,
     /// The rows that were enqueued, live or not.
     pub rows: Arena,
     pub retired: RoaringTreemap,
@@ -36,8 +38,8 @@ pub struct Suspicion {
 
 impl Replay {
     pub fn new(index: ExactIndex, catalog: Catalog) -> Self {
-        let (rows, retired, gaps, last_gaps) = Default::default();
-        Self { index, catalog, rows, retired, has_forgets: false, gaps, last_gaps }
+        let (history, rows, retired, gaps, last_gaps) = Default::default();
+        Self { index, catalog, history, rows, retired, has_forgets: false, gaps, last_gaps }
     }
 }
 
@@ -46,12 +48,14 @@ impl Replayer for Replay {
         let fits = |record| match record {
             Record::Enqueue(bytes) => Row::parse(bytes).is_some_and(|row| row.bytes == bytes),
             Record::Change(bytes) => v2::Change::parse(bytes).is_some(),
+            Record::Outcome(bytes) => Outcome::parse(bytes).is_some(),
             _ => true,
         };
         if !records.into_iter().all(fits) {
             return Ok(false);
         }
         for record in records {
+            self.history.apply(record);
             match record {
                 Record::Mark { stamp, digests } => {
                     self.index.mark_now(digests, stamp)?;
@@ -74,6 +78,7 @@ impl Replayer for Replay {
                 Record::Change(bytes) => {
                     self.catalog.apply(v2::Change::parse(bytes).expect("the frame fits the store"));
                 }
+                Record::Time(_) | Record::Outcome(_) => {}
                 // In the new store nothing is out.
                 Record::Lease { .. } | Record::Release(_) | Record::Crash(_) => {}
             }

@@ -1,0 +1,93 @@
+//! `seenlog list`.
+
+use std::ffi::OsString;
+use std::time::SystemTime;
+
+use bstr::ByteSlice;
+
+use crate::cli::status;
+use crate::cli::store_args::{self, Keys, ReadArgs};
+use crate::cli::term::{Outcome, Output, units};
+use crate::model::hide_url_passwords;
+use crate::model::key::glob_matches;
+use crate::{Status, Store, UrlState};
+
+const AFTER_HELP: &str = "\
+URLs come in the order in which they reached their states. Keys that are only seen, as by `dedup`,
+have no URL to list. It works beside a live writer, and changes nothing.
+
+Examples:
+  seenlog list crawl.seen --state done
+  seenlog list crawl.seen '*/docs/*' --since 2h --json
+  seenlog list crawl.seen --state refused --json | jq -r .reason | sort | uniq -c";
+
+/// Print the URLs that were pushed or refused, and what became of them
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    #[command(flatten)]
+    store: ReadArgs,
+
+    /// Only the URLs that match, as in '*/docs/*'
+    glob: Option<OsString>,
+
+    /// Only the URLs that are pending, leased, done, failed, refused or dropped. Repeatable
+    #[arg(long, value_parser = parse_state)]
+    state: Vec<UrlState>,
+
+    /// Only those whose state is younger than 2h, or than a time in UTC such as 2026-01-31
+    #[arg(long, value_name = "TIME", value_parser = parse_since)]
+    since: Option<SystemTime>,
+
+    /// Print a JSON object a line, with the state, time, depth, attempts, via, reason and result
+    #[arg(long)]
+    json: bool,
+}
+
+fn parse_state(text: &str) -> Result<UrlState, String> {
+    match text.parse() {
+        Ok(UrlState::New | UrlState::Seen) | Err(_) => {
+            Err("expected pending, leased, done, failed, refused or dropped".into())
+        }
+        Ok(state) => Ok(state),
+    }
+}
+
+fn parse_since(text: &str) -> Result<SystemTime, String> {
+    let ago = |age| SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);
+    let at = |text: &str| humantime::parse_rfc3339_weak(text).ok();
+    let time = at(text).or_else(|| at(&format!("{text} 00:00:00")));
+    time.or_else(|| units::parse_duration_with_unit(text).ok().map(ago))
+        .ok_or_else(|| "expected an age such as 2h, or a time such as 2026-01-31T12:00:00Z".into())
+}
+
+impl Args {
+    fn wants(&self, status: &Status) -> bool {
+        (self.state.is_empty() || self.state.contains(&status.state))
+            && self.since.is_none_or(|since| status.time >= Some(since))
+            && self
+                .glob
+                .as_ref()
+                .is_none_or(|glob| glob_matches(glob.as_encoded_bytes(), &status.url))
+    }
+
+    fn print(&self, store: &Store) -> Outcome {
+        let (statuses, mut output) = (store.history()?, Output::stdout()?);
+        for status in statuses {
+            let line = match status {
+                Ok(status) if !self.wants(&status) => continue,
+                Ok(status) if self.json => status::to_json(&status).into(),
+                Ok(status) => status.url.replace("\n", "%0A"),
+                Err(error) => return output.flush().and(Err(error.into())),
+            };
+            output.line(&hide_url_passwords(&line))?;
+        }
+        output.flush()
+    }
+}
+
+pub fn run(args: Args) -> Outcome {
+    let store = args.store.open(Keys::Any)?;
+    let outcome = args.print(&store);
+    store_args::close(store, outcome)
+}

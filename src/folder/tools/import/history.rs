@@ -1,0 +1,52 @@
+//! Carrying the history of other stores over.
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::folder::engine::{Edit, Workspace};
+use crate::folder::frontier::{Ledger, RowScan, Run};
+use crate::folder::history::{HistoryFile, Layers, Recent};
+use crate::model::{Queue, UrlState};
+
+/// Adds a file of the outcomes in `theirs` that say more than what the store knows. An entry in
+/// the queue says most, then the later of two outcomes, and a refusal least.
+pub fn take_outcomes(
+    space: &Workspace,
+    own: &[Arc<HistoryFile>],
+    theirs: Layers,
+    edit: &mut Edit,
+) -> Result<()> {
+    let ours = Layers::new(own.iter().chain(&edit.histories).cloned(), []);
+    let time_in = |layers: &Layers, key| layers.read(key, |event| event.time_ms);
+    let says_more = |key, state| {
+        Ok(match (ours.state_of(key)?, state) {
+            (_, UrlState::Pending | UrlState::Failed) => false,
+            (None, _) => true,
+            (Some(UrlState::Pending | UrlState::Failed), _) | (_, UrlState::Refused) => false,
+            (Some(UrlState::Refused), _) => true,
+            _ => time_in(&ours, key)? < time_in(&theirs, key)?,
+        })
+    };
+    let newest = theirs.clone().newest(|keys, states| {
+        keys.iter().zip(states).map(|(&key, &state)| says_more(key, state)).collect()
+    })?;
+    edit.add_history(newest.write(&space.files, space.files.next_number(), || Ok(()))?);
+    Ok(())
+}
+
+/// Adds the events of a run that was taken in. Its rows have new serial numbers.
+pub fn take_rows(space: &Workspace, run: Arc<Run>, ledger: &Ledger, edit: &mut Edit) -> Result<()> {
+    let (ledger, order) = (Arc::new(ledger.clone()), space.settings.order);
+    let mut rows = RowScan::new(ledger, order, 0..=Queue::MAX, [run], []);
+    let (mut recent, now_ms) = (Recent::default(), space.clock.wall_ms());
+    loop {
+        let is_over = rows.next_row()?.map(|row| recent.add_row(row, now_ms)).is_none();
+        if is_over || recent.memory_bytes() >= space.limits.memory_bytes {
+            let layers = Layers::new([], [std::mem::take(&mut recent).into()]);
+            edit.add_history(layers.write(&space.files, space.files.next_number())?);
+        }
+        if is_over {
+            return Ok(());
+        }
+    }
+}

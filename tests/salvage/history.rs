@@ -1,0 +1,85 @@
+//! The history, through a merge, a repair and an upgrade.
+
+use seenlog::{Completion, Store, UrlState};
+
+use crate::formats::world_with;
+use crate::support::{DAY, World, url};
+
+fn states(store: &Store, urls: &str) -> String {
+    let show = |url| {
+        let status = store.status(url).unwrap();
+        format!("{}{}", status.state, String::from_utf8(status.result.unwrap_or_default()).unwrap())
+    };
+    urls.split(' ').map(show).collect::<Vec<_>>().join(" ")
+}
+
+/// Completes some pages with a result, each of which refuses some links, and leaves others pending.
+fn crawl(world: &World, path: &str, result: &str, [done, refused, pending]: [&[&str]; 3]) -> Store {
+    let store = world.open(path);
+    store.push_many(done).unwrap();
+    for lease in store.lease_many(99).unwrap() {
+        let page = Completion::new().result(result).refused(refused, "scope");
+        store.complete_with(lease, page).unwrap();
+    }
+    store.push_many(pending).unwrap();
+    world.clock.advance(DAY);
+    store
+}
+
+#[test]
+fn a_merge_keeps_what_says_most() {
+    let world = World::new();
+    drop(crawl(&world, "/early", "1", [&["a", "b", "c", "d"], &["e", "f"], &["g"]]));
+    let target = crawl(&world, "/target", "2", [&["a", "e", "g", "h"], &["b"], &["c"]]);
+    drop(crawl(&world, "/late", "3", [&["h"], &["d"], &["i"]]));
+    target.merge_from(&["/late", "/early"]).unwrap();
+    let (urls, expected) =
+        ("a b c d e f g h i", "done2 done1 pending done1 done2 refused pending done3 pending");
+    assert_eq!(states(&target, urls), expected);
+    target.compact().unwrap();
+    assert_eq!(states(&target, urls), expected);
+    assert!(world.verify("/target").unwrap().is_sound());
+}
+
+#[test]
+fn a_repair_loses_only_the_history_that_is_damaged_and_calls_no_done_page_pending() {
+    let world = World::new();
+    let store = crawl(&world, "/store", "1", [&["a"], &[], &["b"]]);
+    store.compact().unwrap();
+    drop(store);
+    let first = world.paths("/store", "history").remove(0);
+    drop(crawl(&world, "/store", "2", [&["c"], &[], &["d"]]));
+    world.edit(&first, |bytes| bytes[0] ^= 1);
+    assert_eq!(world.verify("/store").unwrap().damage[0].path, first);
+
+    let report = world.repair("/store", "/new").unwrap();
+    assert!(report.is_safe() && report.losses.len() == 1, "{report:?}");
+    assert_eq!(states(&world.open("/new"), "a b c d"), "seen done2 done2 pending");
+}
+
+#[test]
+fn the_keys_of_an_older_store_are_seen_until_something_becomes_of_them() {
+    for format in [1, 2] {
+        let world = world_with(&format!("format-{format}/exact"));
+        let store = world.open("/store");
+        assert_eq!(store.history().unwrap().count(), 0);
+        let lease = store.lease_blocking().unwrap().unwrap();
+        let page = lease.url().to_vec();
+        assert_eq!(store.status(&page).unwrap().state, UrlState::Seen);
+        store.complete(lease, &[url(100)]).unwrap();
+        drop(store);
+        let store = world.open("/store");
+        assert_eq!(store.status(&page).unwrap().state, UrlState::Done);
+        assert_eq!(store.status(url(100)).unwrap().via, Some(page));
+    }
+}
+
+#[test]
+fn a_store_of_format_3_keeps_its_history() {
+    let store = world_with("format-3/exact").open("/store");
+    for entry in store.failed().unwrap().map(Result::unwrap) {
+        let status = store.status(entry.url()).unwrap();
+        assert_eq!((status.state, status.reason.as_deref()), (UrlState::Failed, entry.reason()));
+    }
+    assert!(store.history().unwrap().any(|status| status.unwrap().state == UrlState::Done));
+}
