@@ -330,6 +330,7 @@ impl WriteBatch {
         for ending in &self.endings {
             if let Ending::Done(done) = ending {
                 within("a result", done.result.len(), RESULT_LIMIT_BYTES)?;
+                bytes = bytes.saturating_add(done.result.len());
             }
         }
         for (name, value) in self.values() {

@@ -120,8 +120,8 @@ fn only_a_change_upgrades_the_format_and_it_says_so() {
             assert_eq!(format(), 1, "{line}");
         }
         assert_eq!(sandbox.run("pending s").stdout(), seen);
-        sandbox.pipe("https://new.example/", "push s").exits(0, &["upgraded from format 1 to 2"]);
-        assert_eq!(format(), 2);
+        sandbox.pipe("https://new.example/", "push s").exits(0, &["upgraded from format 1 to 3"]);
+        assert_eq!(format(), 3);
         sandbox.pipe("https://newer.example/", "push s").succeeds();
     }
 }

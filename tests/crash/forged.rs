@@ -83,8 +83,8 @@ fn a_manifest_is_checked_for_magic_checksum_version_and_length() {
     damage(&|rig| edit(&rig.disk, &FileName::Manifest, |bytes| bytes.push(0)), "checksum");
 
     let rig = compacted(Mode::Exact);
-    edit(&rig.disk, &FileName::Manifest, |bytes| *bytes = b"seenlogM\x03\0\0\0and more".to_vec());
-    assert!(matches!(rig.options().open(STORE), Err(Error::NewerFormat { found: 3, .. })));
+    edit(&rig.disk, &FileName::Manifest, |bytes| *bytes = b"seenlogM\x04\0\0\0and more".to_vec());
+    assert!(matches!(rig.options().open(STORE), Err(Error::NewerFormat { found: 4, .. })));
 }
 
 #[test]

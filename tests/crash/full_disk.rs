@@ -45,7 +45,7 @@ fn rig(journal_limit_bytes: u64, reserve_limit_bytes: u64) -> Rig {
 #[test]
 fn drop_and_compact_make_room_with_the_reserve_and_no_crash_meanwhile_loses_a_page() {
     // All in the journal; and in many runs, each of which must make room for the next.
-    for rig in [rig(64 << 20, 64 << 20), rig(64 << 10, 128 << 10)] {
+    for rig in [rig(64 << 20, 64 << 20), rig(64 << 10, 192 << 10)] {
         let store = rig.open();
         let entries = fill(&rig, &store);
         store.close().unwrap();

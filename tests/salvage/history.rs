@@ -83,3 +83,14 @@ fn a_store_of_format_3_keeps_its_history() {
     }
     assert!(store.history().unwrap().any(|status| status.unwrap().state == UrlState::Done));
 }
+
+#[test]
+fn a_merge_takes_no_outcome_that_was_forgotten_or_that_an_old_entry_belies() {
+    let world = world_with("format-2/exact");
+    let target = world.open("/store");
+    let queued = target.pending().unwrap().next().unwrap().unwrap().url_text().into_owned();
+    let other = crawl(&world, "/other", "1", [&[&queued, "a", "b"], &[], &[]]);
+    assert!(other.forget("a").unwrap() && target.insert("a").unwrap());
+    target.merge_from(&["/other"]).unwrap();
+    assert_eq!(states(&target, &format!("{queued} a b")), "seen seen done1");
+}

@@ -114,16 +114,17 @@ fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
 /// What became of it, and the chain of links back to a seed.
 fn history(store: &Store, status: &Status) -> Result<Vec<(&'static str, String)>> {
     const LONGEST_CHAIN: usize = 100;
+    let show = |text: &[u8]| escape(&hide_url_passwords(text));
     let Some(time) = status.time else { return Ok(Vec::new()) };
     let mut rows = vec![("state", format!("{} since {}", status.state, show_time(time)))];
     let reason = status.reason.as_ref().filter(|_| status.state == UrlState::Refused);
-    rows.extend(reason.map(|reason| ("reason", escape(reason.as_bytes()))));
-    rows.extend(status.result.as_ref().map(|result| ("result", escape(result))));
+    rows.extend(reason.map(|reason| ("reason", show(reason.as_bytes()))));
+    rows.extend(status.result.as_ref().map(|result| ("result", show(result))));
     let (mut chain, mut via) = (vec![status.url.clone()], status.via.clone());
     while let Some(page) = via.filter(|page| !chain.contains(page) && chain.len() <= LONGEST_CHAIN)
     {
         via = store.status(&page)?.via;
-        rows.push(("via", escape(&hide_url_passwords(&page))));
+        rows.push(("via", show(&page)));
         chain.push(page);
     }
     Ok(rows)

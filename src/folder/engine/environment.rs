@@ -110,7 +110,7 @@ impl Default for Tuning {
             chunk_bytes: 256 << 10,
             compaction_width: 16,
             padding_bytes: 128 << 10,
-            reserve_limit_bytes: 64 << 20,
+            reserve_limit_bytes: 96 << 20,
         }
     }
 }

@@ -192,7 +192,7 @@ impl ModeState for ExactState {
             spent_bytes: rows.spent_bytes(),
             rewrite_bytes: rows.rewrite_bytes()
                 + catalog.stored_bytes()
-                + history.recent.stored_bytes(),
+                + history.unwritten_bytes(),
             catalog_bytes: catalog.stored_bytes(),
         }
     }

@@ -18,6 +18,9 @@ use crate::model::{
     Row, Rule, Sweep, TAGGED, UrlState, WriteBatch, tag_of,
 };
 
+/// Each refused link repeats its reason in the frame. Those past this wait until they are met again.
+const REFUSALS_LIMIT_BYTES: usize = 64 << 20;
+
 /// The write lock of an exact store.
 #[derive(Clone, Copy)]
 pub struct FrontierWriter<'a> {
@@ -164,10 +167,14 @@ impl<'a> FrontierWriter<'a> {
         let mut is_news = self.guard.writer.state.contains(&digests)?;
         is_news.iter_mut().for_each(|flag| *flag = !*flag);
         keep_first_of_each(&digests, &mut is_news);
-        let (layers, mut first) = (self.exact.history(), Vec::new());
+        let (layers, mut first, mut bytes) = (self.exact.history(), Vec::new(), 0);
         for (link, digest, reason) in flagged(&is_news).map(|index| all[index]) {
             // The entry of a key that was forgotten is still in the queue.
             if matches!(layers.state_of(digest)?, None | Some(UrlState::Done | UrlState::Dropped)) {
+                bytes += link.url.len() + reason.len();
+                if bytes > REFUSALS_LIMIT_BYTES {
+                    break;
+                }
                 first.push(Fields { reason, via: link.via, ..link.fields(digest) });
             }
         }
@@ -193,10 +200,10 @@ impl<'a> FrontierWriter<'a> {
     pub fn sweep(self, sweep: Sweep, filter: &Filter) -> Result<u64> {
         let matches = |entry: &Entry| filter.includes(entry);
         let retry = |group: &[Entry]| self.change_each(group, Plan::retry);
-        // It frees room, so a full disk lends it the reserve.
-        let drop = |group: &[Entry]| {
-            self.guard.writer.reserve.lend_to(|| self.change_each(group, Plan::discard))
-        };
+        // It frees room, so a full disk lends it the reserve. That has none for the history.
+        let reserve = &self.guard.writer.reserve;
+        let end = || if reserve.is_lent() { Plan::remove } else { Plan::discard };
+        let drop = |group: &[Entry]| reserve.lend_to(|| self.change_each(group, end()));
         match sweep {
             Sweep::Retry => self.rewrite(FAILED..=FAILED, matches, retry),
             Sweep::Drop => self.rewrite(0..=Queue::MAX, matches, drop),

@@ -15,7 +15,7 @@ use crate::model::key::Digest;
 use crate::model::{Entries, Status, UrlState};
 
 /// For each key, whether an event of its state can still hold.
-fn still_hold(states: &[UrlState], are_seen: Vec<bool>) -> Vec<bool> {
+pub fn still_hold(states: &[UrlState], are_seen: Vec<bool>) -> Vec<bool> {
     let holds = |(state, is_seen): (&UrlState, bool)| match state {
         UrlState::Refused => !is_seen,
         UrlState::Done | UrlState::Dropped => is_seen,

@@ -84,7 +84,7 @@ impl Plan {
         }
     }
 
-    fn remove(&mut self, row: Row) {
+    pub fn remove(&mut self, row: Row) {
         let (serial, host) = (row.header.serial, row.host(self.store_id));
         self.frame.push(Record::Remove { serial, host, is_done: false });
     }

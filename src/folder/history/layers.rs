@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use super::event::{BLOCK_EVENTS, Coder, Event, Slot};
+use super::event::{BLOCK_EVENTS, Coder, Event, Slot, has_row};
 use super::file::{HistoryFile, HistoryWriter};
 use super::recent::Recent;
 use crate::disk::Draft;
@@ -36,6 +36,11 @@ impl History {
 
     pub fn freeze(&mut self) {
         self.frozen = Some(std::mem::take(&mut self.recent));
+    }
+
+    /// The most that the next checkpoints will write.
+    pub fn unwritten_bytes(&self) -> u64 {
+        self.frozen.iter().chain([&self.recent]).map(|recent| recent.stored_bytes()).sum()
     }
 
     pub fn layers(&self) -> Layers {
@@ -221,6 +226,26 @@ impl Newest {
         self.layers.0[layer].visit(block as u64, self.chosen[layer][block], visit)
     }
 
+    /// Leaves out the events of entries whose rows are gone.
+    pub fn leave_out_dead(
+        &mut self,
+        is_live: impl Fn(u64) -> bool,
+        mut proceed: impl FnMut() -> Result<()>,
+    ) -> Result<()> {
+        for (layer, block) in self.blocks() {
+            let (mut unread, mut dead) = (self.chosen[layer][block], 0);
+            self.visit((layer, block), |event| {
+                let bit = unread & unread.wrapping_neg();
+                unread ^= bit;
+                dead |= if has_row(event.state) && !is_live(event.serial) { bit } else { 0 };
+                Ok(())
+            })?;
+            self.chosen[layer][block] ^= dead;
+            proceed()?;
+        }
+        Ok(())
+    }
+
     /// `None` if there are no events. An error of `proceed` calls it off.
     pub fn write(
         &self,
@@ -246,7 +271,10 @@ impl Newest {
             let before = u64::from((word & ((1 << place) - 1)).count_ones());
             (word >> place & 1 == 1).then(|| (key, Slot::new(rank + before, slot.state())))
         };
-        let slots = self.layers.merged().filter_map(|entry| entry.map(moved).transpose());
+        let slots = self.layers.merged().enumerate().filter_map(|(count, entry)| {
+            let proceeded = if count % BATCH_KEYS == 0 { proceed() } else { Ok(()) };
+            proceeded.and(entry).map(moved).transpose()
+        });
         writer.finish(slots, age).map(Some)
     }
 }

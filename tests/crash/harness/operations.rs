@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use seenlog::internals::{Clock, Step};
+use seenlog::internals::{Clock, SimDisk, Step};
 use seenlog::{Completion, Durability, Lease, Push, Result, Revisit, Store, UrlState};
 
 use super::check::{queued, tag_of};
@@ -298,11 +298,16 @@ impl Run {
 
     fn drop_matching(&self, store: &Store, remainder: Tag) -> Result<()> {
         let matches = |tag: Tag| tag % 4 == remainder;
+        let tuning = self.setup.environment(&SimDisk::default(), &self.clock).tuning;
         let expected = self.propose(|model| {
             let dropped = model.entries.iter().filter(|&(&tag, _)| matches(tag));
             let keys: Vec<_> = dropped.map(|(_, entry)| entry.key).collect();
             model.entries.retain(|&tag, _| !matches(tag));
-            keys.iter().for_each(|&key| model.end(key, UrlState::Dropped));
+            for &key in &keys {
+                model.end(key, UrlState::Dropped);
+                // A drop that has to borrow the reserve leaves no history.
+                model.endings[key].take_if(|_| tuning.reserve_limit_bytes > 0);
+            }
             keys.len()
         });
         assert_eq!(store.drop_matching(|entry| matches(tag_of(entry)))?, expected as u64);

@@ -81,11 +81,10 @@ impl Compactor<'_> {
         tiers::all_due(&sizes, first, width).map(|due| Inputs::of_histories(&files[due])).collect()
     }
 
-    /// `None` if rewriting them would change nothing.
+    /// Even a single file may have events that no longer hold.
     pub(super) fn all_histories(self) -> Option<Inputs> {
         let files = self.exact.history_files();
-        (files.len() > usize::from(!self.may_have_lost_keys()))
-            .then(|| Inputs::of_histories(&files))
+        (!files.is_empty()).then(|| Inputs::of_histories(&files))
     }
 
     /// Whether a key that was once seen may be so no more.

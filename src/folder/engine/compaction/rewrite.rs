@@ -77,14 +77,19 @@ impl Compactor<'_> {
     ) -> Result<Edit> {
         let mut inputs = self.exact.history_files();
         // An event that is left out must uncover no older one.
-        let drops_unseen = inputs[0].name() == removed[0] && self.may_have_lost_keys();
+        let has_oldest = inputs[0].name() == removed[0];
+        let drops_unseen = has_oldest && self.may_have_lost_keys();
         inputs.retain(|file| removed.contains(&file.name()));
         let output_bytes = removed.iter().map(|file| file.bytes).sum();
         self.admit(output_bytes)?;
 
         let age = inputs.iter().map(|file| file.footer.age).max().unwrap_or(0);
-        let newest = Layers::new(inputs, []).newest(|keys, states| {
-            self.proceed(output_bytes)?;
+        let mut proceed = || {
+            between_blocks();
+            self.proceed(output_bytes)
+        };
+        let mut newest = Layers::new(inputs, []).newest(|keys, states| {
+            proceed()?;
             let are_seen = if drops_unseen {
                 self.writer.state.contains(keys)?
             } else {
@@ -97,11 +102,12 @@ impl Compactor<'_> {
             // A power cut must not undo a forget for which an event was left out.
             self.writer.journal().sync()?;
         }
+        if has_oldest {
+            let ledger = self.runs().1;
+            newest.leave_out_dead(|serial| ledger.is_live(serial), &mut proceed)?;
+        }
         let mut edit = Edit { removed, ..Edit::default() };
-        edit.add_history(newest.write(&self.space().files, age, || {
-            between_blocks();
-            self.proceed(output_bytes)
-        })?);
+        edit.add_history(newest.write(&self.space().files, age, proceed)?);
         Ok(edit)
     }
 

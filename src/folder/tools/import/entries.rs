@@ -9,6 +9,7 @@ use crate::folder::engine::Workspace;
 use crate::folder::frontier::{HostTable, Ledger, RowScan, RowStore, Run};
 use crate::folder::index::{Key, Mark, Scrambler, Snapshot};
 use crate::folder::tools::sorter::{MarkSorter, RowSorter};
+use crate::model::key::Digest;
 use crate::model::{FAILED, Fields, Queue, REVISITS, Row, SEEN, WAITING};
 
 /// Takes in the entries for whose keys the store holds none.
@@ -73,6 +74,11 @@ impl<'a> EntryIntake<'a> {
             RowScan::new(ledger, order, 0..=Queue::MAX, [run.clone()], [])
         });
         Ok(written)
+    }
+
+    pub fn has_entry(&mut self, key: Digest) -> Result<bool> {
+        self.list_held_keys()?;
+        self.is_held(self.scrambler.scramble(key.to_bytes()))
     }
 
     fn key_of(&self, row: Row) -> Key {

@@ -37,7 +37,7 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
             let theirs = other.exact("its entries")?;
             let keeps_history = !space.settings.is_without_history;
             if keeps_history {
-                history::take_outcomes(space, &own.history_files(), theirs.history(), &mut edit)?;
+                history::take_outcomes(space, (own, &mut entries), (&other, theirs), &mut edit)?;
             }
             if let Some(run) =
                 theirs.with_rows(|rows| entries.take_in(rows, folder.path(), &mut catalog.hosts))?

@@ -2,33 +2,39 @@
 
 use std::sync::Arc;
 
+use super::entries::EntryIntake;
 use crate::error::Result;
-use crate::folder::engine::{Edit, Workspace};
+use crate::folder::engine::{Edit, ExactState, State, Workspace, still_hold};
 use crate::folder::frontier::{Ledger, RowScan, Run};
-use crate::folder::history::{HistoryFile, Layers, Recent};
+use crate::folder::history::{Layers, Recent};
 use crate::model::{Queue, UrlState};
 
 /// Adds a file of the outcomes in `theirs` that say more than what the store knows. An entry in
 /// the queue says most, then the later of two outcomes, and a refusal least.
 pub fn take_outcomes(
     space: &Workspace,
-    own: &[Arc<HistoryFile>],
-    theirs: Layers,
+    (own, entries): (&ExactState, &mut EntryIntake),
+    (other, theirs): (&State, &ExactState),
     edit: &mut Edit,
 ) -> Result<()> {
-    let ours = Layers::new(own.iter().chain(&edit.histories).cloned(), []);
+    let ours = Layers::new(own.history_files().into_iter().chain(edit.histories.clone()), []);
+    let theirs = theirs.history();
     let time_in = |layers: &Layers, key| layers.read(key, |event| event.time_ms);
-    let says_more = |key, state| {
+    let mut says_more = |key, state| {
         Ok(match (ours.state_of(key)?, state) {
             (_, UrlState::Pending | UrlState::Failed) => false,
-            (None, _) => true,
-            (Some(UrlState::Pending | UrlState::Failed), _) | (_, UrlState::Refused) => false,
-            (Some(UrlState::Refused), _) => true,
-            _ => time_in(&ours, key)? < time_in(&theirs, key)?,
+            (Some(UrlState::Done | UrlState::Dropped | UrlState::Refused), UrlState::Refused) => {
+                false
+            }
+            (Some(UrlState::Done | UrlState::Dropped), _) => {
+                time_in(&ours, key)? < time_in(&theirs, key)?
+            }
+            _ => !entries.has_entry(key)?,
         })
     };
     let newest = theirs.clone().newest(|keys, states| {
-        keys.iter().zip(states).map(|(&key, &state)| says_more(key, state)).collect()
+        let events = keys.iter().zip(states).zip(still_hold(states, other.contains(keys)?));
+        events.map(|((&key, &state), holds)| Ok(holds && says_more(key, state)?)).collect()
     })?;
     edit.add_history(newest.write(&space.files, space.files.next_number(), || Ok(()))?);
     Ok(())
