@@ -23,7 +23,7 @@ from tempfile import TemporaryDirectory
 
 # Not 127.0.0.1, to which the documentation's own examples link.
 ADDRESS = "127.0.0.77"
-FAST = ["--delay", "0", "--per-host", "256", "-j", "4"]
+FAST = ["--no-history", "--delay", "0", "--per-host", "256", "-j", "4"]
 # Some pages show images from the internet, where no contender may go.
 CONFINED = ["--block", "https://*", "--resolve", f"*={ADDRESS}"]
 PEERS = ["seenlog-lines", "wget", "wget2", "scrapy", "scrapy-tuned"]

@@ -138,8 +138,18 @@ impl<'a> HistoryWriter<'a> {
         Ok(Self { writer, coder, events, offsets, buffer })
     }
 
+    pub fn is_between_blocks(&self) -> bool {
+        self.events.is_multiple_of(BLOCK_EVENTS)
+    }
+
+    pub fn add_block(&mut self, block: &[u8]) -> Result<()> {
+        self.offsets.extend(self.writer.position().to_le_bytes());
+        self.events += BLOCK_EVENTS;
+        self.writer.write(block)
+    }
+
     pub fn add(&mut self, event: &Event) -> Result<()> {
-        if self.events.is_multiple_of(BLOCK_EVENTS) {
+        if self.is_between_blocks() {
             self.offsets.extend(self.writer.position().to_le_bytes());
             self.coder = Coder::default();
         }

@@ -72,13 +72,17 @@ impl Layer {
     }
 
     fn slots(&self) -> Slots<'_> {
-        let recent = match self {
-            Self::File(file) => return Box::new(file.slots()),
-            Self::Memory(recent) => recent,
-        };
-        let mut slots: Vec<_> = recent.slots.iter().map(|(&key, &slot)| (key, slot)).collect();
-        slots.sort_unstable_by_key(|(key, _)| u128::from_be_bytes(key.to_bytes()));
-        Box::new(slots.into_iter().map(Ok))
+        match self {
+            Self::File(file) => Box::new(file.slots()),
+            Self::Memory(recent) => Box::new(recent.sorted_slots().iter().copied().map(Ok)),
+        }
+    }
+
+    fn block<'a>(&'a self, number: u64, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+        match self {
+            Self::File(file) => file.block(number, buffer),
+            Self::Memory(recent) => Ok(recent.block(number)),
+        }
     }
 
     /// Visits those events of a block whose bits are set in `wanted`.
@@ -89,11 +93,7 @@ impl Layer {
         mut visit: impl FnMut(Event) -> Result<()>,
     ) -> Result<()> {
         let (mut coder, mut buffer) = (Coder::default(), Vec::new());
-        let mut bytes = match self {
-            _ if wanted == 0 => return Ok(()),
-            Self::File(file) => file.block(block, &mut buffer)?,
-            Self::Memory(recent) => recent.block(block),
-        };
+        let mut bytes = if wanted == 0 { &[] } else { self.block(block, &mut buffer)? };
         for place in 0..u64::BITS - wanted.leading_zeros() {
             match (coder.decode(&mut bytes), self) {
                 (Some(event), _) if wanted >> place & 1 == 1 => visit(event)?,
@@ -262,7 +262,12 @@ impl Newest {
         for (layer, block) in self.blocks() {
             ranks[layer].push(events);
             events += u64::from(self.chosen[layer][block].count_ones());
-            self.visit((layer, block), |event| writer.add(&event))?;
+            // Decoding costs far more than copying, and most of a checkpoint's blocks are whole.
+            if self.chosen[layer][block] == u64::MAX && writer.is_between_blocks() {
+                writer.add_block(self.layers.0[layer].block(block as u64, &mut Vec::new())?)?;
+            } else {
+                self.visit((layer, block), |event| writer.add(&event))?;
+            }
             proceed()?;
         }
         let moved = |(key, layer, slot): (Digest, usize, Slot)| {

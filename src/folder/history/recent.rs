@@ -1,5 +1,7 @@
 //! The events since the last checkpoint.
 
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 
 use super::event::{BLOCK_EVENTS, Coder, Event, Outcome, Slot};
@@ -15,6 +17,8 @@ pub struct Recent {
     coder: Coder,
     pub(super) events: u64,
     pub(super) slots: HashMap<Digest, Slot>,
+    /// Made when first needed.
+    sorted_slots: OnceLock<Vec<(Digest, Slot)>>,
     /// Of the frame that is being applied. A journal that tells none keeps no history.
     time_ms: Option<u64>,
 }
@@ -62,7 +66,16 @@ impl Recent {
         self.coder.encode(event, block);
         self.block_bytes += block.len() - before;
         self.slots.insert(key, Slot::new(self.events, event.state));
+        self.sorted_slots.take();
         self.events += 1;
+    }
+
+    pub(super) fn sorted_slots(&self) -> &[(Digest, Slot)] {
+        self.sorted_slots.get_or_init(|| {
+            let mut slots: Vec<_> = self.slots.iter().map(|(&key, &slot)| (key, slot)).collect();
+            slots.sort_unstable_by_key(|(key, _)| u128::from_be_bytes(key.to_bytes()));
+            slots
+        })
     }
 
     pub(super) fn block(&self, number: u64) -> &[u8] {

@@ -13,6 +13,8 @@ use crate::model::is_seen;
 
 /// A new key costs a cache miss in each snapshot, so they are compacted sooner than runs.
 const MOST_SNAPSHOTS_AT_ONCE: usize = 4;
+/// A history is looked into less often than a snapshot, and costs more to rewrite.
+const MOST_HISTORIES_AT_ONCE: usize = 8;
 
 /// Neighbours among the files of one kind, oldest first. They are named and not held
 /// open, since a file that is open cannot be freed in steps.
@@ -77,7 +79,7 @@ impl Compactor<'_> {
     pub(super) fn due_histories(self, first: usize) -> Vec<Inputs> {
         let files = self.exact.history_files();
         let sizes: Vec<_> = files.iter().map(|file| file.footer.events).collect();
-        let width = self.space().limits.compaction_width.min(MOST_SNAPSHOTS_AT_ONCE);
+        let width = self.space().limits.compaction_width.min(MOST_HISTORIES_AT_ONCE);
         tiers::all_due(&sizes, first, width).map(|due| Inputs::of_histories(&files[due])).collect()
     }
 
