@@ -157,6 +157,13 @@ impl Run {
         let has_page = !loans.is_empty();
         let [revisit, value] =
             [(); 2].map(|()| (has_page && rng.u8(..3) == 0).then(|| self.new_tag()));
+        // It would replace a revisit of the same key that is not due yet, which the model cannot tell.
+        let is_alone = |loan: &Loan| {
+            let (key, model) =
+                (queued(&loan.lease, false).key, self.history.lock().latest().clone());
+            model.entries.iter().all(|(&tag, it)| tag == loan.tag || it.key != key || it.is_failed)
+        };
+        let revisit = revisit.filter(|_| is_alone(&loans[0]));
         let depth = loans.first().map_or(0, |loan| loan.lease.depth() + 1);
         let expected = self.propose(|model| {
             for (index, loan) in
