@@ -85,11 +85,15 @@ impl Driver for Fleet {
         Ok(Entries::new(lists.into_iter().flatten()))
     }
 
+    fn keeps_history(&self) -> bool {
+        false
+    }
+
     fn status(&self, key: Digest) -> Result<Status> {
         Ok(Status::bare(self.contains_digests(&[key])?[0]))
     }
 
-    fn history(&self) -> Result<Entries<Status>> {
+    fn history(&self, _: Option<crate::UrlState>) -> Result<Entries<Status>> {
         let cause = "only a folder keeps one";
         Err(Error::Unsupported { path: "a fleet".into(), operation: "a history", cause })
     }

@@ -73,7 +73,14 @@ impl Fleet {
     }
 
     pub(super) fn sweep(&self, sweep: Sweep, filter: &Filter) -> Result<u64> {
-        let action = if let Sweep::Retry = sweep { "retry" } else { "drop" };
+        let action = match sweep {
+            Sweep::Retry => "retry",
+            Sweep::Drop => "drop",
+            Sweep::Prioritize(_) => {
+                let (operation, cause) = ("a change of priority", "only a folder offers one");
+                return Err(crate::Error::Unsupported { path: "a fleet".into(), operation, cause });
+            }
+        };
         self.shards.forward_all()?;
         let policy = self.shards.read_policy(0)?.0;
         let (mut picked, mut amended) = (Vec::new(), 0);

@@ -35,6 +35,7 @@ pub struct Completion<'a> {
     pub(super) payload: Option<&'a [u8]>,
     pub(super) is_replaced: bool,
     pub(super) is_unasked: bool,
+    pub(super) keeps_links: bool,
     pub(super) values: Vec<ValueChange<'a>>,
 }
 
@@ -50,7 +51,9 @@ impl<'a> Completion<'a> {
     }
 
     /// Links that are not followed, for the [history](crate::Store::status) to say why. They are not
-    /// marked seen. Call it once for each reason.
+    /// marked seen, and [can be pushed later](crate::Store::push_again). Call it once for each reason.
+    ///
+    /// A link keeps its first reason, except that `nofollow` gives way to any other, and any to a rule.
     pub fn refused(mut self, links: &'a (impl Links + ?Sized), reason: &'a str) -> Self {
         self.refused.push((links.to_pushes(), reason));
         self
@@ -59,6 +62,12 @@ impl<'a> Completion<'a> {
     /// What the [history](crate::Store::status) is to keep of the page, in at most 4 KiB.
     pub fn result(self, result: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
         Self { result: result.as_ref(), ..self }
+    }
+
+    /// Has the history keep the keys of [all the page's links](crate::Status::links), at 17 bytes
+    /// each. A store with a limit on depth does so for every page.
+    pub fn keep_links(self) -> Self {
+        Self { keeps_links: true, ..self }
     }
 
     /// Has the entry come back later, with all its attempts before it.

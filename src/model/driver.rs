@@ -9,7 +9,7 @@ use super::host::Host;
 use super::lease::Lease;
 use super::rules::RuleBook;
 use super::stats::Stats;
-use super::status::Status;
+use super::status::{Status, UrlState};
 use super::write_batch::{WriteBatch, Written};
 use crate::error::Result;
 use crate::model::key::{Digest, Normalization};
@@ -34,9 +34,14 @@ pub trait Driver: Send + Sync {
     /// The entries of this list, or else of all.
     fn list(&self, list: Option<List>) -> Result<Entries>;
 
+    fn keeps_history(&self) -> bool;
+
     /// Without a history, it lacks the URL.
     fn status(&self, key: Digest) -> Result<Status>;
-    fn history(&self) -> Result<Entries<Status>>;
+
+    /// The statuses of this state, or else of all.
+    fn history(&self, state: Option<UrlState>) -> Result<Entries<Status>>;
+
     /// The host of this name, known or not, or else all of them in no order.
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>>;
 

@@ -76,9 +76,16 @@ impl Entry {
         self.fields().group()
     }
 
-    /// How many links lead from a seed to it. An entry from before depths were kept has 0.
+    /// How many links lead from a seed to it, by the shortest path that the history knows. An entry
+    /// from before depths were kept has 0.
     pub fn depth(&self) -> u32 {
         self.fields().depth
+    }
+
+    /// The URL of the page that led to it. A seed has none, and nor has an entry of a store without
+    /// a [history](crate::Store::status).
+    pub fn via(&self) -> Option<&[u8]> {
+        Some(self.fields().via).filter(|via| !via.is_empty())
     }
 
     /// Whether it was pushed as [exempt](crate::Push::exempt).

@@ -23,6 +23,8 @@ impl Keying<'_> {
     pub fn digests_of_pushes(self, pushes: &[Push]) -> Vec<Digest> {
         let keys =
             pushes.iter().map(|push| push.key.map_or_else(|| self.key(push.url), Into::into));
-        Digest::of_many(&keys.collect::<Vec<_>>())
+        let mut digests = Digest::of_many(&keys.collect::<Vec<_>>());
+        digests.iter_mut().zip(pushes).for_each(|(own, push)| *own = push.digest.unwrap_or(*own));
+        digests
     }
 }

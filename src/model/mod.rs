@@ -8,6 +8,7 @@ mod crashes;
 mod driver;
 mod entry;
 mod expiry;
+mod history;
 mod host;
 pub mod key;
 mod keying;
@@ -36,6 +37,7 @@ pub use crashes::{CRASHES_TO_PARK, is_excused, is_on_last_chance, is_poisonous, 
 pub use driver::{Driver, Durable, Entries, List, Marker, Receipt};
 pub use entry::Entry;
 pub use expiry::{Expiry, FORGOTTEN, SEEN, Stamp, is_seen};
+pub use history::{Firmness, KEPT_PAYLOAD_LIMIT_BYTES, Remains, keep_links, kept_links, referrer};
 pub use host::{
     ALL_HOSTS, Host, HostChange, HostState, canonical_name, clip_name, in_listing_order,
 };
@@ -46,7 +48,7 @@ pub use lease::{Lease, LeaseId, Lender, Offer};
 pub use outage::{Blame, Case, Health, Search};
 pub use pacing::{ERROR_LIMIT_BYTES, Pacing};
 pub use profile::{FOR_EVER, HostProfile};
-pub use push::{AsPush, Links, Push, check_key_count, within};
+pub use push::{AsPush, Hop, Links, Push, check_key_count, within};
 pub use reader::Reader;
 pub use retries::{Leasing, Requeue, Setback, clip};
 pub use row::{

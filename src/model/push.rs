@@ -24,10 +24,22 @@ pub struct Push<'a> {
     pub(crate) group: Option<&'a [u8]>,
     pub(crate) force: bool,
     pub(crate) is_exempt: bool,
-    /// The key of the page whose link it is.
-    pub(crate) via: Option<Digest>,
+    /// The URL of the page whose link it is, or nothing.
+    pub(crate) via: &'a [u8],
+    pub(crate) hop: Option<Hop>,
+    /// For a URL that comes back from the history, which has only the digest of its key.
+    pub(crate) digest: Option<Digest>,
     pub(crate) depth: Option<u32>,
     pub(crate) after: Duration,
+}
+
+/// How a link follows from a page of its batch.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Hop {
+    /// Its place among the batch's endings.
+    pub page: u32,
+    /// How much deeper the link is. `None` if its depth does not follow the page's.
+    pub step: Option<u8>,
 }
 
 impl<'a> Push<'a> {
@@ -41,7 +53,9 @@ impl<'a> Push<'a> {
             group: None,
             force: false,
             is_exempt: false,
-            via: None,
+            via: &[],
+            hop: None,
+            digest: None,
             depth: None,
             after: Duration::ZERO,
         }
@@ -91,9 +105,11 @@ impl<'a> Push<'a> {
     }
 
     pub(crate) fn fields(&self, digest: Digest) -> Fields<'a> {
-        let Self { url, priority, payload, is_exempt, .. } = *self;
-        let depth = self.depth.unwrap_or(0);
-        Fields { digest, url, depth, priority, payload, is_exempt, ..Fields::default() }
+        let Self { url, via, priority, payload, is_exempt, .. } = *self;
+        let (depth, is_keyed_by_url) =
+            (self.depth.unwrap_or(0), self.key.is_none() && self.digest.is_none());
+        let fields = Fields { digest, is_keyed_by_url, url, via, depth, ..Fields::default() };
+        Fields { priority, payload, is_exempt, ..fields }
     }
 }
 

@@ -13,6 +13,11 @@ impl<'a> Reader<'a> {
         self.0.is_empty()
     }
 
+    pub fn rest(&self) -> &'a [u8] {
+        self.0
+    }
+
+    #[inline]
     pub fn bytes(&mut self, count: usize) -> Option<&'a [u8]> {
         self.0.split_off(..count)
     }
@@ -21,6 +26,7 @@ impl<'a> Reader<'a> {
         self.bytes(N)?.try_into().ok()
     }
 
+    #[inline]
     pub fn u8(&mut self) -> Option<u8> {
         self.array().map(u8::from_le_bytes)
     }

@@ -18,10 +18,16 @@ pub const USUAL_ROW_BYTES: usize = 192;
 /// The group length of an entry whose group is its host.
 const NO_GROUP: u32 = u32::MAX;
 
-/// The high bits of the reason's length give that of the trailer, which holds the depth, the
-/// interval, the visit's tag, whether it is exempt, and its referrer, up to the last that is not 0. So a row of
-/// format 1 is one of format 2 as it stands.
-const TRAILER_SHIFT: u32 = 24;
+/// A row ends in a trailer, which holds the depth, the interval, the visit's tag, whether it is
+/// exempt, and its referrer, up to the last that is not 0. Its length shares a word with the
+/// reason's, so that a row of format 1 is one of every later format as it stands. From the lowest
+/// bit up, that word has the reason's length, a flag, and the trailer's length but for its low byte,
+/// which comes last.
+const KEYED_BY_URL: u32 = 1 << 13;
+const TRAILER_HIGH_SHIFT: u32 = 14;
+const TRAILER_LOW_SHIFT: u32 = 24;
+/// What a trailer has before its referrer.
+const TRAILER_FIXED_BYTES: u32 = 21;
 
 /// A host's queue, named by a hash of the host, or one of the four below.
 pub type Queue = u64;
@@ -63,8 +69,10 @@ pub struct Fields<'a> {
     pub visit: VisitTag,
     /// From the allow rules and the limit on depth.
     pub is_exempt: bool,
-    /// The key of the page that led to it.
-    pub via: Option<Digest>,
+    /// The URL of the page that led to it, as [`referrer`](super::referrer) gives it, or nothing.
+    pub via: &'a [u8],
+    /// Whether its digest is known to follow from its URL.
+    pub is_keyed_by_url: bool,
 }
 
 impl<'a> Fields<'a> {
@@ -86,13 +94,14 @@ impl<'a> Fields<'a> {
             lengths[1] = NO_GROUP;
         }
         let trailer_bytes = match self {
-            Self { via: Some(_), .. } => 37,
-            Self { is_exempt: true, .. } => 21,
+            Self { via: [_, ..], .. } | Self { is_exempt: true, .. } => TRAILER_FIXED_BYTES,
             Self { visit: 1.., .. } => 20,
             Self { interval_ms: 1.., .. } => 12,
             _ => 4 * u32::from(self.depth > 0),
         };
-        lengths[2] |= trailer_bytes << TRAILER_SHIFT;
+        let with_via = trailer_bytes + self.via.len() as u32;
+        lengths[2] |= with_via << TRAILER_LOW_SHIFT | (with_via >> 8) << TRAILER_HIGH_SHIFT;
+        lengths[2] |= if self.is_keyed_by_url { KEYED_BY_URL } else { 0 };
         for word in [serial, queue, self.not_before_ms] {
             out.extend(word.to_le_bytes());
         }
@@ -106,8 +115,8 @@ impl<'a> Fields<'a> {
         out.extend(self.depth.to_le_bytes());
         out.extend_from_slice([self.interval_ms, self.visit].map(u64::to_le_bytes).as_flattened());
         out.push(self.is_exempt.into());
-        out.extend(self.via.unwrap_or_default().to_bytes());
         out.truncate(end);
+        out.extend_from_slice(self.via);
     }
 }
 
@@ -120,7 +129,8 @@ pub struct RowHeader {
     pub priority: i32,
     attempts: u32,
     has_group: bool,
-    trailer_bytes: u8,
+    is_keyed_by_url: bool,
+    trailer_bytes: u32,
     /// Of the URL, the group, the reason and the payload.
     lengths: [u32; 4],
     id: u64,
@@ -136,8 +146,8 @@ impl RowHeader {
         let (url, group) = (fields.u32()?, fields.u32()?);
         let has_group = group != NO_GROUP;
         let (reason, payload) = (fields.u32()?, fields.u32()?);
-        let lengths =
-            [url, if has_group { group } else { 0 }, reason % (1 << TRAILER_SHIFT), payload];
+        let lengths = [url, if has_group { group } else { 0 }, reason % KEYED_BY_URL, payload];
+        let trailer_high = (reason % (1 << TRAILER_LOW_SHIFT)) >> TRAILER_HIGH_SHIFT;
         let (id, digest) = (fields.u64()?, Digest::from_bytes(fields.array()?));
         Some(Self {
             serial,
@@ -146,7 +156,8 @@ impl RowHeader {
             priority,
             attempts,
             has_group,
-            trailer_bytes: (reason >> TRAILER_SHIFT) as u8,
+            is_keyed_by_url: reason & KEYED_BY_URL != 0,
+            trailer_bytes: trailer_high << 8 | reason >> TRAILER_LOW_SHIFT,
             lengths,
             id,
             digest,
@@ -154,11 +165,9 @@ impl RowHeader {
     }
 
     pub fn row_bytes(&self) -> usize {
-        self.lengths
-            .iter()
-            .fold(ROW_HEADER_BYTES + usize::from(self.trailer_bytes), |sum, &length| {
-                sum.saturating_add(length as usize)
-            })
+        self.lengths.iter().fold(ROW_HEADER_BYTES + self.trailer_bytes as usize, |sum, &length| {
+            sum.saturating_add(length as usize)
+        })
     }
 }
 
@@ -192,7 +201,8 @@ impl<'a> Row<'a> {
         Fields {
             visit,
             is_exempt: texts.bytes(1) == Some(&[1]),
-            via: texts.array().map(Digest::from_bytes),
+            via: super::referrer(texts.rest()),
+            is_keyed_by_url: self.header.is_keyed_by_url,
             id,
             digest,
             priority,

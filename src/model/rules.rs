@@ -15,6 +15,7 @@ use crate::model::key::{GlobSet, path_of};
 
 const RULES_LIMIT: usize = 10_000;
 const GLOB_LIMIT_BYTES: usize = 1024;
+const UNLISTED: &str = "no allow rule matches";
 
 /// A standing rule. A URL that one refuses is not enqueued, and is not marked seen.
 ///
@@ -57,7 +58,16 @@ impl Rule {
 
     /// Why a link that it refuses was not followed.
     pub(crate) fn reason(&self) -> String {
-        if let Self::Allow(_) = self { "no allow rule matches".into() } else { self.to_string() }
+        if let Self::Allow(_) = self { UNLISTED.into() } else { self.to_string() }
+    }
+
+    /// Whether some rule would give this reason.
+    pub(crate) fn is_reason(text: &str) -> bool {
+        match text.split_once(' ') {
+            Some(("block", _)) => true,
+            Some((kind, most)) if kind.starts_with("max-") => most.parse::<u32>().is_ok(),
+            _ => text == UNLISTED,
+        }
     }
 
     /// Whether it holds for an entry that is [exempt](crate::Push::exempt) too.
@@ -117,6 +127,13 @@ impl RuleBook {
 
     pub fn iter(&self) -> impl Iterator<Item = (&Rule, u64)> {
         self.refusals.iter().map(|(rule, &refused)| (rule, refused))
+    }
+
+    pub fn max_depth(&self) -> Option<u32> {
+        match self.refusals.range(Rule::MaxDepth(0)..).next() {
+            Some((&Rule::MaxDepth(most), _)) => Some(most),
+            _ => None,
+        }
     }
 
     /// A limit takes the place of any other of its kind.

@@ -139,6 +139,10 @@ pub struct Sizing {
 
 impl Settings {
     /// The mode.
+    pub fn keeps_history(&self) -> bool {
+        !self.is_without_history && self.mode() == Mode::Exact
+    }
+
     pub fn mode(&self) -> Mode {
         if self.sizing.is_some() { Mode::Bitmap } else { Mode::Exact }
     }

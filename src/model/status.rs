@@ -6,7 +6,9 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::history::{Remains, kept_links};
 use crate::error::{Error, Result};
+use crate::model::key::Digest;
 
 /// The most that a page's [result](crate::Completion::result) may take.
 pub const RESULT_LIMIT_BYTES: usize = 4096;
@@ -77,7 +79,7 @@ pub struct Status {
     pub state: UrlState,
     /// Since when. For a URL that is leased, when it was queued.
     pub time: Option<SystemTime>,
-    /// How many links lead from a seed to it.
+    /// How many links lead from a seed to it, by the shortest path that is known.
     pub depth: Option<u32>,
     /// How many attempts at it have failed.
     pub attempts: u32,
@@ -89,9 +91,16 @@ pub struct Status {
     /// What its completion [gave](crate::Completion::result).
     #[serde(with = "serde_bytes")]
     pub result: Option<Vec<u8>>,
+    pub(crate) remains: Remains,
 }
 
 impl Status {
+    /// The digests of the keys of the page's links, followed or refused, if those were
+    /// [kept](crate::Completion::keep_links).
+    pub fn links(&self) -> impl Iterator<Item = Digest> {
+        kept_links(&self.remains.links).map(|(key, _)| key)
+    }
+
     /// For a key without a history.
     pub(crate) fn bare(is_seen: bool) -> Self {
         Self { state: if is_seen { UrlState::Seen } else { UrlState::New }, ..Self::default() }

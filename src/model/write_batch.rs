@@ -10,9 +10,10 @@ use serde_bytes::ByteBuf;
 use super::completion::{Completion, Revisit};
 use super::driver::List;
 use super::entry::Entry;
+use super::history::{Firmness, referrer};
 use super::host::HostChange;
 use super::lease::Lease;
-use super::push::{PAYLOAD_LIMIT_BYTES, Push, RECORD_LIMIT_BYTES, check_key_count, within};
+use super::push::{Hop, PAYLOAD_LIMIT_BYTES, Push, RECORD_LIMIT_BYTES, check_key_count, within};
 use super::retries::{REASON_LIMIT_BYTES, Setback, clip};
 use super::row::{Fields, ROW_HEADER_BYTES};
 use super::rules::Rule;
@@ -23,6 +24,8 @@ use crate::model::key::Digest;
 
 /// The largest record, and as much again for the keys of its links.
 pub const BATCH_LIMIT_BYTES: usize = 2 * RECORD_LIMIT_BYTES;
+/// Each link repeats its referrer in the store. Those of one batch that are past this have none.
+const REFERRERS_LIMIT_BYTES: usize = 64 << 20;
 
 /// Its parts are applied in the order of its fields. The pushes, the values and the pages that are
 /// done make one atomic step.
@@ -42,6 +45,7 @@ pub struct WriteBatch {
     #[serde(with = "serde_bytes")]
     push_bytes: Vec<u8>,
     reasons: Vec<String>,
+    referrers: Vec<ByteBuf>,
     values: Vec<(String, Option<ByteBuf>)>,
 }
 
@@ -94,12 +98,18 @@ pub enum Sweep {
     Retry,
     /// Retires entries of any kind.
     Drop,
+    /// Gives pending entries this priority, and leaves those that are leased alone.
+    Prioritize(i32),
 }
 
 impl Sweep {
     /// The list that it takes entries from, if only from one.
     pub fn list(self) -> Option<List> {
-        matches!(self, Self::Retry).then_some(List::Failed)
+        match self {
+            Self::Retry => Some(List::Failed),
+            Self::Prioritize(_) => Some(List::Pending),
+            Self::Drop => None,
+        }
     }
 }
 
@@ -109,6 +119,8 @@ pub enum Filter {
     Glob(ByteBuf),
     /// By [`Entry::id`].
     Ids(RoaringTreemap),
+    /// By [`Entry::digest`].
+    Key([u8; 16]),
 }
 
 impl Filter {
@@ -117,6 +129,7 @@ impl Filter {
             Self::All => true,
             Self::Glob(glob) => entry.matches(glob),
             Self::Ids(ids) => ids.contains(entry.id()),
+            Self::Key(key) => entry.digest().to_bytes() == *key,
         }
     }
 }
@@ -138,6 +151,7 @@ pub struct Done {
     /// Its host was not asked, and gets its turn back.
     pub is_unasked: bool,
     pub result: ByteBuf,
+    pub keeps_links: bool,
 }
 
 impl Done {
@@ -160,7 +174,10 @@ struct OwnedPush {
     depth: u32,
     force: bool,
     is_exempt: bool,
-    via: Option<[u8; 16]>,
+    /// Which of the batch's referrers it has.
+    via: Option<u32>,
+    hop: Option<Hop>,
+    digest: Option<[u8; 16]>,
     /// For a link that is not followed, which of the batch's reasons it has.
     refusal: Option<usize>,
     after: Duration,
@@ -217,8 +234,8 @@ impl WriteBatch {
         let Completion { links, refused, result, revisit, payload, values, .. } = completion;
         self.add_pushes(&links, Some(page), None);
         for (links, reason) in refused {
-            self.add_pushes(&links, Some(page), Some(self.reasons.len()));
             self.reasons.push(clip(reason, REASON_LIMIT_BYTES).into());
+            self.add_pushes(&links, Some(page), Some(self.reasons.len() - 1));
         }
         self.endings.push(Ending::Done(Done {
             revisit,
@@ -226,6 +243,7 @@ impl WriteBatch {
             is_replaced: completion.is_replaced && revisit.is_none(),
             is_unasked: completion.is_unasked,
             result: result.to_vec().into(),
+            keeps_links: completion.keeps_links,
         }));
         values.into_iter().for_each(|change| self.set_value(change));
     }
@@ -236,10 +254,22 @@ impl WriteBatch {
 
     /// Seeds have no page.
     fn add_pushes(&mut self, pushes: &[Push], page: Option<&Entry>, refusal: Option<usize>) {
-        let depth = page.map_or(0, |page| page.depth().saturating_add(1));
-        let via = page.map(|page| page.digest().to_bytes());
+        if pushes.is_empty() {
+            return;
+        }
+        let page = page.map(Entry::fields);
+        let is_path = refusal.is_none_or(|it| Firmness::of(&self.reasons[it]) > Firmness::Nofollow);
         self.pushes.reserve(pushes.len());
         for push in pushes {
+            let depth = push.depth.or(page.map(|page| page.depth.saturating_add(1))).unwrap_or(0);
+            let hop = page.map(|page| {
+                let step = depth.checked_sub(page.depth).and_then(|step| step.try_into().ok());
+                Hop { page: self.endings.len() as u32, step: step.filter(|_| is_path) }
+            });
+            let via = referrer(page.map_or(push.via, |page| page.url));
+            if !via.is_empty() && self.referrers.last().is_none_or(|last| last[..] != *via) {
+                self.referrers.push(via.to_vec().into());
+            }
             let mut keep = |text: &[u8]| {
                 // What is past the limit is refused by its length alone.
                 if self.push_bytes.len() + text.len() <= BATCH_LIMIT_BYTES {
@@ -253,10 +283,12 @@ impl WriteBatch {
                 group: push.group.map(&mut keep),
                 key: push.key.map(&mut keep),
                 priority: push.priority,
-                depth: push.depth.unwrap_or(depth),
+                depth,
                 force: push.force,
                 is_exempt: push.is_exempt,
-                via,
+                via: (!via.is_empty()).then(|| self.referrers.len() as u32 - 1),
+                hop,
+                digest: push.digest.map(Digest::to_bytes),
                 refusal,
                 after: push.after,
             });
@@ -279,6 +311,12 @@ impl WriteBatch {
     fn links(&self) -> impl Iterator<Item = (Push<'_>, Option<usize>)> {
         let mut rest = &self.push_bytes[..];
         let mut take = move |length| rest.split_off(..length).unwrap_or_default();
+        let mut room = REFERRERS_LIMIT_BYTES;
+        let mut via_of = move |push: &OwnedPush| {
+            let via = referrer(self.referrers.get(push.via? as usize)?);
+            room = room.checked_sub(via.len())?;
+            Some(via)
+        };
         let mut borrow = move |push: &OwnedPush| Push {
             url: take(push.url),
             payload: take(push.payload),
@@ -288,7 +326,9 @@ impl WriteBatch {
             depth: Some(push.depth),
             force: push.force,
             is_exempt: push.is_exempt,
-            via: push.via.map(Digest::from_bytes),
+            via: via_of(push).unwrap_or_default(),
+            hop: push.hop,
+            digest: push.digest.map(Digest::from_bytes),
             after: push.after,
         };
         self.pushes.iter().map(move |push| (borrow(push), push.refusal))

@@ -19,7 +19,7 @@ use crate::folder::index::keep_first_of_each;
 use crate::model::key::{Digest, Normalization};
 use crate::model::{
     Digests, Driver, Entries, Entry, Host, Lease, LeaseId, List, Marker, Marking, Receipt, Row,
-    RuleBook, Settings, Stats, Status, WriteBatch, Written,
+    RuleBook, Settings, Stats, Status, UrlState, WriteBatch, Written,
 };
 
 /// The most leases of one call.
@@ -151,12 +151,16 @@ impl Driver for Client {
         self.reader()?.list(list)
     }
 
+    fn keeps_history(&self) -> bool {
+        self.settings.keeps_history()
+    }
+
     fn status(&self, key: Digest) -> Result<Status> {
         self.caller.call(&Call::Status(key.to_bytes()))
     }
 
-    fn history(&self) -> Result<Entries<Status>> {
-        self.reader()?.history()
+    fn history(&self, state: Option<UrlState>) -> Result<Entries<Status>> {
+        self.reader()?.history(state)
     }
 
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {

@@ -11,7 +11,7 @@ use crate::model::{Digests, Leasing, WriteBatch};
 
 pub const MAGIC: [u8; 8] = *b"seenlogW";
 /// Raise it with any change to a message. A writer and its clients must agree on it.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The start of a connection's first message, and of the reply. It is the same in every version.
 #[derive(Serialize, Deserialize, PartialEq)]

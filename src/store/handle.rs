@@ -37,6 +37,7 @@ struct Handle {
     path: PathBuf,
     leasing: Leasing,
     is_aborted: AtomicBool,
+    has_leased: AtomicBool,
 }
 
 pub(super) enum Location {
@@ -87,7 +88,8 @@ impl Store {
     }
 
     fn at(location: Location, path: PathBuf, leasing: Leasing) -> Self {
-        Self(Arc::new(Handle { location, path, leasing, is_aborted: AtomicBool::new(false) }))
+        let (is_aborted, has_leased) = Default::default();
+        Self(Arc::new(Handle { location, path, leasing, is_aborted, has_leased }))
     }
 
     /// The store's folder as an absolute path, or its fleet's address without the password.
@@ -151,6 +153,10 @@ impl Store {
 impl Store {
     pub(super) fn location(&self) -> &Location {
         &self.0.location
+    }
+
+    pub(super) fn has_leased(&self) -> &AtomicBool {
+        &self.0.has_leased
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! The frontier's calls that begin and end leases.
 
+use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -32,6 +33,11 @@ impl Store {
     /// Waits up to `wait` for an entry to be ready, and leases up to `max`. `None` once the crawl
     /// is drained; empty if the time ran out.
     pub fn lease_within(&self, max: usize, wait: Duration) -> Result<Option<Vec<Lease>>> {
+        // The process that lifted a rule may have died before it had taken the links up.
+        if !self.has_leased().load(Ordering::Acquire) {
+            self.take_up_refused()?;
+            self.has_leased().store(true, Ordering::Release);
+        }
         self.driver().lease(max, if max == 0 { Duration::ZERO } else { wait })
     }
 

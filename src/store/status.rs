@@ -1,12 +1,18 @@
 //! The calls that say what became of a URL.
 
 use super::handle::Store;
-use crate::error::Result;
-use crate::model::{Entries, Status};
+use crate::error::{Error, Result};
+use crate::model::{Entries, Firmness, Keying, Status, UrlState, WriteBatch};
+
+/// How many URLs of the history are pushed in one step, and about how many bytes of them.
+const PUSHED_TOGETHER: usize = 1000;
+const PUSHED_BYTES: usize = 16 << 20;
+/// A value that is set from before a rule is lifted until the links that it refused are taken up.
+const TAKING_UP: &str = "seenlog:taking-up";
 
 /// # The history
 ///
-/// A folder keeps the last thing that became of each URL that was pushed or refused. That is in
+/// A store keeps the last thing that became of each URL that was pushed or refused. That is in
 /// the same journal as the queue, so the two agree after any crash.
 ///
 /// ```
@@ -37,6 +43,80 @@ impl Store {
 
     /// The status of every URL that has a history, in the order in which they reached their states.
     pub fn history(&self) -> Result<Entries<Status>> {
-        self.driver().history()
+        self.driver().history(None)
+    }
+
+    /// False for a store that was created [without a history](crate::Options::history), or in bitmap
+    /// mode.
+    pub fn keeps_history(&self) -> bool {
+        self.driver().keeps_history()
+    }
+
+    /// Pushes again those URLs that match, of all that are done, dropped or refused, and returns
+    /// how many were queued. Each is as it was first pushed, with its depth and its payload, and the
+    /// rules hold for it. A crash may leave only some queued.
+    ///
+    /// ```
+    /// # use seenlog::{Store, UrlState};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let store = Store::open(folder.path())?;
+    /// store.push_again(UrlState::Done, |page| page.result.as_deref() == Some(b"404"))?;
+    /// store.push_again(UrlState::Refused, |link| link.reason.as_deref() == Some("scope"))?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// The history keeps no payload of more than 16 KiB. Such a URL is left out, with a warning.
+    pub fn push_again(
+        &self,
+        state: UrlState,
+        mut matches: impl FnMut(&Status) -> bool,
+    ) -> Result<u64> {
+        if !matches!(state, UrlState::Done | UrlState::Dropped | UrlState::Refused) {
+            let cause = format!("it is {state}; name done, dropped or refused");
+            return Err(Error::invalid("state", cause));
+        }
+        let statuses = self.driver().history(Some(state))?;
+        let mut chosen = statuses.filter(|it| it.as_ref().map_or(true, &mut matches)).peekable();
+        let (mut queued, mut left_out) = (0, 0);
+        while chosen.peek().is_some() {
+            let (mut group, mut bytes) = (Vec::new(), 0);
+            while group.len() < PUSHED_TOGETHER
+                && bytes < PUSHED_BYTES
+                && let Some(status) = chosen.next().transpose()?
+            {
+                bytes += status.url.len() + status.remains.group.as_ref().map_or(0, |it| it.len());
+                group.push(status);
+            }
+            let pushes = group.iter().filter_map(Status::to_push);
+            let pushes: Vec<_> = pushes.map(|it| it.force(state != UrlState::Refused)).collect();
+            queued += self.push_many(&pushes)?.into_iter().filter(|&is_in| is_in).count();
+            left_out += group.len() - pushes.len();
+        }
+        if left_out > 0 {
+            log::warn!(
+                "{left_out} URLs were not queued again, as their payloads were too large for the \
+                 history to keep: push them yourself"
+            );
+        }
+        Ok(queued as u64)
+    }
+
+    /// Has [`Self::take_up_refused`] run, even if this process dies first.
+    pub(super) fn expect_lifted_rule(&self) -> Result<()> {
+        self.set_value(TAKING_UP, "")
+    }
+
+    /// If a rule was lifted, pushes the links that the rules no longer refuse for their reason.
+    pub(super) fn take_up_refused(&self) -> Result<()> {
+        if !self.keeps_history() || self.value(TAKING_UP)?.is_none() {
+            return Ok(());
+        }
+        let (rules, keying) = (self.driver().rules()?, Keying(self.normalization()));
+        self.push_again(UrlState::Refused, |link| {
+            let (reason, push) = (link.reason.as_deref().unwrap_or_default(), link.to_push());
+            let rule = push.and_then(|it| rules.refusal(keying, &it.fields(Default::default())));
+            Firmness::of(reason) == Firmness::Rule && rule.is_none_or(|it| it.reason() != reason)
+        })?;
+        self.write(Vec::new(), &WriteBatch::of_value(TAKING_UP, None)).map(drop)
     }
 }

@@ -56,9 +56,18 @@ impl Store {
     /// other of its kind, and removing one removes its kind whatever the number.
     ///
     /// Rules hold for entries that are already pending too. Those stay pending, and are not leased
-    /// until the rules let them in. A store holds at most 10,000 rules, and a glob 1,024 bytes.
+    /// until the rules let them in. The links that a lifted rule had refused are taken up from the
+    /// [history](Self::status). A store holds at most 10,000 rules, and a glob 1,024 bytes.
     pub fn change_rules(&self, add: &[Rule], remove: &[Rule]) -> Result<()> {
-        self.write(Vec::new(), &WriteBatch::of_rules(add, remove)).map(drop)
+        if self.keeps_history() {
+            let before = self.driver().rules()?;
+            let after = before.changed(add, remove)?;
+            if before.iter().any(|(rule, _)| after.may_lift(rule, &before)) {
+                self.expect_lifted_rule()?;
+            }
+        }
+        self.write(Vec::new(), &WriteBatch::of_rules(add, remove))?;
+        self.take_up_refused()
     }
 
     /// The rule that refuses a URL at this depth, if one does.

@@ -13,7 +13,7 @@ use crate::folder::index::flagged_digests;
 use crate::model::key::{Digest, Normalization};
 use crate::model::{
     Driver, Durability, Ending, Entries, Entry, FAILED, Host, Lease, LeaseId, List, Marker,
-    PENDING, Queue, REVISITS, Receipt, RuleBook, Stats, Status, WriteBatch, Written,
+    PENDING, Queue, REVISITS, Receipt, RuleBook, Stats, Status, UrlState, WriteBatch, Written,
 };
 use crate::waiting::wait_for_leases;
 
@@ -50,7 +50,7 @@ impl Engine {
                 }
             }
             if batch.has_record() {
-                written.answers = frontier.record(ids, batch, &pushes, &digests)?;
+                written.answers = frontier.record(ids, batch, pushes, &digests)?;
             }
             Ok(written)
         })
@@ -129,17 +129,24 @@ impl Driver for Engine {
             None => &[0..=Queue::MAX],
         };
         let exact = self.read()?.exact("a frontier")?;
-        let scans: Vec<_> =
-            exact.with_rows(|rows| queues.iter().map(|it| rows.scan(it.clone())).collect());
-        Ok(Entries::new(scans.into_iter().flat_map(entries_of)))
+        let frontier = exact.frontier.lock();
+        let scans: Vec<_> = queues.iter().map(|it| frontier.rows.scan(it.clone())).collect();
+        let history = Some(&frontier.history).filter(|it| it.bounds().shortened_before > 0);
+        let (history, entries) =
+            (history.cloned().unwrap_or_default(), scans.into_iter().flat_map(entries_of));
+        Ok(Entries::new(entries.map(move |entry| history.current(entry?))))
+    }
+
+    fn keeps_history(&self) -> bool {
+        self.state.space.settings.keeps_history()
     }
 
     fn status(&self, key: Digest) -> Result<Status> {
         self.status_of(key)
     }
 
-    fn history(&self) -> Result<Entries<Status>> {
-        self.all_statuses()
+    fn history(&self, state: Option<UrlState>) -> Result<Entries<Status>> {
+        self.all_statuses(state)
     }
 
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {

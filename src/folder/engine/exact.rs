@@ -15,7 +15,7 @@ use crate::disk::{Kind, drafted};
 use crate::error::Result;
 use crate::folder::format::{Record, Records};
 use crate::folder::frontier::{Catalog, Frontier, Ledger, RowScan, RowStore, Run};
-use crate::folder::history::{History, HistoryFile, Layers};
+use crate::folder::history::{History, HistoryFile};
 use crate::folder::index::{ExactIndex, Handover, Mark, Snapshot, Table, Union};
 use crate::model::key::Digest;
 use crate::model::{Expiry, Leasing, Queue, REVISITS, Stamp, Stats, is_seen};
@@ -40,7 +40,7 @@ impl ExactState {
         let snapshots = view.parts(Kind::Snapshot).map(|part| Snapshot::open(part).map(Arc::new));
         let index = space.exact_index(snapshots.collect::<Result<_>>()?, view.manifest.keys)?;
         let files = view.parts(Kind::History).map(|part| HistoryFile::open(part).map(Arc::new));
-        let history = History { files: files.collect::<Result<_>>()?, ..History::default() };
+        let history = History::of_files(files.collect::<Result<Vec<_>>>()?);
         Ok(Self {
             frontier: Mutex::new(Frontier::new(leasing, rows, catalog, history)),
             index: RwLock::new(index),
@@ -75,8 +75,8 @@ impl ExactState {
     }
 
     /// The next change copies the recent events, if this is still alive then.
-    pub fn history(&self) -> Layers {
-        self.frontier.lock().history.layers()
+    pub fn history(&self) -> History {
+        self.frontier.lock().history.clone()
     }
 
     /// Oldest first.
@@ -221,8 +221,8 @@ impl ModeState for ExactState {
         let rows = RowScan::new(ledger.clone(), space.settings.order, 0..=Queue::MAX, [], [arena]);
         edit.add_run(rows.write(files, space.tuning.chunk_bytes, || Ok(()))?);
         edit.ledger = drafted(ledger.write(files)?, &mut edit.drafts);
-        let events = Layers::new([], self.frontier.lock().history.frozen.clone());
-        edit.add_history(events.write(files, files.next_number())?);
+        let events = self.frontier.lock().history.frozen.clone();
+        edit.add_history(History::default().with(events.unwrap_or_default()).write(files)?);
         let catalog = self.frontier.lock().frozen_catalog.clone();
         edit.catalog =
             drafted(catalog.map(|image| image.write(files)).transpose()?, &mut edit.drafts);

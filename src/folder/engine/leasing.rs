@@ -50,7 +50,7 @@ impl FrontierWriter<'_> {
     /// Returns false, and does nothing, if the lease had ended.
     pub fn set_back(self, id: LeaseId, setback: Setback<&str>) -> Result<bool> {
         self.settle()?;
-        self.plan(|frontier, plan| Ok(frontier.plan_lease_setback(plan, id, setback)))
+        self.plan(|frontier, plan| frontier.plan_lease_setback(plan, id, setback))
     }
 
     /// Journals dropped leases, expired leases and retries that are now due.

@@ -20,8 +20,10 @@ mod mode;
 #[cfg(feature = "internals")]
 mod probe;
 mod queue;
+mod recording;
 mod recovery;
 mod seen;
+mod shortening;
 mod signals;
 mod state;
 mod status;
@@ -41,7 +43,6 @@ pub use environment::{Background, Environment, Step, Tuning};
 pub use exact::ExactState;
 pub use handle::{Engine, Terms};
 pub use state::{Contents, LastJournal, State};
-pub use status::still_hold;
 pub use unnamed::unnamed_files;
 pub use view::{View, find_manifest, require_manifest};
 pub use workspace::Workspace;

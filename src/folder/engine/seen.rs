@@ -25,7 +25,9 @@ impl Engine {
                 self.state.counters.add_duplicates(digests.len() - changed.len());
             }
             Marking::SeenForGood => guard.mark(SEEN, &changed)?,
-            Marking::Forgotten => guard.frontier().map_or(Ok(()), |it| it.forget(&changed))?,
+            Marking::Forgotten => {
+                guard.frontier().map_or(Ok(()), |it| it.forget(&changed, digests))?
+            }
         }
         match guard.finish(self.terms.durability).wait() {
             Err(error) if marking == Marking::Seen => Err(error.with_answers(changes)),

@@ -8,6 +8,7 @@ use super::plan::Plan;
 use super::state::{Frontier, INDEXED, LastChance};
 use crate::error::Result;
 use crate::folder::format::{Record, v2};
+use crate::folder::history::Event;
 use crate::model::{
     Blame, CRASHES_TO_PARK, Case, Done, ERROR_LIMIT_BYTES, Entry, Fields, Health, HostProfile,
     LeaseId, Queue, RowHeader, Setback, UrlState, clip, is_excused, is_on_last_chance,
@@ -24,17 +25,30 @@ pub struct Dropped {
 }
 
 impl Frontier {
+    /// The depth of a leased page, if a shorter path to it may have been found since it was leased.
+    pub fn depth_now(&self, id: LeaseId) -> Result<Option<u32>> {
+        let entry = self.leases.get(id.0).filter(|_| id.0 < self.history.bounds().shortened_before);
+        entry.map(|entry| Ok(self.history.current(entry.clone())?.depth())).transpose()
+    }
+
     /// It must come before the page's links, since one of those may queue its key again.
-    pub fn note_done(&self, plan: &mut Plan, id: LeaseId, done: &Done) {
-        if let Some(entry) = self.leases.get(id.0).filter(|_| plan.keeps_history) {
-            plan.note(&Fields { reason: "", ..entry.fields() }, UrlState::Done, &done.result);
-        }
+    pub fn note_done(&self, plan: &mut Plan, id: LeaseId, done: &Done, links: &[u8]) -> Result<()> {
+        let Some(entry) = self.leases.get(id.0) else { return Ok(()) };
+        let shortened = self.history.shortened(entry)?;
+        let old = shortened.as_ref().unwrap_or(entry).fields();
+        let payload = done.payload.as_ref().map_or(old.payload, |new| new);
+        let event =
+            Event::of(Fields { reason: "", payload, ..old }, UrlState::Done, plan.now.wall_ms);
+        plan.add_event(&Event { result: &done.result, links, ..event });
+        Ok(())
     }
 
     /// Retires a leased entry whose page is done, and the failed entries of its key with it. Its
     /// revisit takes the place of any that its key has, as after `forget` and a new push.
     pub fn plan_done(&mut self, plan: &mut Plan, id: LeaseId, done: &Done) -> Result<()> {
-        let Some(row) = self.leases.get(id.0).map(Entry::row) else { return Ok(()) };
+        let Some(entry) = self.leases.get(id.0) else { return Ok(()) };
+        let shortened = done.revisit.map_or(Ok(None), |_| self.history.shortened(entry))?;
+        let row = shortened.as_ref().unwrap_or(entry).row();
         plan.finish(row, done);
         if let Some(turn) = done.is_unasked.then(|| self.leases.turn_of(id.0)).flatten() {
             self.schedule.give_turn_back(&self.catalog.hosts, turn);
@@ -71,19 +85,25 @@ impl Frontier {
         plan: &mut Plan,
         id: LeaseId,
         setback: Setback<&str>,
-    ) -> bool {
-        let Some(entry) = self.leases.get(id.0) else { return false };
+    ) -> Result<bool> {
+        let Some(entry) = self.leases.get(id.0) else { return Ok(false) };
         let RowHeader { serial, queue, .. } = entry.row().header;
-        self.plan_setback(plan, entry, setback);
+        self.plan_setback(plan, entry, setback)?;
         if matches!(setback, Setback::Untried { .. })
             && is_on_last_chance(self.rows.ledger.crashes(serial))
         {
             self.last_chance = Some(LastChance { serial, queue });
         }
-        true
+        Ok(true)
     }
 
-    pub(super) fn plan_setback(&self, plan: &mut Plan, entry: &Entry, setback: Setback<&str>) {
+    pub(super) fn plan_setback(
+        &self,
+        plan: &mut Plan,
+        entry: &Entry,
+        setback: Setback<&str>,
+    ) -> Result<()> {
+        let entry = &self.history.current(entry.clone())?;
         let (hosts, row) = (&self.catalog.hosts, entry.row());
         let (id, mut blame) = (row.fields().host_queue(hosts.store_id), self.blame.get());
         let case = Case {
@@ -102,6 +122,7 @@ impl Frontier {
         }
         let error = setback.reason().map(|reason| clip(reason, ERROR_LIMIT_BYTES));
         self.plan_health(plan, id, error, |_| host);
+        Ok(())
     }
 
     /// Ends a lease, and leaves the row as it was. A release clears its crashes, so they are
@@ -183,8 +204,7 @@ impl Frontier {
             while let Some(row) = rows.next_row()? {
                 if row.header.serial == serial {
                     let reason = format!("it was out during {CRASHES_TO_PARK} crashes in a row");
-                    self.plan_setback(plan, &Entry::from_row(row), Setback::Park(&reason));
-                    return Ok(());
+                    return self.plan_setback(plan, &Entry::from_row(row), Setback::Park(&reason));
                 }
             }
         }

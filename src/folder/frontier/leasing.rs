@@ -38,6 +38,7 @@ impl Frontier {
             && let Some((host, entry)) = self.take_last_chance()?
         {
             plan.taken.push(entry.clone());
+            let entry = self.history.current(entry)?;
             if self.is_refused(&entry, keying) {
                 plan.block(entry.row());
             } else {
@@ -67,6 +68,7 @@ impl Frontier {
                 entry = self.take_probe((host, bound), entry, search, now.wall_ms)?;
             }
             plan.taken.push(entry.clone());
+            let entry = self.history.current(entry)?;
             if self.is_refused(&entry, keying) {
                 plan.block(entry.row());
                 match plan.is_full() {
@@ -172,7 +174,7 @@ impl Frontier {
             if plan.is_full() {
                 return Ok(true);
             }
-            self.plan_setback(plan, &entry, Setback::TIMED_OUT);
+            self.plan_setback(plan, &entry, Setback::TIMED_OUT)?;
         }
         for (queue, not_before_ms) in TIMED.into_iter().zip(&mut self.not_before_ms) {
             while *not_before_ms <= plan.now.wall_ms && !plan.is_full() {
@@ -180,8 +182,8 @@ impl Frontier {
                 *not_before_ms = head.as_ref().map_or(u64::MAX, |head| head.key.rank.turn);
                 let Some(head) = head.filter(|_| *not_before_ms <= plan.now.wall_ms) else { break };
                 let entry = self.rows.take(head)?;
-                plan.requeue(entry.row());
-                plan.taken.push(entry);
+                plan.taken.push(entry.clone());
+                plan.requeue(self.history.current(entry)?.row());
             }
         }
         Ok(false)

@@ -73,6 +73,10 @@ impl Ledger {
         self.out.len() as u64
     }
 
+    pub fn is_out(&self, serial: u64) -> bool {
+        self.out.contains_key(&serial)
+    }
+
     /// The leased rows, in order, and their queues.
     pub fn out(&self) -> BTreeMap<u64, Queue> {
         self.out.iter().map(|(&serial, &queue)| (serial, queue)).collect()

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::ledger::SERIAL_LIMIT;
 use crate::clock::{Moment, whole_ms};
 use crate::folder::format::{Frame, Record};
-use crate::folder::history::{Event, Outcome};
+use crate::folder::history::Event;
 use crate::model::key::Digest;
 use crate::model::{
     BLOCKED, Done, Entry, FAILED, Fields, HostProfile, Incident, Leasing, Queue, REVISITS, Requeue,
@@ -69,18 +69,26 @@ impl Plan {
     }
 
     /// Notes in the history how an entry ended, or that a link never became one.
-    pub fn note(&mut self, entry: &Fields, state: UrlState, result: &[u8]) {
+    pub fn note(&mut self, entry: Fields, state: UrlState) {
+        self.add_event(&Event::of(entry, state, self.now.wall_ms));
+    }
+
+    pub fn add_event(&mut self, event: &Event) {
         if self.keeps_history {
-            let event = Event { result, ..Event::of(entry, state, self.now.wall_ms) };
-            Outcome(entry.digest.to_bytes(), event).add_to(&mut self.frame, &mut self.row);
+            event.add_to(&mut self.frame, &mut self.row);
         }
+    }
+
+    /// Has every row so far ask the history for its depth.
+    pub fn note_shorter_paths(&mut self) {
+        self.frame.push(Record::Shortened(self.next_serial));
     }
 
     /// Gives an entry up. A page that only waits for its revisit stays done.
     pub fn discard(&mut self, row: Row) {
         self.remove(row);
         if row.header.queue != REVISITS || row.fields().interval_ms == 0 {
-            self.note(&row.fields(), UrlState::Dropped, &[]);
+            self.note(row.fields(), UrlState::Dropped);
         }
     }
 
@@ -124,6 +132,14 @@ impl Plan {
         self.meet(row, Requeue { attempts: 0, reason: Some(""), wait: Some(Duration::ZERO) });
     }
 
+    /// Puts the entry after those of this priority. One that waits goes on waiting.
+    pub fn prioritize(&mut self, row: Row, priority: i32) {
+        if row.header.priority != priority {
+            self.remove(row);
+            self.enqueue(Fields { priority, ..row.fields() }, row.header.queue);
+        }
+    }
+
     /// Sets the entry aside until the rules change.
     pub(super) fn block(&mut self, row: Row) {
         self.remove(row);
@@ -143,7 +159,8 @@ impl Plan {
             self.frame.push(Record::Time(self.now.wall_ms));
         }
         self.row.clear();
-        fields.encode(self.next_serial, queue, &mut self.row);
+        let via = if self.keeps_history { fields.via } else { &[] };
+        Fields { via, ..fields }.encode(self.next_serial, queue, &mut self.row);
         self.frame.push(Record::Enqueue(&self.row));
         self.next_serial += 1;
     }

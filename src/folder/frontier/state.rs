@@ -94,7 +94,7 @@ impl Frontier {
             return false;
         }
         match record {
-            Record::Mark { .. } | Record::Time(_) | Record::Outcome(_) => {}
+            Record::Mark { .. } | Record::Time(_) | Record::Outcome(_) | Record::Shortened(_) => {}
             Record::Enqueue(bytes) => {
                 let row = Row::parse(bytes).filter(|row| row.bytes.len() == bytes.len());
                 return row.is_some_and(|row| self.add(row));

@@ -1,120 +1,76 @@
-//! One thing that became of a URL, and its bytes.
+//! One thing that became of a URL, and its record in a journal.
 
-use serde::{Deserialize, Serialize};
-use serde_bytes::Bytes;
+use crate::clock::time_of;
+use crate::folder::format::{Frame, Record};
+use crate::model::{
+    FAILED, Fields, Firmness, KEPT_PAYLOAD_LIMIT_BYTES, Reader, Remains, Row, Status, UrlState,
+};
 
-use crate::folder::format::{Frame, Record, decode_value, encode_value};
-use crate::model::key::Digest;
-use crate::model::{Fields, UrlState};
-
-/// Each event leaves out what it shares with the one before it in its block.
-pub const BLOCK_EVENTS: u64 = 64;
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+/// The state [`UrlState::New`] hides a key's older events, as after `forget`.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Event<'a> {
     pub state: UrlState,
     pub time_ms: u64,
-    pub depth: u32,
-    pub attempts: u32,
     /// For an entry that is pending or failed, its row. The ledger knows whether that is out.
     pub serial: u64,
-    #[serde(with = "serde_bytes")]
-    pub url: &'a [u8],
-    /// The key of the page that led to it.
-    pub via: Option<[u8; 16]>,
-    pub reason: &'a str,
-    #[serde(with = "serde_bytes")]
+    /// What it takes to push the URL again. A block leaves out a digest that follows from the URL.
+    pub entry: Fields<'a>,
+    pub is_payload_lost: bool,
     pub result: &'a [u8],
+    /// As [`kept_links`](crate::model::kept_links) reads them.
+    pub links: &'a [u8],
 }
 
 impl<'a> Event<'a> {
-    pub fn of(entry: &Fields<'a>, state: UrlState, time_ms: u64) -> Self {
-        let Fields { depth, attempts, url, reason, .. } = *entry;
-        let via = entry.via.map(Digest::to_bytes);
-        Self { state, time_ms, depth, attempts, url, via, reason, ..Self::default() }
-    }
-}
-
-/// An event as a journal holds it, with its key. Those of entries in the queue follow from their rows.
-#[derive(Serialize, Deserialize)]
-pub struct Outcome<'a>(pub [u8; 16], #[serde(borrow)] pub Event<'a>);
-
-impl<'a> Outcome<'a> {
-    pub fn parse(mut bytes: &'a [u8]) -> Option<Self> {
-        let is_final = |Self(_, event): &Self| {
-            matches!(event.state, UrlState::Done | UrlState::Refused | UrlState::Dropped)
-        };
-        decode_value(&mut bytes).filter(|outcome| bytes.is_empty() && is_final(outcome))
+    pub fn of(entry: Fields<'a>, state: UrlState, time_ms: u64) -> Self {
+        let is_payload_lost = !has_row(state) && entry.payload.len() > KEPT_PAYLOAD_LIMIT_BYTES;
+        let payload = if has_row(state) || is_payload_lost { &[] } else { entry.payload };
+        let entry = Fields { payload, ..entry };
+        Self { state, time_ms, entry, is_payload_lost, ..Self::default() }
     }
 
+    /// An event that follows from a new row needs no record of its own.
     pub fn add_to(&self, frame: &mut Frame, buffer: &mut Vec<u8>) {
         buffer.clear();
-        encode_value(self, buffer);
+        buffer.extend([self.state as u8, self.is_payload_lost.into()]);
+        buffer.extend(self.time_ms.to_le_bytes());
+        buffer.extend((self.result.len() as u32).to_le_bytes());
+        buffer.extend_from_slice(self.result);
+        self.entry.encode(self.serial, FAILED, buffer);
+        buffer.extend_from_slice(self.links);
         frame.push(Record::Outcome(buffer));
     }
-}
 
-/// The state; the steps in time and in the serial number; the depth; the attempts; how much of the
-/// last URL is kept, and the rest; the referrer and the reason, if they differ; the result.
-type Stored<'a> = (
-    UrlState,
-    (i64, i64),
-    u32,
-    u32,
-    (usize, &'a Bytes),
-    Option<Option<[u8; 16]>>,
-    Option<&'a str>,
-    &'a Bytes,
-);
-
-/// What the last event of a block has left for the next.
-#[derive(Clone, Default)]
-pub struct Coder {
-    time_ms: u64,
-    serial: u64,
-    url: Vec<u8>,
-    via: Option<[u8; 16]>,
-    reason: String,
-}
-
-impl Coder {
-    pub fn encode(&mut self, event: &Event, out: &mut Vec<u8>) {
-        let kept = self.url.iter().zip(event.url).take_while(|(last, next)| last == next).count();
-        let serial = if has_row(event.state) { event.serial } else { self.serial };
-        let steps = [(event.time_ms, self.time_ms), (serial, self.serial)];
-        let stored: Stored = (
-            event.state,
-            steps.map(|(next, last)| next.wrapping_sub(last) as i64).into(),
-            event.depth,
-            event.attempts,
-            (kept, Bytes::new(&event.url[kept..])),
-            (event.via != self.via).then_some(event.via),
-            (event.reason != self.reason).then_some(event.reason),
-            Bytes::new(event.result),
-        );
-        encode_value(&stored, out);
-        self.advance(stored);
+    pub fn parse(record: &'a [u8]) -> Option<Self> {
+        let mut fields = Reader::new(record);
+        let ([state, is_payload_lost], time_ms) = (fields.array()?, fields.u64()?);
+        let result = fields.u32().and_then(|length| fields.bytes(length as usize))?;
+        let row = Row::parse(fields.rest())?;
+        Some(Self {
+            state: state_of(state.into())?,
+            time_ms,
+            serial: row.header.serial,
+            entry: row.fields(),
+            is_payload_lost: is_payload_lost != 0,
+            result,
+            links: &fields.rest()[row.bytes.len()..],
+        })
     }
 
-    /// Takes an event off the front of a block.
-    pub fn decode<'a, 'b: 'a>(&'a mut self, block: &mut &'b [u8]) -> Option<Event<'a>> {
-        let stored: Stored = decode_value(block)?;
-        (stored.4.0 <= self.url.len()).then(|| self.advance(stored))
-    }
-
-    fn advance<'a>(&'a mut self, stored: Stored<'a>) -> Event<'a> {
-        let (state, (time_step, serial_step), depth, attempts, (kept, rest), via, reason, result) =
-            stored;
-        self.time_ms = self.time_ms.wrapping_add_signed(time_step);
-        self.serial = self.serial.wrapping_add_signed(serial_step);
-        self.url.truncate(kept);
-        self.url.extend_from_slice(rest);
-        self.via = via.unwrap_or(self.via);
-        if let Some(reason) = reason {
-            reason.clone_into(&mut self.reason);
+    pub fn to_status(self) -> Status {
+        let Fields { url, via, depth, attempts, reason, .. } = self.entry;
+        let some = |bytes: &[u8]| (!bytes.is_empty()).then(|| bytes.to_vec());
+        Status {
+            url: url.into(),
+            state: self.state,
+            time: time_of(self.time_ms),
+            depth: Some(depth),
+            attempts,
+            via: some(via),
+            reason: (!reason.is_empty()).then(|| reason.into()),
+            result: some(self.result),
+            remains: Remains::of(&self.entry, self.is_payload_lost, self.links),
         }
-        let Self { time_ms, serial, ref url, via, ref reason } = *self;
-        Event { state, time_ms, depth, attempts, serial, url, via, reason, result }
     }
 }
 
@@ -122,21 +78,48 @@ pub fn has_row(state: UrlState) -> bool {
     matches!(state, UrlState::Pending | UrlState::Failed)
 }
 
-/// Where in one part of a history a key's event is, and its state.
+/// `None` for a number that stands for no state of an event.
+pub fn state_of(number: u64) -> Option<UrlState> {
+    let (state, _) = *UrlState::NAMES.get(usize::try_from(number).ok()?)?;
+    (!matches!(state, UrlState::Seen | UrlState::Leased)).then_some(state)
+}
+
+/// Where in one part of a history a key's event is, and as much of it as a link that is met again
+/// must be compared with.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Slot(pub u64);
 
 impl Slot {
-    pub fn new(ordinal: u64, state: UrlState) -> Self {
-        Self(ordinal << 3 | state as u64)
+    const ORDINAL_SHIFT: u32 = 13;
+
+    pub fn new(ordinal: u64, event: &Event) -> Self {
+        let is_refused = event.state == UrlState::Refused;
+        let firmness = if is_refused { Firmness::of(event.entry.reason) as u64 } else { 0 };
+        let depth = u64::from(event.entry.depth.min(u8::MAX.into()));
+        Self(depth << 5 | firmness << 3 | event.state as u64).at(ordinal)
+    }
+
+    pub fn at(self, ordinal: u64) -> Self {
+        Self((ordinal << Self::ORDINAL_SHIFT) | (self.0 % (1 << Self::ORDINAL_SHIFT)))
     }
 
     /// How many events come before it.
     pub fn ordinal(self) -> u64 {
-        self.0 >> 3
+        self.0 >> Self::ORDINAL_SHIFT
     }
 
     pub fn state(self) -> UrlState {
         UrlState::NAMES[self.0 as usize % 8].0
+    }
+
+    /// Of a refusal.
+    pub fn firmness(self) -> Firmness {
+        [Firmness::Nofollow, Firmness::Client, Firmness::Rule, Firmness::Rule]
+            [(self.0 >> 3) as usize % 4]
+    }
+
+    /// `None` if only the event can tell.
+    pub fn depth(self) -> Option<u32> {
+        Some((self.0 >> 5) as u8).filter(|&depth| depth < u8::MAX).map(Into::into)
     }
 }

@@ -1,21 +1,16 @@
 //! A sealed file of events, with at most one for each key.
 
-use std::ops::Range;
-
-use super::event::{BLOCK_EVENTS, Coder, Event, Slot};
+use super::block::{BLOCK_EVENTS, Coder};
+use super::event::{Event, Slot};
+use super::index::{Index, LINE_BYTES, buckets_for, for_each_line, write_entry};
 use crate::disk::{Draft, Kind};
 use crate::error::{Error, Result};
-use crate::folder::format::v3::HistoryFooter;
+use crate::folder::format::v3::{Bounds, HistoryFooter};
 use crate::folder::format::{FileRef, Files, Part, SealedFile, SealedWriter};
+use crate::model::Reader;
 use crate::model::key::Digest;
 
-/// A key, and five bytes of its slot.
-const ENTRY_BYTES: usize = 21;
 const OFFSET_BYTES: usize = 8;
-/// How much of the index a scan reads at a time.
-const STRETCH_ENTRIES: u64 = 3000;
-/// A search guesses by the key's value this often. After that it halves, lest odd keys mislead it.
-const GUESSES: u32 = 6;
 
 pub struct HistoryFile {
     file: SealedFile,
@@ -24,11 +19,17 @@ pub struct HistoryFile {
 
 impl HistoryFile {
     pub fn open(part: &Part) -> Result<Self> {
-        let (file, footer): (_, HistoryFooter) = SealedFile::open(part)?;
-        let is_possible = footer.events.max(footer.block_bytes as u64) <= file.body_bytes as u64;
+        let (file, footer) = SealedFile::open(part)?;
+        Self::new(file, footer)
+    }
+
+    fn new(file: SealedFile, footer: HistoryFooter) -> Result<Self> {
+        file.expect_random_access();
+        let counts = [footer.events, footer.buckets, footer.block_bytes as u64];
+        let is_possible = counts.iter().all(|count| (1..=file.body_bytes as u64).contains(count));
         let this = Self { file, footer };
-        if !is_possible || this.entry_offset(footer.events) != this.file.body_bytes {
-            return Err(this.malformed(0));
+        if !is_possible || this.index().entry_offset(footer.events) != this.file.body_bytes {
+            return Err(this.malformed());
         }
         Ok(this)
     }
@@ -37,56 +38,15 @@ impl HistoryFile {
         self.file.name()
     }
 
-    pub(super) fn malformed(&self, offset: usize) -> Error {
-        self.file.damaged(offset, "the history is malformed")
+    pub(super) fn malformed(&self) -> Error {
+        self.file.damaged(0, "the history is malformed")
     }
 
-    fn entry_offset(&self, entry: u64) -> usize {
-        let offsets = self.footer.events.div_ceil(BLOCK_EVENTS) as usize + 1;
-        self.footer.block_bytes + offsets * OFFSET_BYTES + entry as usize * ENTRY_BYTES
-    }
-
-    fn parse_entry(&self, bytes: &[u8]) -> Result<(Digest, Slot)> {
-        let (key, stored) = bytes.split_first_chunk().expect("an entry holds a key");
-        let slot = Slot(stored.iter().rev().fold(0, |slot, &byte| slot << 8 | u64::from(byte)));
-        let is_within = slot.ordinal() < self.footer.events;
-        let entry = is_within.then_some((Digest::from_bytes(*key), slot));
-        entry.ok_or_else(|| self.malformed(self.entry_offset(0)))
-    }
-
-    pub(super) fn find(&self, key: Digest) -> Result<Option<Slot>> {
-        let value = |key: Digest| (u128::from_be_bytes(key.to_bytes()) >> 64) as f64;
-        let (mut entries, mut values) = (0..self.footer.events, 0.0..u64::MAX as f64);
-        for step in 0.. {
-            let Some(last) = (entries.end - entries.start).checked_sub(1) else { break };
-            let share = (value(key) - values.start) / (values.end - values.start);
-            let share = if step < GUESSES { share } else { 0.5 };
-            let probe = entries.start + ((share * last as f64) as u64).min(last);
-            let start = self.entry_offset(probe);
-            let (found, slot) = self.parse_entry(self.file.bytes(start..start + ENTRY_BYTES)?)?;
-            match found.cmp(&key) {
-                std::cmp::Ordering::Equal => return Ok(Some(slot)),
-                std::cmp::Ordering::Less => {
-                    (entries.start, values.start) = (probe + 1, value(found))
-                }
-                std::cmp::Ordering::Greater => (entries.end, values.end) = (probe, value(found)),
-            }
-        }
-        Ok(None)
-    }
-
-    /// The whole index, in the order of the keys.
-    pub(super) fn slots(&self) -> impl Iterator<Item = Result<(Digest, Slot)>> {
-        let (mut buffer, events) = (Vec::new(), self.footer.events);
-        let mut read = move |entries: Range<u64>| {
-            let bytes = self.entry_offset(entries.start)..self.entry_offset(entries.end);
-            let place = self.file.read(bytes, &mut buffer)?;
-            Ok(buffer[place].chunks(ENTRY_BYTES).map(|entry| self.parse_entry(entry)).collect())
-        };
-        (0..events).step_by(STRETCH_ENTRIES as usize).flat_map(move |start| {
-            read(start..events.min(start + STRETCH_ENTRIES))
-                .unwrap_or_else(|error| vec![Err(error)])
-        })
+    pub(super) fn index(&self) -> Index<'_> {
+        let HistoryFooter { events, buckets, block_bytes, .. } = self.footer;
+        let offsets = events.div_ceil(BLOCK_EVENTS) as usize + 1;
+        let start = (block_bytes + offsets * OFFSET_BYTES).next_multiple_of(LINE_BYTES);
+        Index { file: &self.file, start, buckets, entries: events }
     }
 
     pub(super) fn block<'a>(&self, number: u64, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
@@ -102,23 +62,29 @@ impl HistoryFile {
         self.file.check()?;
         // Summed, since a set of the slots would take memory in proportion to the file.
         let mix = |slot: Slot| u128::from(xxhash_rust::xxh3::xxh3_64(&slot.0.to_le_bytes()));
-        let (mut of_events, mut of_index, mut last, mut buffer) = (0, 0, None, Vec::new());
+        let (mut of_events, mut of_index, mut last, mut is_sorted) = (0, 0, None, true);
+        let (index, mut coder, mut buffer) = (self.index(), Coder::default(), Vec::new());
         for first in (0..self.footer.events).step_by(BLOCK_EVENTS as usize) {
-            let mut block = self.block(first / BLOCK_EVENTS, &mut buffer)?;
-            let mut coder = Coder::default();
+            let mut block = Reader::new(self.block(first / BLOCK_EVENTS, &mut buffer)?);
+            coder.begin_block();
             for ordinal in first..self.footer.events.min(first + BLOCK_EVENTS) {
-                let event = coder.decode(&mut block).ok_or_else(|| self.malformed(0))?;
-                of_events += mix(Slot::new(ordinal, event.state));
+                let state = coder.decode(&mut block).ok_or_else(|| self.malformed())?;
+                of_events += mix(Slot::new(ordinal, &coder.last(state)));
             }
         }
-        let mut is_sorted = true;
-        for entry in self.slots() {
-            let (key, slot) = entry?;
-            is_sorted &= last.replace(key) < Some(key);
-            of_index += mix(slot);
-        }
-        let is_sound = is_sorted && of_events == of_index;
-        is_sound.then_some(()).ok_or_else(|| self.malformed(self.entry_offset(0)))
+        let slots = index.slots().inspect(|entry| {
+            if let Ok((key, slot)) = *entry {
+                is_sorted &= last.replace(key) < Some(key);
+                of_index += mix(slot);
+            }
+        });
+        let mut offset = index.start;
+        for_each_line(slots, index.buckets, |line| {
+            offset += LINE_BYTES;
+            let is_same = self.file.bytes(offset - LINE_BYTES..offset)? == line;
+            if is_same { Ok(()) } else { index.malformed() }
+        })?;
+        if is_sorted && of_events == of_index { Ok(()) } else { index.malformed() }
     }
 }
 
@@ -151,7 +117,7 @@ impl<'a> HistoryWriter<'a> {
     pub fn add(&mut self, event: &Event) -> Result<()> {
         if self.is_between_blocks() {
             self.offsets.extend(self.writer.position().to_le_bytes());
-            self.coder = Coder::default();
+            self.coder.begin_block();
         }
         self.events += 1;
         self.buffer.clear();
@@ -159,24 +125,22 @@ impl<'a> HistoryWriter<'a> {
         self.writer.write(&self.buffer)
     }
 
-    pub fn finish(
+    /// It goes through the slots twice, so as to hold no directory in memory.
+    pub fn finish<Slots: Iterator<Item = Result<(Digest, Slot)>>>(
         self,
-        slots: impl Iterator<Item = Result<(Digest, Slot)>>,
-        age: u64,
+        slots: impl Fn() -> Slots,
+        (age, bounds): (u64, Bounds),
     ) -> Result<(HistoryFile, Draft)> {
         let Self { mut writer, events, mut offsets, .. } = self;
-        let footer = HistoryFooter { events, block_bytes: writer.position() as usize, age };
+        let (block_bytes, buckets) = (writer.position() as usize, buckets_for(events));
         offsets.extend(writer.position().to_le_bytes());
         writer.write(&offsets)?;
-        for entry in slots {
-            let (key, slot) = entry?;
-            writer.write(&key.to_bytes())?;
-            writer.write(&slot.0.to_le_bytes()[..ENTRY_BYTES - size_of::<Digest>()])?;
-        }
+        writer.align(LINE_BYTES)?;
+        for_each_line(slots(), buckets, |line| writer.write(line))?;
+        slots().try_for_each(|entry| write_entry(&mut writer, entry?))?;
+        let footer = HistoryFooter { events, block_bytes, buckets, bounds, age };
         let (file, draft) = writer.finish(&footer)?;
-        let written = HistoryFile { file, footer };
-        // Only a forged input names one event twice.
-        let is_whole = written.entry_offset(events) == written.file.body_bytes;
-        is_whole.then_some(()).ok_or_else(|| written.malformed(0)).map(|()| (written, draft))
+        // Only a forged input, which names one event twice, makes this fail.
+        HistoryFile::new(file, footer).map(|file| (file, draft))
     }
 }

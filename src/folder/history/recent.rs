@@ -1,26 +1,44 @@
 //! The events since the last checkpoint.
 
+use std::cmp::Reverse;
+use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use parking_lot::Mutex;
 
-use super::event::{BLOCK_EVENTS, Coder, Event, Outcome, Slot};
+use super::block::{BLOCK_EVENTS, Coder};
+use super::event::{Event, Slot};
 use crate::folder::format::Record;
+use crate::folder::format::v3::Bounds;
 use crate::model::key::Digest;
 use crate::model::{FAILED, REVISITS, Row, UrlState};
 
 /// Events in blocks, as a file has them. One that a later event has replaced stays where it is.
 #[derive(Clone, Default)]
 pub struct Recent {
-    blocks: Vec<Vec<u8>>,
-    block_bytes: usize,
+    bytes: Vec<u8>,
+    block_starts: Vec<usize>,
     coder: Coder,
-    pub(super) events: u64,
-    pub(super) slots: HashMap<Digest, Slot>,
+    pub(super) slots: Vec<(Digest, Slot)>,
+    pub(super) bounds: Bounds,
+    table: LazyTable,
     /// Made when first needed.
     sorted_slots: OnceLock<Vec<(Digest, Slot)>>,
     /// Of the frame that is being applied. A journal that tells none keeps no history.
     time_ms: Option<u64>,
+}
+
+/// Each key's place among the slots, and how many of those it has taken in. It catches up when it
+/// is asked, so a queue that nobody looks into pays nothing for it.
+#[derive(Default)]
+struct LazyTable(Mutex<(HashTable<u32>, usize)>, RandomState);
+
+impl Clone for LazyTable {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 impl Recent {
@@ -28,12 +46,12 @@ impl Recent {
     pub fn apply(&mut self, record: Record) -> bool {
         match (record, self.time_ms) {
             (Record::Time(time_ms), _) => self.time_ms = Some(time_ms),
+            (Record::Shortened(serial), _) => self.bounds.shortened_before = serial,
             (Record::Enqueue(bytes), Some(time_ms)) => {
                 return Row::parse(bytes).map(|row| self.add_row(row, time_ms)).is_some();
             }
             (Record::Outcome(bytes), _) => {
-                let add = |Outcome(key, event)| self.add(Digest::from_bytes(key), &event);
-                return Outcome::parse(bytes).map(add).is_some();
+                return Event::parse(bytes).map(|event| self.add(&event)).is_some();
             }
             _ => {}
         }
@@ -48,47 +66,63 @@ impl Recent {
             FAILED => UrlState::Failed,
             _ => UrlState::Pending,
         };
-        let event = Event { serial: row.header.serial, ..Event::of(&fields, state, time_ms) };
-        self.add(fields.digest, &event);
+        self.add(&Event { serial: row.header.serial, ..Event::of(fields, state, time_ms) });
     }
 
-    pub fn add(&mut self, key: Digest, event: &Event) {
-        if self.events.is_multiple_of(BLOCK_EVENTS) {
-            let last_bytes = self.blocks.last_mut().map_or(0, |last| {
-                last.shrink_to_fit();
-                last.len()
-            });
-            self.blocks.push(Vec::with_capacity(last_bytes.min(1 << 16)));
-            self.coder = Coder::default();
+    /// The event must have its digest.
+    pub fn add(&mut self, event: &Event) {
+        let ordinal = self.slots.len() as u64;
+        if ordinal.is_multiple_of(BLOCK_EVENTS) {
+            self.block_starts.push(self.bytes.len());
+            self.coder.begin_block();
         }
-        let block = self.blocks.last_mut().expect("a block was begun");
-        let before = block.len();
-        self.coder.encode(event, block);
-        self.block_bytes += block.len() - before;
-        self.slots.insert(key, Slot::new(self.events, event.state));
+        self.coder.encode(event, &mut self.bytes);
+        self.slots.push((event.entry.digest, Slot::new(ordinal, event)));
+        self.bounds.depth = self.bounds.depth.max(event.entry.depth);
         self.sorted_slots.take();
-        self.events += 1;
     }
 
+    pub(super) fn find(&self, key: Digest) -> Option<Slot> {
+        let LazyTable(table, hasher) = &self.table;
+        let (table, taken_in) = &mut *table.lock();
+        let key_at = |&place: &u32| self.slots[place as usize].0;
+        for place in std::mem::replace(taken_in, self.slots.len())..self.slots.len() {
+            let new = self.slots[place].0;
+            let rehash = |place: &u32| hasher.hash_one(key_at(place));
+            table.entry(hasher.hash_one(new), |it| key_at(it) == new, rehash).insert(place as u32);
+        }
+        let place = table.find(hasher.hash_one(key), |it| key_at(it) == key)?;
+        Some(self.slots[*place as usize].1)
+    }
+
+    /// Each key's newest.
     pub(super) fn sorted_slots(&self) -> &[(Digest, Slot)] {
         self.sorted_slots.get_or_init(|| {
-            let mut slots: Vec<_> = self.slots.iter().map(|(&key, &slot)| (key, slot)).collect();
+            let mut slots = self.slots.clone();
             slots.sort_unstable_by_key(|(key, _)| u128::from_be_bytes(key.to_bytes()));
+            slots.dedup_by(|next, kept| {
+                let is_same = next.0 == kept.0;
+                if is_same {
+                    *kept = std::cmp::min_by_key(*next, *kept, |(_, slot)| Reverse(slot.ordinal()));
+                }
+                is_same
+            });
             slots
         })
     }
 
     pub(super) fn block(&self, number: u64) -> &[u8] {
-        &self.blocks[number as usize]
+        let end = self.block_starts.get(number as usize + 1).copied();
+        &self.bytes[self.block_starts[number as usize]..end.unwrap_or(self.bytes.len())]
     }
 
-    /// With what a checkpoint needs to sort the keys.
+    /// With what a checkpoint needs to sort the keys, and the table.
     pub fn memory_bytes(&self) -> usize {
-        self.block_bytes + (self.slots.capacity() + self.slots.len()) * size_of::<(Digest, Slot)>()
+        self.bytes.len() + self.slots.len() * (2 * size_of::<(Digest, Slot)>() + 8)
     }
 
-    /// The most that a file of these events takes.
+    /// About what a file of these events takes.
     pub fn stored_bytes(&self) -> u64 {
-        (self.block_bytes + self.slots.len() * size_of::<(Digest, Slot)>()) as u64
+        (self.bytes.len() + self.slots.len() * size_of::<(Digest, Slot)>()) as u64
     }
 }

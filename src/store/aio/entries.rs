@@ -11,20 +11,20 @@ const ENTRIES_AT_A_TIME: usize = 256;
 
 /// [`seenlog::Entries`](crate::Entries), to be awaited one by one. It holds a clone of its store.
 #[derive(Debug)]
-pub struct Entries {
+pub struct Entries<T = Entry> {
     store: Store,
-    unread: Arc<Mutex<crate::Entries>>,
+    unread: Arc<Mutex<crate::Entries<T>>>,
     /// The store's thread fills it, so that a trip whose task has gone loses nothing.
-    read: Arc<Mutex<VecDeque<Result<Entry>>>>,
+    read: Arc<Mutex<VecDeque<Result<T>>>>,
 }
 
-impl Entries {
-    pub(super) fn new(store: &Store, entries: crate::Entries) -> Self {
+impl<T: Send + 'static> Entries<T> {
+    pub(super) fn new(store: &Store, entries: crate::Entries<T>) -> Self {
         Self { store: store.clone(), unread: Arc::new(entries.into()), read: Arc::default() }
     }
 
     /// The next entry, if there is one.
-    pub async fn next(&mut self) -> Option<Result<Entry>> {
+    pub async fn next(&mut self) -> Option<Result<T>> {
         if self.read.lock().is_empty() {
             let (unread, read) = (self.unread.clone(), self.read.clone());
             let read_on = move |_: &_| {

@@ -12,6 +12,7 @@ use super::threads::Threads;
 use crate::model::{Filter, Marking, Setback, Sweep, WriteBatch, Written};
 use crate::{
     AsPush, Completion, Entry, Error, Host, HostChange, Lease, Links, Options, Result, Rule, Stats,
+    Status, UrlState,
 };
 
 /// A [`seenlog::Store`](crate::Store) whose calls are awaited. It is cheap to clone.
@@ -191,7 +192,30 @@ impl Store {
     }
 
     pub async fn change_rules(&self, add: &[Rule], remove: &[Rule]) -> Result<()> {
-        self.write(Vec::new(), WriteBatch::of_rules(add, remove)).await.map(drop)
+        let (add, remove) = (add.to_vec(), remove.to_vec());
+        self.call(move |store| store.change_rules(&add, &remove)).await
+    }
+
+    pub async fn status(&self, url: impl AsRef<[u8]>) -> Result<Status> {
+        let url = url.as_ref().to_vec();
+        self.read(move |store| store.status(url)).await
+    }
+
+    pub async fn history(&self) -> Result<Entries<Status>> {
+        Ok(Entries::new(self, self.read(crate::Store::history).await?))
+    }
+
+    pub async fn push_again(
+        &self,
+        state: UrlState,
+        matches: impl FnMut(&Status) -> bool + Send + 'static,
+    ) -> Result<u64> {
+        self.call(move |store| store.push_again(state, matches)).await
+    }
+
+    pub async fn set_priority(&self, url: impl AsRef<[u8]>, priority: i32) -> Result<bool> {
+        let url = url.as_ref().to_vec();
+        self.call(move |store| store.set_priority(url, priority)).await
     }
 
     pub async fn refusing_rule(&self, url: impl AsRef<[u8]>, depth: u32) -> Result<Option<Rule>> {

@@ -89,11 +89,6 @@ impl Compactor<'_> {
         (!files.is_empty()).then(|| Inputs::of_histories(&files))
     }
 
-    /// Whether a key that was once seen may be so no more.
-    pub(super) fn may_have_lost_keys(self) -> bool {
-        self.space().keys_expire() || self.exact.with_catalog(|it| it.values.last_forget != 0)
-    }
-
     /// `None` if rewriting them would change nothing.
     pub(super) fn all_runs(self) -> Option<Inputs> {
         let runs = self.runs().0;

@@ -8,7 +8,7 @@ use crate::folder::engine::edit::Edit;
 use crate::folder::engine::exact::correct_stamps;
 use crate::folder::format::FileRef;
 use crate::folder::frontier::RowScan;
-use crate::folder::history::Layers;
+use crate::folder::history::{Event, History};
 use crate::folder::index::{SnapshotScan, Union};
 use crate::model::{Queue, UrlState, is_seen};
 
@@ -78,7 +78,8 @@ impl Compactor<'_> {
         let mut inputs = self.exact.history_files();
         // An event that is left out must uncover no older one.
         let has_oldest = inputs[0].name() == removed[0];
-        let drops_unseen = has_oldest && self.may_have_lost_keys();
+        let state = &self.writer.state;
+        let drops_unseen = has_oldest && state.may_have_lost_keys(&self.exact.frontier.lock());
         inputs.retain(|file| removed.contains(&file.name()));
         let output_bytes = removed.iter().map(|file| file.bytes).sum();
         self.admit(output_bytes)?;
@@ -88,13 +89,10 @@ impl Compactor<'_> {
             between_blocks();
             self.proceed(output_bytes)
         };
-        let mut newest = Layers::new(inputs, []).newest(|keys, states| {
+        let mut newest = History::of_files(inputs).newest(|keys, states| {
             proceed()?;
-            let are_seen = if drops_unseen {
-                self.writer.state.contains(keys)?
-            } else {
-                vec![true; keys.len()]
-            };
+            let are_seen =
+                if drops_unseen { state.contains(keys)? } else { vec![true; keys.len()] };
             let is_over = |state: &UrlState| matches!(state, UrlState::Done | UrlState::Dropped);
             Ok(states.iter().zip(are_seen).map(|(state, seen)| seen || !is_over(state)).collect())
         })?;
@@ -103,8 +101,14 @@ impl Compactor<'_> {
             self.writer.journal().sync()?;
         }
         if has_oldest {
-            let ledger = self.runs().1;
-            newest.leave_out_dead(|serial| ledger.is_live(serial), &mut proceed)?;
+            let (ledger, lifetime) = (self.runs().1, self.space().settings.expire_after_ms);
+            let horizon = lifetime.map_or(0, |it| self.space().clock.wall_ms().saturating_sub(it));
+            let is_over = |event: &Event| match event.state {
+                UrlState::Pending | UrlState::Failed => !ledger.is_live(event.serial),
+                UrlState::Refused => event.time_ms < horizon,
+                state => state == UrlState::New,
+            };
+            newest.leave_out(is_over, &mut proceed)?;
         }
         let mut edit = Edit { removed, ..Edit::default() };
         edit.add_history(newest.write(&self.space().files, age, proceed)?);

@@ -14,6 +14,7 @@ const ASKED: u8 = 9;
 const CHANGE: u8 = 10;
 const TIME: u8 = 11;
 const OUTCOME: u8 = 12;
+const SHORTENED: u8 = 13;
 
 /// One step of an operation. The frontier's records name a row by its serial number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,8 +61,10 @@ pub enum Record<'a> {
     Change(&'a [u8]),
     /// The rows after it are queued at this time, and that goes into the history.
     Time(u64),
-    /// Notes in the history that a URL was done, refused or dropped.
+    /// Adds an event to the history.
     Outcome(&'a [u8]),
+    /// The history may have a lesser depth than its row has for any row before this one.
+    Shortened(u64),
 }
 
 impl<'a> Record<'a> {
@@ -93,6 +96,7 @@ impl<'a> Record<'a> {
             }
             Self::Asked { host, at_ms } => start(ASKED, &pair(host, at_ms)),
             Self::Time(time_ms) => start(TIME, &time_ms.to_le_bytes()),
+            Self::Shortened(serial) => start(SHORTENED, &serial.to_le_bytes()),
             Self::Retire(serial) => start(RETIRE, &serial.to_le_bytes()),
             Self::Release(serial) => start(RELEASE, &serial.to_le_bytes()),
             Self::Crash(serial) => start(CRASH, &serial.to_le_bytes()),
@@ -115,6 +119,7 @@ impl<'a> Record<'a> {
                 Self::Remove { serial: fields.u64()?, host: fields.u64()?, is_done: tag == DONE }
             }
             ASKED => Self::Asked { host: fields.u64()?, at_ms: fields.u64()? },
+            SHORTENED => Self::Shortened(fields.u64()?),
             RETIRE => Self::Retire(fields.u64()?),
             LEASE => Self::Lease { serial: fields.u64()?, queue: fields.u64()? },
             RELEASE => Self::Release(fields.u64()?),
@@ -170,6 +175,7 @@ mod tests {
             Record::Change(b"change"),
             Record::Time(12),
             Record::Outcome(b"outcome"),
+            Record::Shortened(13),
             Record::Retire(7),
         ];
         let mut payload = Vec::new();

@@ -46,18 +46,21 @@ impl SealedFile {
         if body_bytes.checked_add(sums_bytes) != Some(footer_start) {
             return Err(file.damaged(footer_start, "the footer misstates the body's length"));
         }
-        Ok((Self { version, ..Self::map(file, store_id, number, body_bytes)? }, contents))
+        let this = Self { version, ..Self::map(file, store_id, number, body_bytes)? };
+        // Most runs never look into the history, and opening must not pay for its size.
+        if kind != Kind::History {
+            this.will_need(this.body_bytes..footer_start as usize);
+        }
+        Ok((this, contents))
     }
 
     pub(super) fn map(file: File, store_id: u128, number: u64, body_bytes: u64) -> Result<Self> {
         let mapping = file.map()?;
         let body_bytes = body_bytes as usize;
         let pages = body_bytes.div_ceil(PAGE_BYTES);
-        let sums = body_bytes..body_bytes + pages * SUM_BYTES;
-        if mapping.bytes().len() < sums.end {
+        if mapping.bytes().len() < body_bytes + pages * SUM_BYTES {
             return Err(file.damaged(mapping.bytes().len() as u64, "the file ends too soon"));
         }
-        mapping.will_need(sums);
         Ok(Self {
             version: Version::LATEST,
             file,

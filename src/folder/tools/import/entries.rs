@@ -6,11 +6,11 @@ use std::sync::Arc;
 use crate::disk::Draft;
 use crate::error::{Error, Result};
 use crate::folder::engine::Workspace;
-use crate::folder::frontier::{HostTable, Ledger, RowScan, RowStore, Run};
+use crate::folder::frontier::{Frontier, HostTable, Ledger, RowScan, RowStore, Run};
 use crate::folder::index::{Key, Mark, Scrambler, Snapshot};
 use crate::folder::tools::sorter::{MarkSorter, RowSorter};
 use crate::model::key::Digest;
-use crate::model::{FAILED, Fields, Queue, REVISITS, Row, SEEN, WAITING};
+use crate::model::{Entry, FAILED, Fields, Queue, REVISITS, Row, SEEN, WAITING};
 
 /// Takes in the entries for whose keys the store holds none.
 pub struct EntryIntake<'a> {
@@ -37,7 +37,7 @@ impl<'a> EntryIntake<'a> {
 
     pub fn take_in(
         &mut self,
-        other: &RowStore,
+        Frontier { rows: other, history, .. }: &Frontier,
         path: &Path,
         hosts: &mut HostTable,
     ) -> Result<Option<(Arc<Run>, Draft)>> {
@@ -54,7 +54,8 @@ impl<'a> EntryIntake<'a> {
             }
             // They follow the store's own rows, in the order that they had.
             let serial = self.ledger.next_serial() + theirs.rank(row.header.serial) - 1;
-            let fields = Fields { id: serial, ..row.fields() };
+            let entry = history.current(Entry::from_row(row))?;
+            let fields = Fields { id: serial, ..entry.fields() };
             let queue = match row.header.queue {
                 queue @ (FAILED | WAITING | REVISITS) => queue,
                 _ => fields.host_queue(self.space.files.store_id),

@@ -39,9 +39,9 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
             if keeps_history {
                 history::take_outcomes(space, (own, &mut entries), (&other, theirs), &mut edit)?;
             }
-            if let Some(run) =
-                theirs.with_rows(|rows| entries.take_in(rows, folder.path(), &mut catalog.hosts))?
-            {
+            if let Some(run) = theirs.with_frontier(|theirs| {
+                entries.take_in(theirs, folder.path(), &mut catalog.hosts)
+            })? {
                 if keeps_history {
                     history::take_rows(space, run.0.clone(), &entries.ledger, &mut edit)?;
                 }

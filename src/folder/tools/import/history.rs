@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::entries::EntryIntake;
 use crate::error::Result;
-use crate::folder::engine::{Edit, ExactState, State, Workspace, still_hold};
+use crate::folder::engine::{Edit, ExactState, State, Workspace};
 use crate::folder::frontier::{Ledger, RowScan, Run};
-use crate::folder::history::{Layers, Recent};
+use crate::folder::history::{History, Recent};
 use crate::model::{Queue, UrlState};
 
 /// Adds a file of the outcomes in `theirs` that say more than what the store knows. An entry in
@@ -17,11 +17,11 @@ pub fn take_outcomes(
     (other, theirs): (&State, &ExactState),
     edit: &mut Edit,
 ) -> Result<()> {
-    let ours = Layers::new(own.history_files().into_iter().chain(edit.histories.clone()), []);
+    let ours = History::of_files(own.history_files().into_iter().chain(edit.histories.clone()));
     let theirs = theirs.history();
-    let time_in = |layers: &Layers, key| layers.read(key, |event| event.time_ms);
+    let time_in = |history: &History, key| history.read(key, |event| event.time_ms);
     let mut says_more = |key, state| {
-        Ok(match (ours.state_of(key)?, state) {
+        Ok(match (ours.find(key)?.map(|found| found.slot.state()), state) {
             (_, UrlState::Pending | UrlState::Failed) => false,
             (Some(UrlState::Done | UrlState::Dropped | UrlState::Refused), UrlState::Refused) => {
                 false
@@ -33,7 +33,7 @@ pub fn take_outcomes(
         })
     };
     let newest = theirs.clone().newest(|keys, states| {
-        let events = keys.iter().zip(states).zip(still_hold(states, other.contains(keys)?));
+        let events = keys.iter().zip(states).zip(other.still_hold(keys, states, true)?);
         events.map(|((&key, &state), holds)| Ok(holds && says_more(key, state)?)).collect()
     })?;
     edit.add_history(newest.write(&space.files, space.files.next_number(), || Ok(()))?);
@@ -48,8 +48,8 @@ pub fn take_rows(space: &Workspace, run: Arc<Run>, ledger: &Ledger, edit: &mut E
     loop {
         let is_over = rows.next_row()?.map(|row| recent.add_row(row, now_ms)).is_none();
         if is_over || recent.memory_bytes() >= space.limits.memory_bytes {
-            let layers = Layers::new([], [std::mem::take(&mut recent).into()]);
-            edit.add_history(layers.write(&space.files, space.files.next_number())?);
+            let events = History::default().with(std::mem::take(&mut recent));
+            edit.add_history(events.write(&space.files)?);
         }
         if is_over {
             return Ok(());

@@ -6,7 +6,7 @@ use super::Repair;
 use crate::damage::Damage;
 use crate::disk::Kind;
 use crate::error::Result;
-use crate::folder::history::{HistoryFile, Layers, Recent};
+use crate::folder::history::{History, HistoryFile, Recent};
 
 impl Repair<'_> {
     /// Writes the sound files and the events of the journals as one file.
@@ -23,9 +23,7 @@ impl Repair<'_> {
             }
         }
         sound.sort_by_key(|file| file.footer.age);
-        let files = &self.space.files;
-        let written = Layers::new(sound, [recent.into()]).write(files, files.next_number())?;
-        self.edit.add_history(written);
+        self.edit.add_history(History::of_files(sound).with(recent).write(&self.space.files)?);
         Ok(())
     }
 }

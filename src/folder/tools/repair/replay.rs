@@ -6,7 +6,7 @@ use super::journals::Replayer;
 use crate::error::Result;
 use crate::folder::format::{Record, Records, v2};
 use crate::folder::frontier::{Arena, Catalog};
-use crate::folder::history::{Outcome, Recent};
+use crate::folder::history::{Event, Recent};
 use crate::folder::index::{BitmapIndex, ExactIndex};
 use crate::model::{FORGOTTEN, Row, SEEN};
 
@@ -48,7 +48,7 @@ impl Replayer for Replay {
         let fits = |record| match record {
             Record::Enqueue(bytes) => Row::parse(bytes).is_some_and(|row| row.bytes == bytes),
             Record::Change(bytes) => v2::Change::parse(bytes).is_some(),
-            Record::Outcome(bytes) => Outcome::parse(bytes).is_some(),
+            Record::Outcome(bytes) => Event::parse(bytes).is_some(),
             _ => true,
         };
         if !records.into_iter().all(fits) {
@@ -78,7 +78,7 @@ impl Replayer for Replay {
                 Record::Change(bytes) => {
                     self.catalog.apply(v2::Change::parse(bytes).expect("the frame fits the store"));
                 }
-                Record::Time(_) | Record::Outcome(_) => {}
+                Record::Time(_) | Record::Outcome(_) | Record::Shortened(_) => {}
                 // In the new store nothing is out.
                 Record::Lease { .. } | Record::Release(_) | Record::Crash(_) => {}
             }

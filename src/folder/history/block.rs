@@ -1,0 +1,227 @@
+//! A block of events, in which each leaves out what it shares with the last of its state.
+//!
+//! An event begins with its state and a mask of the fields that differ. Then each such number has
+//! its step, and each such text how much of the old one's start and end stays, and what lies between.
+
+use super::event::{Event, state_of};
+use crate::model::key::Digest;
+use crate::model::{Fields, Reader, UrlState};
+
+pub const BLOCK_EVENTS: u64 = 64;
+
+const NUMBERS: usize = 6;
+const TEXTS: usize = 8;
+/// Places among the texts. Those that differ most often come first, so that most masks are short.
+const URL: usize = 0;
+const VIA: usize = 1;
+/// In a mask: the referrer is given as a change of this event's URL, as suits one of another host
+/// than the last.
+const VIA_FROM_URL: u64 = 1 << (TEXTS + NUMBERS);
+
+/// The last event of one state.
+#[derive(Clone, Default)]
+struct Last {
+    numbers: [u64; NUMBERS],
+    texts: [Vec<u8>; TEXTS],
+}
+
+/// What a block's events so far have left for the next.
+#[derive(Clone, Default)]
+pub struct Coder([Last; UrlState::NAMES.len()]);
+
+impl Coder {
+    pub fn begin_block(&mut self) {
+        for last in &mut self.0 {
+            last.numbers = [0; NUMBERS];
+            last.texts.iter_mut().for_each(Vec::clear);
+        }
+    }
+
+    pub fn encode(&mut self, event: &Event, out: &mut Vec<u8>) {
+        let (entry, last) = (&event.entry, &mut self.0[event.state as usize]);
+        let (digest, group) = (entry.digest.to_bytes(), entry.group.unwrap_or_default());
+        let key = if entry.is_keyed_by_url { &[][..] } else { &digest };
+        let reason = entry.reason.as_bytes();
+        let texts =
+            [entry.url, entry.via, event.result, entry.payload, event.links, reason, group, key];
+        let flags = [entry.is_exempt, entry.group.is_some(), event.is_payload_lost];
+        let numbers = [
+            event.serial,
+            event.time_ms,
+            entry.depth.into(),
+            entry.attempts.into(),
+            entry.priority as u64,
+            flags.into_iter().rev().fold(0, |bits, flag| bits << 1 | u64::from(flag)),
+        ];
+
+        let mut mask = 0;
+        for (place, text) in texts.iter().enumerate() {
+            let is_same = text.len() == last.texts[place].len()
+                && (text.is_empty() || last.texts[place] == *text);
+            mask |= u64::from(!is_same) << place;
+        }
+        for (place, number) in numbers.iter().enumerate() {
+            mask |= u64::from(*number != last.numbers[place]) << (TEXTS + place);
+        }
+        if mask >> VIA & 1 == 1
+            && shared_start(entry.url, entry.via) > shared_start(&last.texts[VIA], entry.via)
+        {
+            mask |= VIA_FROM_URL;
+            entry.url.clone_into(&mut last.texts[VIA]);
+        }
+
+        put_number(mask << 3 | event.state as u64, out);
+        for place in set_bits(mask % VIA_FROM_URL) {
+            if let Some(place) = place.checked_sub(TEXTS) {
+                let step = numbers[place].wrapping_sub(last.numbers[place]) as i64;
+                put_number((step << 1 ^ step >> 63) as u64, out);
+                continue;
+            }
+            let (old, new) = (&mut last.texts[place], texts[place]);
+            let start = shared_start(old, new);
+            let ends = old[start..].iter().rev().zip(new[start..].iter().rev());
+            let end = ends.take_while(|(old, new)| old == new).count();
+            let middle = &new[start..new.len() - end];
+            [start, end, middle.len()].into_iter().for_each(|it| put_number(it as u64, out));
+            out.extend_from_slice(middle);
+            old.truncate(start);
+            old.extend_from_slice(&new[start..]);
+        }
+        last.numbers = numbers;
+    }
+
+    /// Takes an event off the front of a block. [`Self::last`] then has it.
+    pub fn decode(&mut self, block: &mut Reader) -> Option<UrlState> {
+        let head = take_number(block)?;
+        let (state, mask) = (state_of(head % 8)?, head >> 3);
+        let Last { numbers, texts } = &mut self.0[state as usize];
+        for place in set_bits(mask % VIA_FROM_URL) {
+            if let Some(place) = place.checked_sub(TEXTS) {
+                let step = take_number(block)?;
+                numbers[place] = numbers[place].wrapping_add(step >> 1 ^ (step & 1).wrapping_neg());
+                continue;
+            }
+            if place == VIA && mask & VIA_FROM_URL != 0 {
+                let [url, via] = texts.get_disjoint_mut([URL, VIA]).ok()?;
+                via.clone_from(url);
+            }
+            let mut length = || usize::try_from(take_number(block)?).ok();
+            let (text, start, end, middle) = (&mut texts[place], length()?, length()?, length()?);
+            let (old_end, middle) = (text.len().checked_sub(end)?, block.bytes(middle)?);
+            if start > old_end {
+                return None;
+            }
+            let (old_length, new_end) = (text.len(), start + middle.len());
+            text.resize(old_length.max(new_end + end), 0);
+            text.copy_within(old_end..old_length, new_end);
+            text[start..new_end].copy_from_slice(middle);
+            text.truncate(new_end + end);
+        }
+        Some(state)
+    }
+
+    pub fn last(&self, state: UrlState) -> Event<'_> {
+        let Last { numbers, texts } = &self.0[state as usize];
+        let [serial, time_ms, depth, attempts, priority, flags] = *numbers;
+        let [url, via, result, payload, links, reason, group, key] = texts;
+        let digest = key.first_chunk().copied().map(Digest::from_bytes);
+        let entry = Fields {
+            digest: digest.unwrap_or_default(),
+            is_keyed_by_url: digest.is_none(),
+            url,
+            via,
+            payload,
+            reason: str::from_utf8(reason).unwrap_or_default(),
+            depth: depth as u32,
+            attempts: attempts as u32,
+            priority: priority as i32,
+            is_exempt: flags & 1 != 0,
+            group: (flags & 2 != 0).then_some(group),
+            ..Fields::default()
+        };
+        Event { state, time_ms, serial, entry, is_payload_lost: flags & 4 != 0, result, links }
+    }
+}
+
+fn set_bits(mask: u64) -> impl Iterator<Item = usize> {
+    let without_lowest = |&rest: &u64| Some(rest & rest.wrapping_sub(1));
+    let rests = std::iter::successors(Some(mask), without_lowest);
+    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
+}
+
+fn shared_start(old: &[u8], new: &[u8]) -> usize {
+    let words = old.as_chunks::<8>().0.iter().zip(new.as_chunks::<8>().0);
+    let start = 8 * words.take_while(|(old, new)| old == new).count();
+    start + old[start..].iter().zip(&new[start..]).take_while(|(old, new)| old == new).count()
+}
+
+/// Seven bits a byte, lowest first.
+#[inline]
+fn put_number(mut number: u64, out: &mut Vec<u8>) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+#[inline]
+fn take_number(block: &mut Reader) -> Option<u64> {
+    let mut number = 0;
+    for shift in (0..u64::BITS).step_by(7) {
+        let byte = block.u8()?;
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_come_back_whatever_they_share() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut writer, mut reader) = (Coder::default(), Coder::default());
+        for _ in 0..20_000 {
+            let mut text = || -> Vec<_> {
+                (0..random.usize(..3) * random.usize(..12)).map(|_| random.u8(97..99)).collect()
+            };
+            let [url, via, result, payload, links, reason, group] = [(); 7].map(|()| text());
+            let mut number = || random.u64(..) >> random.u32(..64) & random.u64(..2).wrapping_neg();
+            let is_keyed_by_url = number() == 0;
+            let entry = Fields {
+                digest: if is_keyed_by_url { Digest::default() } else { Digest::of(&url) },
+                is_keyed_by_url,
+                url: &url,
+                via: &via,
+                payload: &payload,
+                reason: str::from_utf8(&reason).unwrap(),
+                depth: number() as u32,
+                attempts: number() as u32,
+                priority: number() as i32,
+                is_exempt: number() == 0,
+                group: (number() == 0).then_some(&group),
+                ..Fields::default()
+            };
+            let event = Event {
+                state: if number() == 0 { UrlState::Done } else { UrlState::Refused },
+                time_ms: number(),
+                serial: number(),
+                entry,
+                is_payload_lost: number() == 0,
+                result: &result,
+                links: &links,
+            };
+            let mut bytes = Vec::new();
+            writer.encode(&event, &mut bytes);
+            let mut block = Reader::new(&bytes);
+            let state = reader.decode(&mut block).unwrap();
+            assert_eq!(format!("{:?}", reader.last(state)), format!("{event:?}"));
+            assert!(block.is_empty());
+        }
+    }
+}

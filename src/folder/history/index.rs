@@ -1,0 +1,142 @@
+//! A history file's index: its keys in order with their slots, and before them a directory.
+//!
+//! The directory parts the keys into buckets by their first bits. A bucket's line says where its
+//! entries start, and has a filter of them. So with the directory in memory, a key that is absent
+//! seldom costs a read, and one that is there costs one.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use super::event::Slot;
+use crate::error::Result;
+use crate::folder::format::{SealedFile, SealedWriter};
+use crate::model::key::Digest;
+
+pub const LINE_BYTES: usize = 64;
+const START_BYTES: usize = 8;
+/// A key, and six bytes of its slot.
+pub const ENTRY_BYTES: usize = 22;
+/// How much of the index a scan reads at a time.
+const STRETCH_ENTRIES: u64 = 3000;
+/// A search guesses by the key's value this often. After that it halves, lest odd keys mislead it.
+const GUESSES: u32 = 6;
+
+/// Small files are many, and take little memory together, so they get the better filters.
+pub fn buckets_for(entries: u64) -> u64 {
+    entries.div_ceil(if entries < 1 << 20 { 32 } else { 96 })
+}
+
+/// A key's bucket, and how far through that bucket's values it lies.
+fn place_of(key: Digest, buckets: u64) -> (u64, f64) {
+    let scaled = (u128::from_be_bytes(key.to_bytes()) >> 64) * u128::from(buckets);
+    ((scaled >> 64) as u64, scaled as u64 as f64 / u64::MAX as f64)
+}
+
+/// Each as its byte in a line, and its mask.
+fn filter_bits(key: Digest) -> [(usize, u8); 3] {
+    const FILTER_BITS: usize = 8 * (LINE_BYTES - START_BYTES);
+    let value = u128::from_be_bytes(key.to_bytes());
+    [0, 16, 32].map(|shift| {
+        let bit = (usize::from((value >> shift) as u16) * FILTER_BITS) >> 16;
+        (START_BYTES + bit / 8, 1 << (bit % 8))
+    })
+}
+
+/// Shows each line of the directory of these keys to `take`. One more line marks the end.
+pub fn for_each_line(
+    slots: impl Iterator<Item = Result<(Digest, Slot)>>,
+    buckets: u64,
+    mut take: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let (mut keys, mut start) = (slots.map(|entry| entry.map(|(key, _)| key)).peekable(), 0u64);
+    for bucket in 0..=buckets {
+        let mut line = [0; LINE_BYTES];
+        line[..START_BYTES].copy_from_slice(&start.to_le_bytes());
+        let is_later = |key: &Digest| place_of(*key, buckets).0 > bucket;
+        while let Some(key) = keys.next_if(|key| !key.as_ref().is_ok_and(is_later)) {
+            filter_bits(key?).into_iter().for_each(|(byte, mask)| line[byte] |= mask);
+            start += 1;
+        }
+        take(&line)?;
+    }
+    Ok(())
+}
+
+pub fn write_entry(writer: &mut SealedWriter, (key, slot): (Digest, Slot)) -> Result<()> {
+    let mut entry = [0; 24];
+    entry[..16].copy_from_slice(&key.to_bytes());
+    entry[16..].copy_from_slice(&slot.0.to_le_bytes());
+    writer.write(&entry[..ENTRY_BYTES])
+}
+
+#[derive(Clone, Copy)]
+pub struct Index<'a> {
+    pub file: &'a SealedFile,
+    /// Of the directory.
+    pub start: usize,
+    pub buckets: u64,
+    pub entries: u64,
+}
+
+impl<'a> Index<'a> {
+    pub fn line_offset(self, bucket: u64) -> usize {
+        self.start + bucket as usize * LINE_BYTES
+    }
+
+    pub fn entry_offset(self, entry: u64) -> usize {
+        self.line_offset(self.buckets + 1) + entry as usize * ENTRY_BYTES
+    }
+
+    pub fn malformed<T>(self) -> Result<T> {
+        Err(self.file.damaged(self.start, "the history's index is malformed"))
+    }
+
+    fn parse_entry(self, bytes: &[u8]) -> Result<(Digest, Slot)> {
+        let (key, stored) = bytes.split_first_chunk().expect("an entry holds a key");
+        let slot = Slot(stored.iter().rev().fold(0, |slot, &byte| slot << 8 | u64::from(byte)));
+        let is_within = slot.ordinal() < self.entries;
+        if is_within { Ok((Digest::from_bytes(*key), slot)) } else { self.malformed() }
+    }
+
+    pub fn find(self, key: Digest) -> Result<Option<Slot>> {
+        let (bucket, value) = place_of(key, self.buckets);
+        let lines = self.file.bytes(self.line_offset(bucket)..self.line_offset(bucket + 2))?;
+        if filter_bits(key).into_iter().any(|(byte, mask)| lines[byte] & mask == 0) {
+            return Ok(None);
+        }
+        let start_of =
+            |line: usize| u64::from_le_bytes(lines[line * LINE_BYTES..].as_chunks().0[0]);
+        let (mut entries, mut values) = (start_of(0)..start_of(1).min(self.entries), 0.0..1.0);
+        for step in 0.. {
+            let Some(last) = entries.end.saturating_sub(entries.start).checked_sub(1) else {
+                break;
+            };
+            let share = (value - values.start) / (values.end - values.start);
+            let share = if step < GUESSES { share } else { 0.5 };
+            let probe = entries.start + ((share * (last + 1) as f64) as u64).min(last);
+            let start = self.entry_offset(probe);
+            let (found, slot) = self.parse_entry(self.file.bytes(start..start + ENTRY_BYTES)?)?;
+            let (_, found_value) = place_of(found, self.buckets);
+            match found.cmp(&key) {
+                Ordering::Equal => return Ok(Some(slot)),
+                Ordering::Less => (entries.start, values.start) = (probe + 1, found_value),
+                Ordering::Greater => (entries.end, values.end) = (probe, found_value),
+            }
+        }
+        Ok(None)
+    }
+
+    /// All of them, in the order of the keys.
+    pub fn slots(self) -> impl Iterator<Item = Result<(Digest, Slot)>> + 'a {
+        let (mut buffer, mut unread) = (Vec::new(), 0..0);
+        (0..self.entries).map(move |entry| {
+            if Range::is_empty(&unread) {
+                let end = self.entries.min(entry + STRETCH_ENTRIES);
+                let stretch = self.entry_offset(entry)..self.entry_offset(end);
+                unread = self.file.read(stretch, &mut buffer)?;
+            }
+            unread.start += ENTRY_BYTES;
+            self.parse_entry(&buffer[unread.start - ENTRY_BYTES..unread.start])
+        })
+    }
+}

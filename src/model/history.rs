@@ -1,0 +1,104 @@
+//! The rules of the history, which hold in a folder and in a fleet alike.
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::push::Push;
+use super::row::Fields;
+use super::rules::Rule;
+use super::status::Status;
+use crate::model::key::Digest;
+
+/// A larger payload goes with its entry, and its URL cannot be pushed again from the history.
+pub const KEPT_PAYLOAD_LIMIT_BYTES: usize = 16 << 10;
+/// Each link repeats its page's URL, so a longer one is not kept as a referrer.
+const REFERRER_LIMIT_BYTES: usize = 8 << 10;
+/// A key, and how much deeper the link is than its page.
+const KEPT_LINK_BYTES: usize = 17;
+/// In the place of that step: the link makes no path.
+const NO_STEP: u8 = u8::MAX;
+
+/// What the links of the page at this URL keep of it.
+pub fn referrer(url: &[u8]) -> &[u8] {
+    if url.len() <= REFERRER_LIMIT_BYTES { url } else { &[] }
+}
+
+/// Which of two reasons a refused link keeps. The firmer is the one whose lifting lets it in: a link
+/// that a rule refused had passed the client's checks, and one page's `nofollow` binds no other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Firmness {
+    Nofollow,
+    Client,
+    Rule,
+}
+
+impl Firmness {
+    pub fn of(reason: &str) -> Self {
+        match reason {
+            "nofollow" => Self::Nofollow,
+            _ if Rule::is_reason(reason) => Self::Rule,
+            _ => Self::Client,
+        }
+    }
+}
+
+/// A page's links as the history keeps them: each key once, in the page's order, with its least step.
+pub fn keep_links(links: impl Iterator<Item = (Digest, Option<u8>)>) -> Vec<u8> {
+    let (mut bytes, mut step_places) = (Vec::new(), HashMap::default());
+    for (key, step) in links {
+        let place = *step_places.entry(key).or_insert_with(|| {
+            bytes.extend(key.to_bytes().into_iter().chain([NO_STEP]));
+            bytes.len() - 1
+        });
+        bytes[place] = bytes[place].min(step.unwrap_or(NO_STEP));
+    }
+    bytes
+}
+
+pub fn kept_links(bytes: &[u8]) -> impl Iterator<Item = (Digest, Option<u8>)> {
+    bytes.as_chunks::<KEPT_LINK_BYTES>().0.iter().map(|&[key @ .., step]| {
+        (Digest::from_bytes(key), Some(step).filter(|&step| step != NO_STEP))
+    })
+}
+
+/// What the history keeps of a URL beyond what a [`Status`] shows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remains {
+    /// `None` if it follows from the URL.
+    pub digest: Option<[u8; 16]>,
+    pub priority: i32,
+    pub group: Option<ByteBuf>,
+    pub is_exempt: bool,
+    /// Empty while the entry is in the queue, which has it. `None` if it was too large to keep.
+    pub payload: Option<ByteBuf>,
+    pub links: ByteBuf,
+}
+
+impl Remains {
+    pub fn of(entry: &Fields, is_payload_lost: bool, links: &[u8]) -> Self {
+        Self {
+            digest: (!entry.is_keyed_by_url).then(|| entry.digest.to_bytes()),
+            priority: entry.priority,
+            group: entry.group.map(ByteBuf::from),
+            is_exempt: entry.is_exempt,
+            payload: (!is_payload_lost).then(|| ByteBuf::from(entry.payload)),
+            links: ByteBuf::from(links),
+        }
+    }
+}
+
+impl Status {
+    /// The push that it came from. `None` if its payload was not kept.
+    pub(crate) fn to_push(&self) -> Option<Push<'_>> {
+        let Remains { digest, priority, group, is_exempt, payload, .. } = &self.remains;
+        let push = Push::new(&self.url).priority(*priority).exempt(*is_exempt);
+        Some(Push {
+            digest: digest.map(Digest::from_bytes),
+            via: self.via.as_deref().unwrap_or_default(),
+            group: group.as_ref().map(|group| &group[..]),
+            depth: self.depth,
+            ..push.payload(payload.as_ref()?)
+        })
+    }
+}
