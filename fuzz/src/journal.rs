@@ -57,7 +57,7 @@ fn record(input: &mut Input, now_ms: u64, horizon: u64, seen: &mut Option<u64>) 
         small @ ..250 => u64::from(small),
         large => u64::MAX >> (large - 250),
     };
-    match input.byte() % 12 {
+    match input.byte() % 15 {
         0 => {
             *seen = None;
             input.bytes().to_vec()
@@ -68,14 +68,21 @@ fn record(input: &mut Input, now_ms: u64, horizon: u64, seen: &mut Option<u64>) 
             *seen = seen.map(|seen| seen & !(1 << key) | u64::from(stamp > horizon) << key);
             forge::mark(stamp, &[DIGESTS[key].to_bytes()])
         }
-        2 | 11 => {
+        choice @ (2 | 12 | 14) => {
             // A serial number, a queue, a time, and a priority with a count of attempts.
             let mut row = [(); 4].map(|()| word(input).to_le_bytes()).as_flattened().to_vec();
             let url = input.bytes();
             row.extend([url.len() as u32, u32::MAX, 0, 0].map(u32::to_le_bytes).as_flattened());
             row.extend(word(input).to_le_bytes());
             row.extend(DIGESTS[usize::from(input.byte()) % KEYS].to_bytes());
-            [&[2][..], &((row.len() + url.len()) as u32).to_le_bytes(), &row, url].concat()
+            row.extend(url);
+            if choice == 12 {
+                // An event: its state, a flag, a time and an empty result, the row, and its links.
+                let start = [&[input.byte() % 8, 0][..], &word(input).to_le_bytes(), &[0; 4]];
+                row = [&start.concat()[..], &row, input.bytes()].concat();
+            }
+            [&[if choice == 12 { 12 } else { 2 }][..], &(row.len() as u32).to_le_bytes(), &row]
+                .concat()
         }
         10 => {
             // Which change to the catalog it is, and then its fields.

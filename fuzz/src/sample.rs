@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use seenlog::internals::{SimClock, SimDisk, repair_with, verify_with};
-use seenlog::{Error, HostChange, Options, Result, Store};
+use seenlog::{Error, HostChange, Options, Result, Store, UrlState};
 
 use crate::harness::check::drain;
-use crate::harness::model::{DIGESTS, View};
+use crate::harness::model::{DIGESTS, KEYS, View, url};
 use crate::harness::run::{Outcome, run};
 use crate::harness::scenario::{Action, Checks, STORE, Scenario, Setup};
 use crate::harness::steering::block;
@@ -71,6 +71,14 @@ impl Sample {
         if stats.capacity.is_none() {
             let mut entries = store.pending()?.chain(store.failed()?).chain(store.revisits()?);
             entries.try_for_each(|entry| entry.map(drop))?;
+            if store.keeps_history() {
+                store.history()?.try_for_each(|status| status.map(drop))?;
+                (0..KEYS).try_for_each(|key| store.status(url(key)).map(drop))?;
+                // Each is a shorter path to two keys in three.
+                store.push_many(&Vec::from_iter((0..KEYS).map(url)))?;
+                store.set_priority(url(1), 1)?;
+                store.push_again(UrlState::Done, |_| true)?;
+            }
             store.hosts()?;
             store.values()?;
             store.change_rules(&[], &[block(0)])?;

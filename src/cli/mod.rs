@@ -84,6 +84,7 @@ commands! {
     Pending(pending::Args) => pending::run, None;
     Failed(failed::Args) => failed::run, None;
     Retry(retry::Args) => retry::run, Some(WHEN_FULL);
+    Priority(priority::Args) => priority::run, Some(WHEN_FULL);
     Drop(drop::Args) => drop::run, Some(WHEN_FULL_DESPITE_RESERVE);
     Host(host::Args) => host::run, Some(WHEN_FULL);
     Hosts(hosts::Args) => hosts::run, None;

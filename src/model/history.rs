@@ -73,6 +73,8 @@ pub struct Remains {
     /// Empty while the entry is in the queue, which has it. `None` if it was too large to keep.
     pub payload: Option<ByteBuf>,
     pub links: ByteBuf,
+    /// When the entry's wait ends, or the page's revisit is due. 0 if it has none.
+    pub not_before_ms: u64,
 }
 
 impl Remains {
@@ -84,11 +86,28 @@ impl Remains {
             is_exempt: entry.is_exempt,
             payload: (!is_payload_lost).then(|| ByteBuf::from(entry.payload)),
             links: ByteBuf::from(links),
+            not_before_ms: entry.not_before_ms,
         }
     }
 }
 
 impl Status {
+    /// If it is in the queue, its entry, but for the id, the visit and the payload.
+    #[cfg(feature = "cli")]
+    pub(crate) fn to_entry(&self) -> Option<super::Entry> {
+        use super::{Entry, FIRST_HOST, Row, UrlState};
+
+        let Remains { not_before_ms, is_exempt, priority, ref group, .. } = self.remains;
+        let is_queued =
+            matches!(self.state, UrlState::Pending | UrlState::Leased | UrlState::Failed);
+        let (reason, group) = (self.reason.as_deref(), group.as_ref().map(|group| &group[..]));
+        let fields = Fields { not_before_ms, is_exempt, priority, group, ..Fields::default() };
+        let (url, depth, attempts, mut row) = (&self.url, self.depth?, self.attempts, Vec::new());
+        Fields { url, depth, attempts, reason: reason.unwrap_or_default(), ..fields }
+            .encode(0, FIRST_HOST, &mut row);
+        Row::parse(&row).filter(|_| is_queued || not_before_ms > 0).map(Entry::from_row)
+    }
+
     /// The push that it came from. `None` if its payload was not kept.
     pub(crate) fn to_push(&self) -> Option<Push<'_>> {
         let Remains { digest, priority, group, is_exempt, payload, .. } = &self.remains;

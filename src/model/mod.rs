@@ -50,7 +50,7 @@ pub use pacing::{ERROR_LIMIT_BYTES, Pacing};
 pub use profile::{FOR_EVER, HostProfile};
 pub use push::{AsPush, Hop, Links, Push, check_key_count, within};
 pub use reader::Reader;
-pub use retries::{Leasing, Requeue, Setback, clip};
+pub use retries::{Leasing, REASON_LIMIT_BYTES, Requeue, Setback, clip};
 pub use row::{
     BLOCKED, FAILED, FIRST_HOST, Fields, PENDING, Queue, REVISITS, ROW_HEADER_BYTES, Row,
     RowHeader, USUAL_ROW_BYTES, WAITING, queue_of,

@@ -12,6 +12,7 @@ mod queue;
 mod seen;
 mod status;
 mod steering;
+mod take_up;
 
 pub use batch::Batch;
 pub use handle::Store;

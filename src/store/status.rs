@@ -2,13 +2,11 @@
 
 use super::handle::Store;
 use crate::error::{Error, Result};
-use crate::model::{Entries, Firmness, Keying, Status, UrlState, WriteBatch};
+use crate::model::{Entries, Status, UrlState};
 
 /// How many URLs of the history are pushed in one step, and about how many bytes of them.
 const PUSHED_TOGETHER: usize = 1000;
 const PUSHED_BYTES: usize = 16 << 20;
-/// A value that is set from before a rule is lifted until the links that it refused are taken up.
-const TAKING_UP: &str = "seenlog:taking-up";
 
 /// # The history
 ///
@@ -43,7 +41,7 @@ impl Store {
 
     /// The status of every URL that has a history, in the order in which they reached their states.
     pub fn history(&self) -> Result<Entries<Status>> {
-        self.driver().history(None)
+        self.history_of(None)
     }
 
     /// False for a store that was created [without a history](crate::Options::history), or in bitmap
@@ -75,7 +73,7 @@ impl Store {
             let cause = format!("it is {state}; name done, dropped or refused");
             return Err(Error::invalid("state", cause));
         }
-        let statuses = self.driver().history(Some(state))?;
+        let statuses = self.history_of(Some(state))?;
         let mut chosen = statuses.filter(|it| it.as_ref().map_or(true, &mut matches)).peekable();
         let (mut queued, mut left_out) = (0, 0);
         while chosen.peek().is_some() {
@@ -101,22 +99,8 @@ impl Store {
         Ok(queued as u64)
     }
 
-    /// Has [`Self::take_up_refused`] run, even if this process dies first.
-    pub(super) fn expect_lifted_rule(&self) -> Result<()> {
-        self.set_value(TAKING_UP, "")
-    }
-
-    /// If a rule was lifted, pushes the links that the rules no longer refuse for their reason.
-    pub(super) fn take_up_refused(&self) -> Result<()> {
-        if !self.keeps_history() || self.value(TAKING_UP)?.is_none() {
-            return Ok(());
-        }
-        let (rules, keying) = (self.driver().rules()?, Keying(self.normalization()));
-        self.push_again(UrlState::Refused, |link| {
-            let (reason, push) = (link.reason.as_deref().unwrap_or_default(), link.to_push());
-            let rule = push.and_then(|it| rules.refusal(keying, &it.fields(Default::default())));
-            Firmness::of(reason) == Firmness::Rule && rule.is_none_or(|it| it.reason() != reason)
-        })?;
-        self.write(Vec::new(), &WriteBatch::of_value(TAKING_UP, None)).map(drop)
+    /// The statuses of this state, or else of all.
+    pub(crate) fn history_of(&self, state: Option<UrlState>) -> Result<Entries<Status>> {
+        self.driver().history(state)
     }
 }

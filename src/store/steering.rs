@@ -59,15 +59,7 @@ impl Store {
     /// until the rules let them in. The links that a lifted rule had refused are taken up from the
     /// [history](Self::status). A store holds at most 10,000 rules, and a glob 1,024 bytes.
     pub fn change_rules(&self, add: &[Rule], remove: &[Rule]) -> Result<()> {
-        if self.keeps_history() {
-            let before = self.driver().rules()?;
-            let after = before.changed(add, remove)?;
-            if before.iter().any(|(rule, _)| after.may_lift(rule, &before)) {
-                self.expect_lifted_rule()?;
-            }
-        }
-        self.write(Vec::new(), &WriteBatch::of_rules(add, remove))?;
-        self.take_up_refused()
+        self.change_rules_and_take_up(add, remove)
     }
 
     /// The rule that refuses a URL at this depth, if one does.

@@ -11,6 +11,7 @@ mod delivery;
 mod files;
 mod frontier;
 #[cfg(unix)]
+mod history;
 mod json;
 mod lists;
 #[cfg(unix)]

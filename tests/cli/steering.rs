@@ -137,6 +137,9 @@ fn a_refused_url_is_counted_and_comes_in_once_the_rule_is_gone() {
 fn explain_gives_each_reason_to_wait() {
     let sandbox = Sandbox::new();
     let store = seenlog::Options::new().backoff(HOUR).open(sandbox.path("s")).unwrap();
+    store.push("http://e.test/").unwrap();
+    let later = seenlog::Completion::new().revisit(seenlog::Revisit::after(HOUR));
+    store.complete_with(store.lease().unwrap().unwrap(), later).unwrap();
     store
         .push_many(&["http://a.test/", "http://b.test/", "http://c.test/"].map(Push::new))
         .unwrap();
@@ -147,7 +150,10 @@ fn explain_gives_each_reason_to_wait() {
 
     assert_explains(&sandbox, "http://a.test/", &["backs off until", "1 failed attempt: HTTP 500"]);
     assert_explains(&sandbox, "http://b.test/", &["its host b.test rests until"]);
-    assert_explains(&sandbox, "http://d.test/", &["next visit is due at"]);
+    assert_explains(&sandbox, "http://d.test/", &["it was put off until"]);
+    assert_explains(&sandbox, "http://e.test/", &["next visit is due at"]);
+    sandbox.run("drop s http://e.test/").succeeds();
+    assert!(!sandbox.run("explain s http://e.test/").succeeds().contains("waits"));
     assert!(!sandbox.run("explain s http://c.test/").succeeds().contains("waits"));
     for (change, reason) in [
         ("rules s --block *c.test*", "the rule block *c.test*"),

@@ -9,6 +9,7 @@ mod full_disk;
 mod harness;
 mod merging;
 mod output;
+mod paths;
 mod reading;
 mod recovery;
 mod rig;

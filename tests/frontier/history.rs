@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use seenlog::{Completion, Error, Options, Push, Revisit, Rule, Status, UrlState};
+use seenlog::{Completion, Digest, Error, Options, Push, Revisit, Rule, Status, UrlState};
 
 use crate::support::*;
 
@@ -147,4 +147,102 @@ fn it_can_be_turned_off_and_a_result_has_a_limit() {
     assert!(matches!(long, Err(Error::TooLarge { .. })), "{long:?}");
     assert_eq!(state(&rig, "page"), UrlState::Seen);
     assert!(matches!(rig.history(), Err(Error::Unsupported { .. })));
+}
+
+#[test]
+fn a_url_comes_back_as_it_was_pushed_whatever_its_key() {
+    let mut rig = Rig::new(Options::new());
+    let link = |url| Push::new(url).priority(-3).payload("note").group("club").exempt(true);
+    let large = Push::new("large").payload(&[0; 17 << 10]).priority(-4);
+    let (links, away) = ([link("own").key("its key"), large], [link("away")]);
+    rig.push("seed").unwrap();
+    rig.complete_with(rig.next(), Completion::new().links(&links).refused(&away, "scope")).unwrap();
+    assert_eq!(rig.drain(), ["own", "large"]);
+    rig.compact().unwrap();
+    rig.kill();
+
+    assert_eq!(rig.push_again(UrlState::Done, |page| page.url != b"seed").unwrap(), 1);
+    assert_eq!(rig.push_again(UrlState::Refused, |_| true).unwrap(), 1);
+    assert_eq!(rig.push_again(UrlState::Refused, |_| true).unwrap(), 0);
+    for key in ["its key", "away"] {
+        let back = rig.next();
+        assert_eq!((back.digest(), back.depth(), back.priority()), (Digest::of(key), 1, -3));
+        assert_eq!(
+            [back.payload(), &back.group(), back.via().unwrap()],
+            [b"note", b"club", b"seed"]
+        );
+        assert!(back.is_exempt());
+        rig.complete(back, &[]).unwrap();
+    }
+    assert!(rig.push_again(UrlState::Pending, |_| true).is_err());
+}
+
+#[test]
+fn a_refusal_keeps_the_reason_whose_lifting_lets_it_in() {
+    let rig = Rig::new(Options::new());
+    let rules = [Rule::Block("far".into()), Rule::MaxDepth(0)];
+    rig.change_rules(&rules, &[]).unwrap();
+    rig.push_all(&urls(0..3));
+    let reason = || rig.status("far").unwrap().reason.unwrap_or_default();
+    for (given, kept) in [("nofollow", "nofollow"), ("scope", "scope"), ("other", "scope")] {
+        rig.complete_with(rig.next(), Completion::new().refused(&["far"], given)).unwrap();
+        assert_eq!(reason(), kept);
+    }
+    assert_eq!(rig.push_again(UrlState::Refused, |_| true).unwrap(), 0);
+    for rule in rules {
+        assert_eq!(reason(), rule.to_string());
+        rig.change_rules(&[], &[rule]).unwrap();
+    }
+    assert_eq!((rig.drain(), rig.values().unwrap()), (vec!["far".into()], Vec::new()));
+}
+
+#[test]
+fn a_refused_link_is_erased_when_it_is_forgotten_or_has_expired() {
+    for expires in [false, true] {
+        let options = if expires { Options::new().expire_after(DAY) } else { Options::new() };
+        let mut rig = Rig::new(options);
+        rig.change_rules(&[Rule::MaxLength(3)], &[]).unwrap();
+        rig.push("secret").unwrap();
+        rig.compact().unwrap();
+        match expires {
+            true => rig.clock.advance(DAY + SECOND),
+            false => assert!(!rig.forget("secret").unwrap()),
+        }
+        rig.compact().unwrap();
+        assert_eq!(state(&rig, "secret"), UrlState::New);
+        rig.reopen_after(|files| {
+            let mut contents = files.iter().flat_map(std::fs::read);
+            assert!(contents.all(|bytes| memchr::memmem::find(&bytes, b"secret").is_none()));
+        });
+    }
+}
+
+#[test]
+fn a_shorter_path_leaves_an_entry_its_turn_and_a_priority_moves_it() {
+    for keeps_history in [true, false] {
+        let mut rig = Rig::new(Options::new().history(keeps_history));
+        rig.push_many(&["a", "b", "c", "d"].map(|url| Push::new(url).depth(300))).unwrap();
+        rig.push(Push::new("b").depth(299)).unwrap();
+        let out = rig.next();
+        let changed = ["a", "d", "e"].map(|url| rig.set_priority(url, 1).unwrap());
+        assert_eq!(changed, [false, true, false]);
+        drop(out);
+        rig.compact().unwrap();
+        rig.kill();
+        let depths = Vec::from_iter(entries(rig.pending()).iter().map(|entry| entry.depth()));
+        assert_eq!(depths, [300, 300, if keeps_history { 299 } else { 300 }, 300]);
+        assert_eq!(rig.drain(), ["d", "a", "b", "c"]);
+    }
+}
+
+#[test]
+fn keys_that_share_their_first_bytes_are_found() {
+    let rig = Rig::new(Options::new());
+    let is_alike = |url: &String| Digest::of(url).to_bytes()[0] == 0;
+    let (alike, others): (Vec<_>, _) = urls(0..100_000).into_iter().partition(is_alike);
+    rig.push_all(&alike[1..]);
+    rig.compact().unwrap();
+    assert!(alike[1..].iter().all(|url| rig.status(url).unwrap().url == url.as_bytes()));
+    assert!(alike[1..].iter().all(|url| state(&rig, url) == UrlState::Pending));
+    assert_eq!([state(&rig, &alike[0]), state(&rig, &others[0])], [UrlState::New; 2]);
 }

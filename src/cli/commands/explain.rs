@@ -49,8 +49,9 @@ pub fn run(mut args: Args) -> Outcome {
     let store = args.store.open_live(Keys::FromLines)?;
     if args.json {
         let status = store.status(line);
-        let object = status::to_json(&store_args::close(store, status)?);
-        return Output::print(&String::from_utf8_lossy(&hide_url_passwords(object.as_bytes())));
+        let mut object = Vec::new();
+        status::write_json(&store_args::close(store, status)?, &mut object);
+        return Output::print(&String::from_utf8_lossy(&hide_url_passwords(&object)));
     }
     let rows = explain(&store, line);
     Output::table(&store_args::close(store, rows)?)
@@ -79,31 +80,27 @@ fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
     rows.push(("verdict", verdict(is_seen, &stats)));
     let status = store.status(line)?;
     rows.extend(history(store, &status)?);
-    // Only its entry says why a URL waits, and finding that takes a pass over a part of the queue.
-    let may_be = |states: &[UrlState]| status.time.is_none() || states.contains(&status.state);
-    if stats.failed > 0
-        && may_be(&[UrlState::Failed])
-        && let Some(entry) = find(store.failed()?, digest)?
-    {
-        let reason = escape(entry.reason().unwrap_or_default().as_bytes());
-        rows.push(("queue", format!("failed as {}: {reason}", escape(entry.url()))));
-    } else if stats.pending + stats.leased > 0
-        && may_be(&[UrlState::Pending, UrlState::Leased])
-        && let Some(entry) = find(store.pending()?, digest)?
-    {
-        rows.push(("queue", format!("pending as {}", escape(entry.url()))));
-        rows.push(("depth", entry.depth().to_string()));
-        let reasons = waiting::reasons(store, &entry)?;
-        rows.extend(reasons.iter().map(|reason| ("waits", escape(reason.as_bytes()))));
-        return Ok(rows);
-    } else if stats.revisits > 0
-        && may_be(&[UrlState::Pending, UrlState::Done])
-        && let Some(entry) = find(store.revisits()?, digest)?
-    {
-        rows.push(("queue", format!("scheduled as {}", escape(entry.url()))));
-        rows.push(("depth", entry.depth().to_string()));
-        let due = entry.not_before().map(show_time);
-        rows.extend(due.map(|due| ("waits", format!("its next visit is due at {due}"))));
+    if let Some((state, entry)) = entry_of(store, &status, digest, &stats)? {
+        let url = escape(&hide_url_passwords(entry.url()));
+        match state {
+            UrlState::Failed => {
+                let reason = escape(entry.reason().unwrap_or_default().as_bytes());
+                rows.push(("queue", format!("failed as {url}: {reason}")));
+            }
+            UrlState::Done => {
+                rows.push(("queue", format!("scheduled as {url}")));
+                rows.push(("depth", entry.depth().to_string()));
+                let due = entry.not_before().map(show_time);
+                rows.extend(due.map(|due| ("waits", format!("its next visit is due at {due}"))));
+            }
+            _ => {
+                rows.push(("queue", format!("pending as {url}")));
+                rows.push(("depth", entry.depth().to_string()));
+                let reasons = waiting::reasons(store, &entry)?;
+                rows.extend(reasons.iter().map(|reason| ("waits", escape(reason.as_bytes()))));
+                return Ok(rows);
+            }
+        }
     }
     if stats.mode == Mode::Exact {
         rows.extend(refusal(store, line, is_seen)?.map(|text| ("rules", escape(text.as_bytes()))));
@@ -151,6 +148,29 @@ fn verdict(is_seen: bool, stats: &Stats) -> String {
     }
 }
 
-fn find(mut entries: Entries, digest: Digest) -> Result<Option<Entry>> {
-    entries.find(|entry| entry.as_ref().map_or(true, |entry| entry.digest() == digest)).transpose()
+/// Its entry, and whether that is failed, pending, or waits for its next visit as one that is done.
+/// Only for a URL without a history does it take a pass over the queue.
+fn entry_of(
+    store: &Store,
+    status: &Status,
+    digest: Digest,
+    stats: &Stats,
+) -> Result<Option<(UrlState, Entry)>> {
+    if status.time.is_some() || (store.keeps_history() && status.state == UrlState::New) {
+        return Ok(status.to_entry().map(|entry| (status.state, entry)));
+    }
+    type List = fn(&Store) -> Result<Entries>;
+    let lists: [(_, _, List); 3] = [
+        (stats.failed, UrlState::Failed, Store::failed),
+        (stats.pending + stats.leased, UrlState::Pending, Store::pending),
+        (stats.revisits, UrlState::Done, Store::revisits),
+    ];
+    for (_, state, list) in lists.into_iter().filter(|&(entries, ..)| entries > 0) {
+        let is_own =
+            |entry: &Result<Entry>| entry.as_ref().map_or(true, |it| it.digest() == digest);
+        if let Some(entry) = list(store)?.find(is_own) {
+            return Ok(Some((state, entry?)));
+        }
+    }
+    Ok(None)
 }

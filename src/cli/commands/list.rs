@@ -7,9 +7,8 @@ use bstr::ByteSlice;
 
 use crate::cli::status;
 use crate::cli::store_args::{self, Keys, ReadArgs};
-use crate::cli::term::{Outcome, Output, units};
+use crate::cli::term::{Outcome, Output};
 use crate::model::hide_url_passwords;
-use crate::model::key::glob_matches;
 use crate::{Status, Store, UrlState};
 
 const AFTER_HELP: &str = "\
@@ -36,7 +35,7 @@ pub struct Args {
     state: Vec<UrlState>,
 
     /// Only those whose state is younger than 2h, or than a time in UTC such as 2026-01-31
-    #[arg(long, value_name = "TIME", value_parser = parse_since)]
+    #[arg(long, value_name = "TIME", value_parser = status::parse_time)]
     since: Option<SystemTime>,
 
     /// Print a JSON object a line, with the state, time, depth, attempts, via, reason and result
@@ -53,33 +52,25 @@ fn parse_state(text: &str) -> Result<UrlState, String> {
     }
 }
 
-fn parse_since(text: &str) -> Result<SystemTime, String> {
-    let ago = |age| SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);
-    let at = |text: &str| humantime::parse_rfc3339_weak(text).ok();
-    let time = at(text).or_else(|| at(&format!("{text} 00:00:00")));
-    time.or_else(|| units::parse_duration_with_unit(text).ok().map(ago))
-        .ok_or_else(|| "expected an age such as 2h, or a time such as 2026-01-31T12:00:00Z".into())
-}
-
 impl Args {
     fn wants(&self, status: &Status) -> bool {
         (self.state.is_empty() || self.state.contains(&status.state))
             && self.since.is_none_or(|since| status.time >= Some(since))
-            && self
-                .glob
-                .as_ref()
-                .is_none_or(|glob| glob_matches(glob.as_encoded_bytes(), &status.url))
+            && status::matches(&self.glob, status)
     }
 
     fn print(&self, store: &Store) -> Outcome {
-        let (statuses, mut output) = (store.history()?, Output::stdout()?);
+        let statuses =
+            store.history_of(self.state.first().copied().filter(|_| self.state.len() == 1))?;
+        let (mut output, mut line) = (Output::stdout()?, Vec::new());
         for status in statuses {
-            let line = match status {
+            line.clear();
+            match status {
                 Ok(status) if !self.wants(&status) => continue,
-                Ok(status) if self.json => status::to_json(&status).into(),
-                Ok(status) => status.url.replace("\n", "%0A"),
+                Ok(status) if self.json => status::write_json(&status, &mut line),
+                Ok(status) => status.url.replace_into("\n", "%0A", &mut line),
                 Err(error) => return output.flush().and(Err(error.into())),
-            };
+            }
             output.line(&hide_url_passwords(&line))?;
         }
         output.flush()

@@ -17,6 +17,7 @@ pub mod list;
 pub mod man;
 pub mod merge;
 pub mod pending;
+pub mod priority;
 pub mod push;
 pub mod repair;
 pub mod retry;

@@ -44,12 +44,15 @@ impl State {
 
 impl Engine {
     /// `None` if the event tells of a row that is gone.
-    fn report(event: Event, ledger: &Ledger, has_live_writer: bool) -> Option<Status> {
+    fn report(mut event: Event, ledger: &Ledger, has_live_writer: bool) -> Option<Status> {
         let state = match event.state {
             UrlState::Pending | UrlState::Failed if !ledger.is_live(event.serial) => return None,
             UrlState::Pending if has_live_writer && ledger.is_out(event.serial) => UrlState::Leased,
             state => state,
         };
+        if event.entry.not_before_ms > 0 && !ledger.is_live(event.serial) {
+            event.entry.not_before_ms = 0;
+        }
         Some(Event { state, ..event }.to_status())
     }
 

@@ -5,11 +5,11 @@
 
 use super::event::{Event, state_of};
 use crate::model::key::Digest;
-use crate::model::{Fields, Reader, UrlState};
+use crate::model::{Fields, REASON_LIMIT_BYTES, Reader, UrlState, clip, referrer};
 
 pub const BLOCK_EVENTS: u64 = 64;
 
-const NUMBERS: usize = 6;
+const NUMBERS: usize = 7;
 const TEXTS: usize = 8;
 /// Places among the texts. Those that differ most often come first, so that most masks are short.
 const URL: usize = 0;
@@ -51,6 +51,7 @@ impl Coder {
             entry.depth.into(),
             entry.attempts.into(),
             entry.priority as u64,
+            entry.not_before_ms,
             flags.into_iter().rev().fold(0, |bits, flag| bits << 1 | u64::from(flag)),
         ];
 
@@ -122,19 +123,21 @@ impl Coder {
 
     pub fn last(&self, state: UrlState) -> Event<'_> {
         let Last { numbers, texts } = &self.0[state as usize];
-        let [serial, time_ms, depth, attempts, priority, flags] = *numbers;
+        let [serial, time_ms, depth, attempts, priority, not_before_ms, flags] = *numbers;
         let [url, via, result, payload, links, reason, group, key] = texts;
         let digest = key.first_chunk().copied().map(Digest::from_bytes);
         let entry = Fields {
             digest: digest.unwrap_or_default(),
             is_keyed_by_url: digest.is_none(),
             url,
-            via,
+            // A row has room for no more, and a forged block may have any length.
+            via: referrer(via),
             payload,
-            reason: str::from_utf8(reason).unwrap_or_default(),
+            reason: clip(str::from_utf8(reason).unwrap_or_default(), REASON_LIMIT_BYTES),
             depth: depth as u32,
             attempts: attempts as u32,
             priority: priority as i32,
+            not_before_ms,
             is_exempt: flags & 1 != 0,
             group: (flags & 2 != 0).then_some(group),
             ..Fields::default()
@@ -203,6 +206,7 @@ mod tests {
                 depth: number() as u32,
                 attempts: number() as u32,
                 priority: number() as i32,
+                not_before_ms: number(),
                 is_exempt: number() == 0,
                 group: (number() == 0).then_some(&group),
                 ..Fields::default()

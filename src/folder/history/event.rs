@@ -11,7 +11,8 @@ use crate::model::{
 pub struct Event<'a> {
     pub state: UrlState,
     pub time_ms: u64,
-    /// For an entry that is pending or failed, its row. The ledger knows whether that is out.
+    /// The row of an entry that is pending or failed, or of a page's revisit. The ledger knows whether
+    /// that is live, or out.
     pub serial: u64,
     /// What it takes to push the URL again. A block leaves out a digest that follows from the URL.
     pub entry: Fields<'a>,

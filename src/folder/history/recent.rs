@@ -13,7 +13,7 @@ use super::event::{Event, Slot};
 use crate::folder::format::Record;
 use crate::folder::format::v3::Bounds;
 use crate::model::key::Digest;
-use crate::model::{FAILED, REVISITS, Row, UrlState};
+use crate::model::{FAILED, Fields, REVISITS, Reader, Row, RowHeader, UrlState};
 
 /// Events in blocks, as a file has them. One that a later event has replaced stays where it is.
 #[derive(Clone, Default)]
@@ -61,12 +61,23 @@ impl Recent {
     pub fn add_row(&mut self, row: Row, time_ms: u64) {
         let fields = row.fields();
         let state = match row.header.queue {
-            // Until its revisit is due, a page is done.
-            REVISITS if fields.interval_ms > 0 => return,
+            REVISITS if fields.interval_ms > 0 => return self.add_revisit(row.header),
             FAILED => UrlState::Failed,
             _ => UrlState::Pending,
         };
         self.add(&Event { serial: row.header.serial, ..Event::of(fields, state, time_ms) });
+    }
+
+    /// Until its revisit is due, a page is done. The same frame has said so, and that event gains
+    /// the time.
+    fn add_revisit(&mut self, RowHeader { serial, not_before_ms, digest, .. }: RowHeader) {
+        let done = self.find(digest).filter(|slot| slot.state() == UrlState::Done);
+        let Some(ordinal) = done.map(Slot::ordinal) else { return };
+        let (mut block, mut coder) =
+            (Reader::new(self.block(ordinal / BLOCK_EVENTS)), Coder::default());
+        (0..=ordinal % BLOCK_EVENTS).for_each(|_| _ = coder.decode(&mut block));
+        let done = coder.last(UrlState::Done);
+        self.add(&Event { serial, entry: Fields { digest, not_before_ms, ..done.entry }, ..done });
     }
 
     /// The event must have its digest.

@@ -165,6 +165,19 @@ impl Checker {
         let flavour = self.setup.flavour;
         if flavour != Flavour::Bitmap {
             let_go(&store).unwrap();
+            // That takes up each link that was refused, and leaves the other entries as they were.
+            let freed = look(&store, flavour, clock).unwrap();
+            let is_refused =
+                |&key: &usize| view.states.0.get(key) == Some(&Some(UrlState::Refused));
+            let (old, new): (Vec<_>, _) =
+                freed.entries.iter().partition(|(tag, _)| view.entries.contains_key(tag));
+            let mut taken_up = Vec::from_iter(new.iter().map(|(_, entry)| entry.key));
+            taken_up.sort_unstable();
+            assert_eq!(taken_up, Vec::from_iter((0..KEYS).filter(is_refused)));
+            assert!(old.into_iter().eq(&view.entries));
+            view.seen[0] |= taken_up.iter().map(|key| 1 << key).sum::<u64>();
+            assert_eq!(freed.seen[0], view.seen[0]);
+            view = freed;
             let pending = view.entries.iter().filter(|(_, entry)| !entry.is_failed);
             let mut fetched: Vec<_> = drain(&store, clock).unwrap().iter().map(tag_of).collect();
             fetched.sort_unstable();

@@ -21,6 +21,11 @@ pub fn url(key: usize) -> String {
     format!("https://host{}.example/{key}", key % HOSTS)
 }
 
+/// A key has one depth, so no path is shorter than another. Those are crashed in a test of their own.
+pub fn depth(key: usize) -> u32 {
+    key as u32 % 3
+}
+
 /// Names one push for good, since one key can be queued many times. Its payload carries it.
 pub type Tag = u32;
 
@@ -70,6 +75,9 @@ pub struct Contents {
     pub endings: [Option<UrlState>; KEYS],
     pub entries: BTreeMap<Tag, Queued>,
     pub steering: Steering,
+    /// The tag and the priority that each key is pushed with while it is refused, so that it comes
+    /// back with those whichever of its refusals the history kept.
+    pub refusals: [Option<(Tag, i32)>; KEYS],
 }
 
 impl Contents {
@@ -96,6 +104,7 @@ impl Contents {
         if was_seen {
             (self.seen_until_ms[key], self.endings[key]) = (0, None);
         }
+        self.end(key, UrlState::New);
         was_seen
     }
 
@@ -154,6 +163,7 @@ impl History {
             endings: [(flavour != Flavour::Expiring).then_some(UrlState::New); KEYS],
             entries: BTreeMap::new(),
             steering: Steering::default(),
+            refusals: [None; KEYS],
         };
         Self { states: vec![Arc::new(empty)], durable: 0, returned: 0, meant: 0 }
     }

@@ -7,7 +7,7 @@ use seenlog::internals::{Clock, SimDisk, Step};
 use seenlog::{Completion, Durability, Lease, Push, Result, Revisit, Store, UrlState};
 
 use super::check::{queued, tag_of};
-use super::model::{Contents, HOSTS, KEYS, Queued, Tag, payload, url};
+use super::model::{Contents, HOSTS, KEYS, Queued, Tag, depth, payload, url};
 use super::run::Run;
 use super::scenario::{Action, LEASE_TIMEOUT_MS, Op};
 use super::steering::{VALUE_NAMES, block, host_name};
@@ -94,6 +94,7 @@ impl Run {
                     let refused = &mut model.steering.hosts[host].refused;
                     std::mem::replace(refused, refused.xor(Some(0))).is_some()
                 });
+                self.propose_take_up(store);
                 match was_blocked {
                     true => store.change_rules(&[], &[block(host)])?,
                     false => store.change_rules(&[block(host)], &[])?,
@@ -123,6 +124,26 @@ impl Run {
         self.history.lock().propose(change)
     }
 
+    /// The links that are refused, and whose hosts are not blocked, come back in one step.
+    fn propose_take_up(&self, store: &Store) {
+        let is_refused = |&key: &usize| store.status(url(key)).unwrap().state == UrlState::Refused;
+        let model = self.history.lock().latest().clone();
+        let is_let_in = |&key: &usize| {
+            model.refusals[key].is_some() && model.steering.hosts[key % HOSTS].refused.is_none()
+        };
+        let keys: Vec<_> =
+            self.sheltered(|| (0..KEYS).filter(is_let_in).filter(is_refused).collect());
+        self.propose(|model| {
+            for key in keys {
+                let (tag, priority) = model.refusals[key].take().unwrap();
+                model.mark(key, self.clock.wall_ms());
+                let queued =
+                    Queued { key, priority, depth: depth(key), attempts: 0, is_failed: false };
+                model.entries.insert(tag, queued);
+            }
+        });
+    }
+
     fn take_loan(&self, rng: &mut Rng) -> Option<Loan> {
         let mut loans = self.loans.lock();
         let index = rng.choice(0..loans.len())?;
@@ -146,11 +167,13 @@ impl Run {
         keys: &[usize],
         rng: &mut Rng,
     ) -> Result<()> {
-        let link = |&key| Link {
-            key,
-            tag: self.new_tag(),
-            priority: rng.i32(-1..2),
-            force: rng.u8(..4) == 0,
+        let model = self.history.lock().latest().clone();
+        let mut refusals = model.refusals;
+        let link = |&key: &usize| {
+            let own = (self.new_tag(), rng.i32(-1..2));
+            let is_blocked = model.steering.hosts[key % HOSTS].refused.is_some();
+            let (tag, priority) = if is_blocked { *refusals[key].get_or_insert(own) } else { own };
+            Link { key, tag, priority, force: rng.u8(..4) == 0 }
         };
         let (links, now_ms) = (Vec::from_iter(keys.iter().map(link)), self.clock.wall_ms());
         // The first page has the links. It may come back under a new tag, and may set a value.
@@ -164,7 +187,6 @@ impl Run {
             model.entries.iter().all(|(&tag, it)| tag == loan.tag || it.key != key || it.is_failed)
         };
         let revisit = revisit.filter(|_| is_alone(&loans[0]));
-        let depth = loans.first().map_or(0, |loan| loan.lease.depth() + 1);
         let expected = self.propose(|model| {
             for (index, loan) in
                 loans.iter().enumerate().filter(|(_, loan)| loan.deadline_ms.is_some())
@@ -185,6 +207,7 @@ impl Run {
                 }
                 if let Some(refused) = &mut model.steering.hosts[key % HOSTS].refused {
                     *refused += 1;
+                    model.refusals[key] = Some((tag, priority));
                     if !model.is_seen(key, now_ms) {
                         model.end(key, UrlState::Refused);
                     }
@@ -194,9 +217,10 @@ impl Run {
                     model.endings[key] = None;
                 }
                 model.mark(key, now_ms);
-                model
-                    .entries
-                    .insert(tag, Queued { key, priority, depth, attempts: 0, is_failed: false });
+                model.entries.insert(
+                    tag,
+                    Queued { key, priority, depth: depth(key), attempts: 0, is_failed: false },
+                );
                 true
             };
             Vec::from_iter(links.iter().map(push))
@@ -204,7 +228,8 @@ impl Run {
         let texts: Vec<_> = links.iter().map(|link| (url(link.key), payload(link.tag))).collect();
         let pushes = Vec::from_iter(links.iter().zip(&texts).map(|(link, (url, payload))| {
             let after = Duration::from_secs((link.tag % 7 == 0).into());
-            Push::new(url).payload(payload).priority(link.priority).force(link.force).after(after)
+            let push = Push::new(url).payload(payload).depth(depth(link.key));
+            push.priority(link.priority).force(link.force).after(after)
         }));
         let (new_payload, value) = (revisit.map(payload), value.map(Tag::to_le_bytes));
         let mut first = Completion::new().links(&pushes);
@@ -245,6 +270,7 @@ impl Run {
         if self.watch.lock().crashes >= CRASHES_BEFORE_PARKING {
             return Ok(());
         }
+        self.propose_take_up(store);
         self.propose_timeouts();
         let deadline_ms = Some(self.clock.wall_ms() + LEASE_TIMEOUT_MS);
         for lease in store.lease_many(max)? {

@@ -157,7 +157,10 @@ impl Run {
             (0..count).filter_map(|_| self.take_lease()).unzip();
         let links = Vec::from_iter((0..self.random.u32(..8)).map(|_| self.link()));
         let pushes = links.iter().map(|(page, force)| {
-            Push::new(&page.url).priority(page.priority).payload(&page.url).force(*force)
+            let push =
+                Push::new(&page.url).priority(page.priority).payload(&page.url).force(*force);
+            // A refusal on a shorter path would take the first one's place.
+            if self.reference.host(page.host).is_blocked { push.depth(0) } else { push }
         });
         let pushes: Vec<_> = pushes.collect();
         let mut pages: Vec<(Lease, Completion)> = leases.into_iter().map(Into::into).collect();

@@ -63,6 +63,8 @@ pub struct Reference {
     pub now: u64,
     pub items: BTreeMap<Ticket, Item>,
     seen: BTreeSet<String>,
+    /// The links that a block kept out, each as it was first met.
+    refused: Vec<Page>,
     next_ticket: Ticket,
     pub hosts: BTreeMap<u32, Host>,
     pub default_quota: Option<u64>,
@@ -72,12 +74,25 @@ pub struct Reference {
 
 impl Reference {
     pub fn new(rules: Rules) -> Self {
-        let (items, seen, hosts, default_quota, last_chance) = Default::default();
-        Self { rules, now: 0, items, seen, next_ticket: 0, hosts, default_quota, last_chance }
+        let (items, seen, refused, hosts, default_quota, last_chance) = Default::default();
+        Self {
+            rules,
+            now: 0,
+            items,
+            seen,
+            refused,
+            next_ticket: 0,
+            hosts,
+            default_quota,
+            last_chance,
+        }
     }
 
     pub fn push(&mut self, page: Page, force: bool) -> bool {
         if self.host(page.host).is_blocked {
+            if !self.seen.contains(&page.url) && self.refused.iter().all(|it| it.url != page.url) {
+                self.refused.push(page);
+            }
             return false;
         }
         let is_enqueued = self.seen.insert(page.url.clone()) || force;
@@ -201,7 +216,10 @@ impl Reference {
         }
         let host = self.hosts.entry(number).or_default();
         host.is_blocked = !host.is_blocked;
-        host.is_blocked
+        for page in std::mem::take(&mut self.refused) {
+            self.push(page, false);
+        }
+        self.host(number).is_blocked
     }
 
     pub fn host(&self, number: u32) -> Host {
