@@ -3,6 +3,7 @@
     python3 benches/crawl.py SEENLOG speed     # needs nginx, wget, wget2 and Scrapy
     python3 benches/crawl.py SEENLOG pages     # which pages it and wget find
     python3 benches/crawl.py SEENLOG worker    # a Python worker that has nothing to fetch
+    python3 benches/crawl.py SEENLOG refused   # nine links of ten out of scope, by history
     python3 benches/crawl.py SEENLOG memory    # up to a million generated pages
 
 SEENLOG is a release build. The site is the Rust documentation that rustup installs.
@@ -23,7 +24,7 @@ from tempfile import TemporaryDirectory
 
 # Not 127.0.0.1, to which the documentation's own examples link.
 ADDRESS = "127.0.0.77"
-FAST = ["--no-history", "--delay", "0", "--per-host", "256", "-j", "4"]
+FAST = ["--delay", "0", "--per-host", "256", "-j", "4"]
 # Some pages show images from the internet, where no contender may go.
 CONFINED = ["--block", "https://*", "--resolve", f"*={ADDRESS}"]
 PEERS = ["seenlog-lines", "wget", "wget2", "scrapy", "scrapy-tuned"]
@@ -176,13 +177,46 @@ def worker(seenlog: str, runs: int, pages: int = 100_000) -> None:
         print(f"-j {jobs}: {pages / statistics.median(seconds):.0f} pages a second")
 
 
+def refused(seenlog: str, digits: int, runs: int) -> None:
+    """A tree of pages with ten links that are followed, and ninety that lead to other sites."""
+    inner = "".join(f"<a href=/p/${{page}}{digit}>" for digit in range(10))
+    siblings = "".join(f"<a href=/p/${{parent}}{digit}>" for digit in range(10))
+
+    def outer(own: int) -> str:
+        """Of the ninety, so many are the page's own, and the others are on every page."""
+        names = ("${page}" if n < own else "" for n in range(90))
+        return "".join(f"<a href=//site{n}.test/{name}>" for n, name in enumerate(names))
+
+    for title, own in (("on every page", 0), ("a tenth of them new", 9), ("all of them new", 90)):
+        locations = (
+            "default_type text/html; location = /robots.txt { return 404; }"
+            f"location ~ '^/p/(?<page>\\d{{0,{digits - 1}}})$' "
+            f"{{ return 200 '{inner}{outer(own)}'; }}"
+            f"location ~ '^/p/(?<page>(?<parent>\\d*)\\d)$' "
+            f"{{ return 200 '{siblings}{outer(own)}'; }}"
+        )
+        with nginx(locations) as (url, log):
+            command = [seenlog, "crawl", "s", f"{url}p/", "--warc", "w", *FAST, *CONFINED]
+            rates: list[list[float]] = [[], []]
+            for _ in range(runs):
+                for own_rates, flags in zip(rates, ([], ["--no-history"]), strict=True):
+                    seconds, pages, _ = crawl([*command, *flags], url, log)
+                    own_rates.append(len(pages) / seconds)
+        kept, unkept = map(statistics.median, rates)
+        print(
+            f"refused links {title}: {len(pages)} pages, {kept:.0f} a second with a history and "
+            f"{unkept:.0f} without, which is {kept / unkept:.2f}",
+            flush=True,
+        )
+
+
 def memory(seenlog: str, budget: str) -> None:
     # The pages /p/0 to /p/999999 and all their shorter beginnings: 1,111,111 in a tree.
     links = "".join(f"<a href=/p/${{page}}{digit}>" for digit in range(10))
     locations = (
         "default_type text/html; location = /robots.txt { return 404; }"
         f"location ~ '^/p/(?<page>\\d{{0,5}})$' {{ return 200 '{links}'; }}"
-        "location / { return 200 end; }"
+        "location / { return 200 'the end of $uri'; }"
     )
     with nginx(locations) as (url, _), TemporaryDirectory() as folder:
         command = [seenlog, "crawl", "s", f"{url}p/", "--memory", budget, "--max-pages", "1M"]
@@ -205,11 +239,12 @@ def main() -> None:
     os.environ["no_proxy"] = os.environ["NO_PROXY"] = "*"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seenlog", type=lambda path: str(Path(path).resolve()))
-    parser.add_argument("row", choices=["speed", "pages", "worker", "memory"])
+    parser.add_argument("row", choices=["speed", "pages", "worker", "refused", "memory"])
     parser.add_argument("--without", default="core|src", help="folders of the site to leave out")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--memory", default="32MiB")
+    parser.add_argument("--digits", type=int, default=4, help="4 makes 11,111 pages for `refused`")
     arguments = parser.parse_args()
     if arguments.row == "speed":
         speed(arguments.seenlog, arguments.without, arguments.runs, arguments.peers)
@@ -217,6 +252,8 @@ def main() -> None:
         compare_pages(arguments.seenlog, arguments.without)
     elif arguments.row == "worker":
         worker(arguments.seenlog, arguments.runs)
+    elif arguments.row == "refused":
+        refused(arguments.seenlog, arguments.digits, arguments.runs)
     else:
         memory(arguments.seenlog, arguments.memory)
 

@@ -143,13 +143,12 @@ def trial(seenlog: str, name: str, folder: Path) -> bool:
     with {"wiki": wiki, "docs": docs}[name](folder) as pages:
         lines = crawl_twice(seenlog, pages[0], folder)
         live = [screenshot(page, folder / f"live-{n}.png") for n, page in enumerate(pages)]
-    for arguments in (["init", "site"], ["add", "site", *folder.glob("pages/*.warc.gz")]):
-        subprocess.run([TOOLS / "wb-manager", *arguments], cwd=folder, capture_output=True)
     port, log = free_port(), folder / "pywb.log"
     # A time after the revisit, so that its records are the ones that are replayed.
     replay = f"http://127.0.0.1:{port}/site/20990101000000"
     wayback = [TOOLS / "wayback", "--bind", "127.0.0.1", "--port", str(port)]
-    (folder / "config.yaml").write_text("framed_replay: false\nbanner_html: none\n")
+    collection = "collections: {site: {index_paths: ./pages/, archive_paths: ./pages/}}"
+    (folder / "config.yaml").write_text(f"framed_replay: false\nbanner_html: none\n{collection}\n")
     with serving(wayback, port, log, cwd=folder):
         for number, page in enumerate(pages):
             shown = screenshot(f"{replay}/{page}", folder / f"replay-{number}.png")
@@ -162,6 +161,7 @@ def trial(seenlog: str, name: str, folder: Path) -> bool:
         wrong = [line["url"] for line in served if not replays_whole(replay, line)]
     unmodified = sum(line["status"] == 304 for line in served)
     print(f"{name}: {len(served)} pages and requisites, {unmodified} revisited with a 304")
+    print(f"{sum('repeats' in line for line in served)} repeat the body of another")
     print(f"{len(wrong)} replay with other bytes", *wrong[:20], sep="\n    ", flush=True)
     return bool(served) and not wrong
 

@@ -26,6 +26,7 @@ pub struct Memory {
     pub requisites: bool,
     pub no_requisites: bool,
     pub ignore_nofollow: bool,
+    pub check_links: bool,
     pub logged_out: Option<String>,
     pub revisit: Option<Duration>,
     pub max_size: Option<u64>,
@@ -61,6 +62,7 @@ impl Memory {
             requisites: self.requisites || (old.requisites && !self.no_requisites),
             no_requisites: self.no_requisites || (old.no_requisites && !self.requisites),
             ignore_nofollow: self.ignore_nofollow || old.ignore_nofollow,
+            check_links: self.check_links || old.check_links,
             logged_out: self.logged_out.or(old.logged_out),
             revisit: self.revisit.or(old.revisit),
             max_size: self.max_size.or(old.max_size),
@@ -147,7 +149,7 @@ fn only_site_of(store: &Store) -> Outcome<Option<Url>> {
         let entry = entry?;
         let url = web_url(&String::from_utf8_lossy(entry.url()));
         sites.extend(url.and_then(|url| web_url(&url.origin().ascii_serialization())));
-        has_seed |= entry.depth() == 0 && entry.payload().is_empty();
+        has_seed |= entry.depth() == 0 && entry.via().is_none() && entry.payload().is_empty();
     }
     match sites.pop_first() {
         Some(site)

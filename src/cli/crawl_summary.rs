@@ -11,7 +11,10 @@ use crate::{Rule, Stats, Store};
 
 pub fn print(store: &Store, crawl: &Crawl, summary: &Summary, time: Duration) -> Outcome {
     for omission in &summary.omissions {
-        message::say(describe(omission, crawl));
+        message::say(describe(omission, crawl, store.keeps_history()));
+    }
+    if crawl.check_links {
+        message::say("`seenlog broken STORE` lists the broken links, and the pages that hold them");
     }
     let stats = store.stats()?;
     let Summary { done, failed_attempts, .. } = *summary;
@@ -25,37 +28,47 @@ pub fn print(store: &Store, crawl: &Crawl, summary: &Summary, time: Duration) ->
     Ok(())
 }
 
-fn describe(Omission { cause, count, example }: &Omission, crawl: &Crawl) -> String {
+fn describe(
+    Omission { cause, count, example }: &Omission,
+    crawl: &Crawl,
+    has_history: bool,
+) -> String {
     let links = format!("{} not followed", show_count_of(*count, "link was", "links were"));
     let pages = show_count_of(*count, "page was", "pages were");
-    // The pages that had the links are done, so only a new store meets those again.
     let (what, remedy) = match cause {
         Cause::Nofollow => (
             format!("{links} because of nofollow"),
-            "on a site where you may, add --ignore-nofollow, with a new store",
+            "on a site where you may, add --ignore-nofollow",
         ),
-        Cause::Scope => (format!("{links} out of the scope"), "widen --scope, with a new store"),
+        Cause::Scope => (format!("{links} out of the scope"), "widen --scope"),
         Cause::Robots => {
             (format!("{pages} forbidden by robots.txt"), "only the site's owner can allow them")
         }
         Cause::Size => (
             format!("{pages} truncated at {}", show_size(crawl.max_size as u64)),
-            "raise --max-size, with a new store",
+            if has_history {
+                "raise --max-size, and `seenlog retry` them"
+            } else {
+                "raise --max-size"
+            },
         ),
         Cause::Rule(Rule::Allow(_)) => {
-            (format!("{links} because no allow rule matches"), "add an --allow, with a new store")
+            (format!("{links} because no allow rule matches"), "add an --allow")
         }
         Cause::Rule(rule) => (
             format!("{links} because of the rule {rule}"),
             match rule {
-                Rule::Block(_) => "leave the rule out, with a new store",
-                Rule::MaxDepth(_) => "raise --max-depth, with a new store",
-                _ => "if they are no trap, raise it in a new store with `seenlog rules`",
+                Rule::Block(_) => "remove it with `seenlog rules`",
+                Rule::MaxDepth(_) => "raise --max-depth",
+                _ => "if they are no trap, raise it with `seenlog rules`",
             },
         ),
     };
     let example = example.as_ref().map(|url| format!(", such as {url}"));
-    format!("{what}{}: {remedy}", example.unwrap_or_default())
+    // The pages that had the links are done, so only the history has those.
+    let is_lost = !has_history && *cause != Cause::Robots;
+    let caveat = if is_lost { ", in a new store, as this one keeps no history" } else { "" };
+    format!("{what}{}: {remedy}{caveat}", example.unwrap_or_default())
 }
 
 fn next_step(crawl: &Crawl, summary: &Summary, stats: &Stats, time: Duration) -> String {

@@ -80,6 +80,10 @@ commands! {
     Work(work::Args) => work::run, Some(WHEN_FULL);
     #[cfg(feature = "crawl")]
     Crawl(Box<crawl::Args>) => |args: Box<_>| crawl::run(*args), Some(WHEN_FULL);
+    #[cfg(feature = "crawl")]
+    Get(get::Args) => get::run, None;
+    #[cfg(feature = "crawl")]
+    Broken(broken::Args) => broken::run, None;
     List(list::Args) => list::run, None;
     Pending(pending::Args) => pending::run, None;
     Failed(failed::Args) => failed::run, None;

@@ -129,7 +129,7 @@ impl Sink for Output {
         &mut self,
         _: &Store,
         _: &[Lease],
-        pages: &[Page],
+        pages: &mut [Page],
     ) -> Result<Option<Bookmark>, WorkError> {
         let mut lines = pages.iter().filter_map(|page| page.lines.strip_suffix(b"\n"));
         let printed = lines.try_for_each(|line| self.line(line));

@@ -8,10 +8,13 @@ use std::net::IpAddr;
 
 use quick_cache::sync::Cache;
 use url::Url;
+use uuid::Uuid;
 
 use super::urls::site_of;
 use crate::{Result, Store};
 
+/// A value that changes whenever a site joins the scope.
+pub const SITES_VALUE: &str = "crawl:sites";
 const CACHED_MARKS: usize = 100_000;
 
 #[derive(Clone, Copy)]
@@ -74,12 +77,27 @@ impl<'a> SiteFacts<'a> {
         Ok(())
     }
 
+    /// For facts that may bring sites into the scope.
+    pub fn widen<'m>(&self, facts: Vec<SiteFact<'m>>) -> Result<()> {
+        let widens =
+            |fact: &&SiteFact| matches!(fact, SiteFact::InScope(_) | SiteFact::Moved { .. });
+        let keys = facts.iter().filter(widens).map(|fact| fact.key());
+        let keys: Vec<_> = keys.filter(|key| self.known.get(key).is_none()).collect();
+        if keys.is_empty() || !self.store.contains_many(&keys)?.contains(&false) {
+            return self.set(facts);
+        }
+        // Before, in case of a kill. After, in case another process has looked meanwhile.
+        let announce = || self.store.set_value(SITES_VALUE, Uuid::new_v4().to_string());
+        announce().and_then(|()| self.set(facts)).and_then(|()| announce())
+    }
+
     pub fn set_seeds(&self, seeds: &[Url]) -> Result<()> {
-        self.set(seeds.iter().flat_map(|seed| {
+        let facts = seeds.iter().flat_map(|seed| {
             let site = site_of(seed);
             let plain = (seed.scheme() == "http").then_some(SiteFact::PlainSeed(site));
             [SiteFact::Seed(site), SiteFact::InScope(site)].into_iter().chain(plain)
-        }))
+        });
+        self.widen(facts.collect())
     }
 
     /// Whether the user has named this site as a seed, and with `http` if the URL has that.

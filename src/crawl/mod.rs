@@ -19,6 +19,8 @@
 // A page passes through `fetch`, `extract` and `archive`, and `run` takes it from one to the next.
 // What must outlive a kill is in the store: a `note` with each entry, and `facts` about sites.
 mod archive;
+#[cfg(feature = "cli")]
+mod broken;
 pub(crate) mod extract;
 mod facts;
 mod fetch;
@@ -27,6 +29,9 @@ mod run;
 mod settings;
 mod urls;
 
+pub use archive::{SavedPage, saved_page};
+#[cfg(feature = "cli")]
+pub(crate) use broken::{BrokenLink, broken_links};
 pub(crate) use facts::SiteFacts;
 pub(crate) use fetch::{Header, Login, Secrets, forget_cookies};
 pub use run::{Cause, Omission, Page, Summary};

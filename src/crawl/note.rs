@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::archive::Place;
 use crate::Entry;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Note {
-    /// The page that led here. A seed has none.
+    /// The page that led here, where the store does not keep that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub via: Option<String>,
     /// The pages that redirected here, one after the other.
@@ -29,6 +30,9 @@ pub struct Note {
     /// Whether it, or one of those, is on another domain than the page.
     #[serde(skip_serializing_if = "is_default")]
     pub is_third_party: bool,
+    /// It is out of the scope, and is only to be asked for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_check: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last: Option<Capture>,
 }
@@ -51,6 +55,8 @@ pub struct Capture {
     pub etag: Option<String>,
     pub modified: Option<String>,
     pub record: Option<Original>,
+    /// How many links it had.
+    pub links: Option<usize>,
 }
 
 /// A response record in the archive.
@@ -58,9 +64,13 @@ pub struct Capture {
 pub struct Original {
     pub id: String,
     pub payload_digest: String,
+    /// Of its page, if that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    pub place: Option<Place>,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -70,12 +80,15 @@ impl Note {
         serde_json::from_slice(entry.payload()).unwrap_or_default()
     }
 
-    pub fn via(page: &str) -> Self {
-        Self { via: Some(page.to_owned()), ..Self::default() }
+    /// What holds at a later visit, to which no redirects have just led.
+    pub fn settled(&self) -> Self {
+        Self { chain: Vec::new(), has_new_cookie: false, ..self.clone() }
     }
 
     pub fn is_of_seed(&self, entry: &Entry) -> bool {
-        self.via.is_none() && entry.depth() == 0
+        // A store without a history drops the referrers of entries that are moved into it.
+        let is_led_to = entry.via().is_some() || self.via.is_some() || self.is_moved_seed;
+        entry.depth() == 0 && !is_led_to && self.nesting == 0 && !self.is_check
     }
 
     /// A seed, or where one has moved to.
@@ -83,7 +96,9 @@ impl Note {
         self.is_of_seed(entry) || self.is_moved_seed
     }
 
+    /// A plain link has no payload.
     pub fn encode(&self) -> Vec<u8> {
-        serde_json::to_vec(self).expect("a note has only names as keys")
+        let bytes = serde_json::to_vec(self).expect("a note has only names as keys");
+        if bytes == b"{}" { Vec::new() } else { bytes }
     }
 }

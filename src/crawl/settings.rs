@@ -30,6 +30,8 @@ pub struct Crawl {
     pub sitemaps: bool,
     /// Whether to follow the links of pages that say `nofollow`: no.
     pub ignore_nofollow: bool,
+    /// Whether to ask once for each link that leaves the scope, and to keep every page's links: no.
+    pub check_links: bool,
     /// The time after which each page is fetched again.
     pub revisit: Option<Duration>,
     /// Whether to go on waiting when nothing is left: no.
@@ -76,6 +78,7 @@ impl Crawl {
             requisites: None,
             sitemaps: true,
             ignore_nofollow: false,
+            check_links: false,
             revisit: None,
             follow: false,
             max_pages: None,

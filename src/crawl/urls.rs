@@ -3,6 +3,8 @@
 use public_suffix::{DEFAULT_PROVIDER, EffectiveTLDProvider};
 use url::{Position, Url};
 
+use crate::{Normalization, Store};
+
 /// A URL that can be fetched, without its fragment.
 pub fn web_url(text: &str) -> Result<Url, String> {
     let not_web =
@@ -26,6 +28,11 @@ pub fn seed_url(text: &str) -> Result<Url, String> {
     // What comes before an `@` may be a password.
     let shown = text.rsplit('@').next().unwrap_or_default();
     web_url(text).map_err(|cause| format!("cannot crawl {shown}: {cause}"))
+}
+
+/// What a page is known by, even in a store that takes its keys as they are spelled.
+pub fn key_of(store: &Store, url: &str) -> Vec<u8> {
+    store.normalization().unwrap_or(&Normalization::new()).apply(url.as_bytes()).into_owned()
 }
 
 pub fn host_of(url: &Url) -> &str {

@@ -58,6 +58,8 @@ pub use row::{
 pub use rules::{Rule, RuleBook};
 pub use settings::{Durability, GroupBy, Mode, Order, Settings, Sizing, URL_KEY_SCHEME};
 pub use stats::Stats;
+#[cfg(feature = "cli")]
+pub use status::RESULT_LIMIT_BYTES;
 pub use status::{Status, UrlState};
 pub use values::{LAST_FORGET, Values};
 pub use visit::{TAGGED, VisitId, VisitTag, tag_of};

@@ -1,19 +1,22 @@
 //! A folder of WARC files, in which each process has one that grows.
 //!
 //! The store has a value that says in which folder such a file is, and another with its length. A
-//! file that is full, or whose run has ended, is forgotten: the user may then move it away.
+//! file that is full, or whose run has ended, is forgotten: the user may then move it away. Its
+//! index is made whole before that, and only by the process that has the file locked.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::slice;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use uuid::Uuid;
 
 use super::page::Page;
 use super::sink::Sink;
+use super::spot::Spot;
 use super::supervisor::WorkError;
 use crate::disk::{Disk, RealDisk};
 use crate::model::WriteBatch;
@@ -23,14 +26,28 @@ use crate::{Error, Lease, Result, Store};
 /// The name of a growing file follows it.
 const VALUE_PREFIX: &str = "warc:";
 
+/// The index of a growing file rests at least so long, and so many times as long as it last took.
+const INDEX_REST: Duration = Duration::from_secs(1);
+const INDEX_REST_FACTOR: u32 = 50;
+
+pub struct ArchiveFormat {
+    /// Makes the record with which a file of this name begins.
+    pub first_record: fn(&str) -> Vec<u8>,
+    /// Adds a stretch of a file to the index of what comes before it, durably if it is the last.
+    pub index: fn(&Path, Range<u64>, bool) -> io::Result<()>,
+    pub remove_index: fn(&Path) -> io::Result<()>,
+}
+
 pub struct Archive {
     folder: PathBuf,
     /// Its whole path, as the store's values spell it.
     folder_name: Vec<u8>,
     file_bytes: u64,
-    /// Makes the record with which a file of this name begins.
-    first_record: fn(&str) -> Vec<u8>,
+    format: ArchiveFormat,
     growing: Option<Tail>,
+    /// How much of that is in its index.
+    indexed: u64,
+    next_indexing: Instant,
 }
 
 impl Archive {
@@ -39,7 +56,7 @@ impl Archive {
         store: &Store,
         folder: &Path,
         file_bytes: u64,
-        first_record: fn(&str) -> Vec<u8>,
+        format: ArchiveFormat,
     ) -> Result<Self> {
         let made = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
         let whole = made.map_err(|error| Error::io("create the folder", folder, error))?;
@@ -49,15 +66,23 @@ impl Archive {
             synced.map_err(|error| Error::io("sync", parent, error))?;
         }
         let folder_name = whole.as_os_str().as_encoded_bytes().to_vec();
-        let mut archive =
-            Self { folder: folder.into(), folder_name, file_bytes, first_record, growing: None };
+        let mut archive = Self {
+            folder: folder.into(),
+            folder_name,
+            file_bytes,
+            format,
+            growing: None,
+            indexed: 0,
+            next_indexing: Instant::now(),
+        };
         for tail in archive.open_abandoned(store)? {
             if archive.growing.is_none() && (1..file_bytes).contains(&tail.length()) {
                 archive.growing = Some(tail);
             } else {
-                archive.finish(store, tail)?;
+                archive.finish(store, tail, 0)?;
             }
         }
+        archive.tidy();
         Ok(archive)
     }
 
@@ -73,7 +98,13 @@ impl Archive {
         for path in names.map(|name| self.folder.join(name)).collect::<BTreeSet<_>>() {
             let record = values.get(&output::value_name(&path)?);
             let record = record.and_then(|value| Record::decode(value));
-            if record.is_some_and(|record| record.is_closed) {
+            if let Some(Record { end, is_closed: true }) = record {
+                match RealDisk.open_output(&path, false) {
+                    // Its own process is finishing it.
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
+                    Err(_) => {}
+                    Ok(_lock) => self.finish_index(&path, 0..end.length)?,
+                }
                 finished.push(path);
             } else if path.exists() {
                 paths.insert(path);
@@ -82,7 +113,7 @@ impl Archive {
             }
         }
         forget(store, &finished)?;
-        paths.iter().filter_map(|path| take_over(store, path).transpose()).collect()
+        paths.iter().filter_map(|path| self.take_over(store, path).transpose()).collect()
     }
 
     /// Those of a process that was killed before it could tell the store of them.
@@ -141,17 +172,70 @@ impl Archive {
         store.sync().map(|()| tail)
     }
 
-    fn finish(&self, store: &Store, mut tail: Tail) -> Result<()> {
+    /// `indexed` is how much of it is in its index.
+    fn finish(&self, store: &Store, mut tail: Tail, indexed: u64) -> Result<()> {
         let path = tail.path().to_owned();
         if tail.length() < self.file_bytes {
             tail.check(store)?;
         }
+        self.finish_index(&path, indexed..tail.length())?;
         forget(store, slice::from_ref(&path))?;
         if tail.length() == 0 {
             // It would be no valid gzip file.
             fs::remove_file(&path).map_err(|error| Error::io("remove", &path, error))?;
         }
         Ok(())
+    }
+
+    fn finish_index(&self, path: &Path, rest: Range<u64>) -> Result<()> {
+        let failed = |error| Error::io("write the index of", path, error);
+        let indexed = (rest.end > 0).then(|| (self.format.index)(path, rest, true));
+        match indexed.unwrap_or(Err(ErrorKind::NotFound.into())) {
+            Ok(()) => {
+                return RealDisk.open_dir(&self.folder).and_then(|it| it.sync()).map_err(failed);
+            }
+            Err(error) => match error.kind() {
+                // It is empty, or is full and has been moved away.
+                ErrorKind::NotFound => {}
+                ErrorKind::InvalidData | ErrorKind::InvalidInput | ErrorKind::UnexpectedEof => {
+                    log::warn!("{} is damaged, and gets no index: {error}", path.display());
+                }
+                _ => return Err(failed(error)),
+            },
+        }
+        (self.format.remove_index)(path).map_err(failed)
+    }
+
+    /// `None` if the file is still being written, or has been finished meanwhile.
+    fn take_over(&self, store: &Store, path: &Path) -> Result<Option<Tail>> {
+        let file = match RealDisk.open_output(path, false) {
+            Ok(file) => file,
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::NotFound) => {
+                return Ok(None);
+            }
+            Err(error) => return Err(Error::io("open", path, error)),
+        };
+        let record = Record::read(store, path)?;
+        let is_open = record.is_some_and(|record| !record.is_closed);
+        if path.metadata().is_ok_and(|file| is_open || file.len() == 0) {
+            return Tail::resume(store, file, path).map(Some);
+        }
+        record.map_or(Ok(()), |record| self.finish_index(path, 0..record.end.length))?;
+        forget(store, &[path.into()]).map(|()| None)
+    }
+
+    /// The bytes to append for these pages.
+    fn place(&self, store: &Store, tail: &Tail, pages: &mut [Page]) -> Result<Vec<u8>, WorkError> {
+        let file = &*tail.path().file_name().unwrap_or_default().to_string_lossy();
+        let (folder, length) = (&*self.folder, tail.length());
+        let mut bytes = if length == 0 { (self.format.first_record)(file) } else { Vec::new() };
+        for page in pages {
+            if let Some(finish) = page.on_placed.take() {
+                finish(page, &Spot { store, file, folder, length, unsaved: &bytes })?;
+            }
+            bytes.extend_from_slice(&page.records);
+        }
+        Ok(bytes)
     }
 }
 
@@ -164,22 +248,6 @@ fn is_own_name(name: &str) -> bool {
 
 fn value_for(file: &Path) -> String {
     format!("{VALUE_PREFIX}{}", file.file_name().unwrap_or_default().display())
-}
-
-/// `None` if the file is still being written, or has been finished meanwhile.
-fn take_over(store: &Store, path: &Path) -> Result<Option<Tail>> {
-    let file = match RealDisk.open_output(path, false) {
-        Ok(file) => file,
-        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::NotFound) => {
-            return Ok(None);
-        }
-        Err(error) => return Err(Error::io("open", path, error)),
-    };
-    let is_open = Record::read(store, path)?.is_some_and(|record| !record.is_closed);
-    if path.metadata().is_ok_and(|file| is_open || file.len() == 0) {
-        return Tail::resume(store, file, path).map(Some);
-    }
-    forget(store, &[path.into()]).map(|()| None)
 }
 
 /// Removes all the values of these files in one step, and their page lists.
@@ -203,20 +271,17 @@ impl Sink for Archive {
         &mut self,
         store: &Store,
         leases: &[Lease],
-        pages: &[Page],
+        pages: &mut [Page],
     ) -> Result<Option<Bookmark>, WorkError> {
         if pages.iter().all(|page| page.records.is_empty()) {
             return Ok(None);
         }
         let mut tail = self.growing.take().map_or_else(|| self.begin_file(store), Ok)?;
-        let mut bytes = Vec::new();
-        if tail.length() == 0 {
-            bytes =
-                (self.first_record)(&tail.path().file_name().unwrap_or_default().to_string_lossy());
-        }
-        pages.iter().for_each(|page| bytes.extend_from_slice(&page.records));
-        let saved = leases.iter().zip(pages).filter(|(_, page)| !page.records.is_empty());
-        match tail.append(store, &bytes, saved.map(|(lease, _)| &**lease), self.file_bytes) {
+        let appended = self.place(store, &tail, pages).and_then(|bytes| {
+            let saved = leases.iter().zip(&*pages).filter(|(_, page)| !page.records.is_empty());
+            Ok(tail.append(store, &bytes, saved.map(|(lease, _)| &**lease), self.file_bytes)?)
+        });
+        match appended {
             Ok(bookmark) => {
                 // Another machine may have swept this value up while it was the only one.
                 let name = value_for(self.growing.insert(tail).path());
@@ -224,8 +289,8 @@ impl Sink for Archive {
             }
             Err(error) => {
                 // The run ends here. If the file cannot be finished now, the next run does it.
-                let _ = tail.rewind(store).and_then(|()| self.finish(store, tail));
-                Err(error.into())
+                let _ = tail.rewind(store).and_then(|()| self.finish(store, tail, self.indexed));
+                Err(error)
             }
         }
     }
@@ -233,7 +298,20 @@ impl Sink for Archive {
     fn confirm(&mut self, store: &Store) -> Result<(), WorkError> {
         self.growing.iter_mut().for_each(Tail::confirm);
         let full = self.growing.take_if(|tail| tail.length() >= self.file_bytes);
-        Ok(full.map_or(Ok(()), |tail| self.finish(store, tail))?)
+        let Some(tail) = full else { return Ok(()) };
+        let indexed = std::mem::take(&mut self.indexed);
+        Ok(self.finish(store, tail, indexed)?)
+    }
+
+    fn tidy(&mut self) {
+        let started = Instant::now();
+        let is_due = |tail: &&Tail| tail.length() > self.indexed && started >= self.next_indexing;
+        let Some(tail) = self.growing.as_ref().filter(is_due) else { return };
+        // Whatever is wrong will show at the next append, or when the file is finished.
+        if (self.format.index)(tail.path(), self.indexed..tail.length(), false).is_ok() {
+            self.indexed = tail.length();
+        }
+        self.next_indexing = started + INDEX_REST.max(INDEX_REST_FACTOR * started.elapsed());
     }
 
     fn take_back(&mut self, store: &Store) -> Result<(), WorkError> {
@@ -245,9 +323,9 @@ impl Sink for Archive {
     }
 
     fn close(&mut self, store: &Store) -> Result<(), WorkError> {
-        self.growing.take().map_or(Ok(()), |tail| self.finish(store, tail))?;
+        self.growing.take().map_or(Ok(()), |tail| self.finish(store, tail, self.indexed))?;
         // Others that wrote here may have been killed meanwhile, and may never be started again.
         let mut abandoned = self.open_abandoned(store)?.into_iter();
-        Ok(abandoned.try_for_each(|tail| self.finish(store, tail))?)
+        Ok(abandoned.try_for_each(|tail| self.finish(store, tail, 0))?)
     }
 }

@@ -234,7 +234,7 @@ impl<'a> Run<'a> {
     }
 
     fn lease_for_idle_threads(&self, leased: &mut VecDeque<Lease>) -> Result {
-        let Worker { store, follow, .. } = self.worker;
+        let Worker { store, job, follow, .. } = self.worker;
         let room = self.allowance.map_or(u64::MAX, |allowance| allowance - *self.begun.lock());
         if room == 0 {
             self.end_at_limit();
@@ -249,6 +249,7 @@ impl<'a> Run<'a> {
                 *self.begun.lock() += leases.len() as u64;
                 leased.extend(leases);
             }
+            None if job.find_more()? => {}
             None if has_all_seeds && !follow => self.end(),
             None => _ = self.has_new_seeds.wait_for(&mut self.counts.lock(), POLL_INTERVAL),
         }

@@ -18,6 +18,11 @@ pub trait Job: Sync {
         Ok(())
     }
 
+    /// Is asked when nothing is left and nothing is out. Returns whether it has pushed more.
+    fn find_more(&self) -> Result<bool, WorkError> {
+        Ok(false)
+    }
+
     /// Whether the run is to end, once the attempts that have begun are over.
     fn has_had_enough(&self) -> bool {
         false
@@ -25,6 +30,12 @@ pub trait Job: Sync {
 
     /// Ends attempts that cannot look at the supervisor, when it wants them stopped at once.
     fn interrupt(&self) {}
+}
+
+/// Whether it has come back because its time was due, and not because it was pushed.
+#[cfg(feature = "crawl")]
+pub fn is_revisit(entry: &Entry) -> bool {
+    entry.fields().interval_ms > 0
 }
 
 pub enum Verdict {

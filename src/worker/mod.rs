@@ -12,12 +12,18 @@ mod job;
 mod page;
 mod recorder;
 mod sink;
+#[cfg(feature = "crawl")]
+mod spot;
 mod supervisor;
 
 #[cfg(feature = "crawl")]
-pub use archive::Archive;
+pub use archive::{Archive, ArchiveFormat};
 pub use dispatch::Worker;
+#[cfg(feature = "crawl")]
+pub use job::is_revisit;
 pub use job::{Job, Verdict};
 pub use page::{Link, Links, Page};
 pub use sink::{LineFile, Sink};
+#[cfg(feature = "crawl")]
+pub use spot::Spot;
 pub use supervisor::{Counts, News, Seeds, Supervisor, WorkError};

@@ -1,8 +1,9 @@
 //! All that comes of an entry that is done.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use crate::model::WriteBatch;
+use crate::model::{Ending, WriteBatch};
 use crate::{Completion, Entry, Push, Revisit};
 
 /// A page's links go into one record of the store, beside those of other pages.
@@ -10,16 +11,21 @@ const LINKS_LIMIT_BYTES: usize = 64 << 20;
 /// More than the store adds to each link.
 const LINK_OVERHEAD_BYTES: usize = 128;
 
+#[cfg(feature = "crawl")]
+type OnPlaced = Box<dyn FnOnce(&mut Page, &super::Spot) -> Result<(), super::WorkError> + Send>;
+
 #[derive(Default)]
 pub struct Page {
     pub links: Links,
     pub revisit: Option<Revisit>,
     /// For the history.
     pub result: Vec<u8>,
-    /// What the revisit carries in place of the entry's own payload.
+    /// What a later visit carries in place of the entry's own payload.
     pub payload: Option<Vec<u8>>,
     /// Its links take its place, so it does not count as done.
     pub is_replaced: bool,
+    /// The history is to have the keys of all its links.
+    pub keeps_links: bool,
     /// Its host was not asked for it.
     pub is_unasked: bool,
     /// Its thread takes no other entry until it is recorded, so a kill repeats one job a thread.
@@ -28,6 +34,9 @@ pub struct Page {
     pub lines: Vec<u8>,
     /// Whole records for the archive.
     pub records: Vec<u8>,
+    /// Finishes the page, once it is known where those go.
+    #[cfg(feature = "crawl")]
+    pub on_placed: Option<OnPlaced>,
 }
 
 impl Page {
@@ -41,7 +50,7 @@ impl Page {
         let pushes = self.links.pushes();
         let refused = self.links.refused.iter();
         let refused: Vec<(_, Vec<_>)> = refused
-            .map(|(&reason, links)| (reason, links.iter().map(Link::push).collect()))
+            .map(|(reason, links)| (reason, links.iter().map(Link::push).collect()))
             .collect();
         let mut completion = Completion::new().links(&pushes).result(&self.result);
         for (reason, links) in &refused {
@@ -50,13 +59,17 @@ impl Page {
         if let Some(revisit) = self.revisit {
             completion = completion.revisit(revisit);
         }
-        if let Some(payload) = &self.payload {
-            completion = completion.payload(payload);
+        if self.keeps_links {
+            completion = completion.keep_links();
         }
         if self.is_unasked {
             completion = completion.unasked();
         }
         batch.add_page(entry, if self.is_replaced { completion.replaced() } else { completion });
+        // Without a revisit too, since a page that is pushed again has the payload that it ended with.
+        if let Some(Ending::Done(done)) = batch.endings.last_mut() {
+            done.payload = self.payload.clone().map(Into::into);
+        }
     }
 }
 
@@ -87,7 +100,7 @@ impl Link {
 pub struct Links {
     all: Vec<Link>,
     /// Those that are not followed, by their reason.
-    refused: BTreeMap<&'static str, Vec<Link>>,
+    refused: BTreeMap<Cow<'static, str>, Vec<Link>>,
     bytes: usize,
 }
 
@@ -96,14 +109,21 @@ impl Links {
         self.bytes
     }
 
+    /// Those that are followed, and those that are not.
+    #[cfg(feature = "crawl")]
+    pub fn count(&self) -> usize {
+        self.all.len() + self.refused.values().map(Vec::len).sum::<usize>()
+    }
+
     pub fn pushes(&self) -> Vec<Push<'_>> {
         self.all.iter().map(Link::push).collect()
     }
 
     /// Keeps a link for the history alone, while that leaves room for those that are followed.
-    pub fn refuse(&mut self, link: Link, reason: &'static str) {
+    pub fn refuse(&mut self, link: Link, reason: impl Into<Cow<'static, str>>) {
         if self.bytes < LINKS_LIMIT_BYTES / 2 {
-            self.bytes += LINK_OVERHEAD_BYTES + link.url.len();
+            let reason = reason.into();
+            self.bytes += LINK_OVERHEAD_BYTES + link.url.len() + link.payload.len() + reason.len();
             self.refused.entry(reason).or_default().push(link);
         }
     }

@@ -1,5 +1,6 @@
 //! Records finished pages many at a time, so that they share their syncs.
 
+use std::time::Duration;
 use std::{iter, mem};
 
 use parking_lot::{Condvar, Mutex};
@@ -14,6 +15,8 @@ use crate::{Lease, Store};
 /// A fleet retires no more pages than these in one step.
 const WAITING_PAGES: usize = 500;
 const WAITING_BYTES: usize = 16 << 20;
+/// How often the sinks may tidy up while no page comes.
+const IDLE_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Recorder {
@@ -73,21 +76,32 @@ impl Recorder {
         iter::from_fn(|| self.take())
             .try_for_each(|pages| {
                 let taken = pages.iter().filter(|(lease, _)| lease.is_some()).count();
-                record(store, &mut sinks, pages).map(|done| count(done, taken - done))
+                if !pages.is_empty() {
+                    record(store, &mut sinks, pages).map(|done| count(done, taken - done))?;
+                    self.note_recorded();
+                }
+                sinks.iter_mut().for_each(|sink| sink.tidy());
+                Ok(())
             })
             .and_then(|()| sinks.iter_mut().try_for_each(|sink| sink.close(store)))
             .inspect_err(|_| sinks.iter_mut().for_each(|sink| sink.rescue(store)))
     }
 
-    fn take(&self) -> Option<Vec<(Option<Lease>, Page)>> {
+    fn note_recorded(&self) {
         let mut waiting = self.waiting.lock();
         waiting.recorded = waiting.taken;
         self.has_recorded.notify_all();
-        self.has_pages.wait_while(&mut waiting, |now| now.pages.is_empty() && !now.is_closed);
+    }
+
+    /// Gives no pages if none has come for a while.
+    fn take(&self) -> Option<Vec<(Option<Lease>, Page)>> {
+        let mut waiting = self.waiting.lock();
+        let is_idle = |now: &mut Waiting| now.pages.is_empty() && !now.is_closed;
+        self.has_pages.wait_while_for(&mut waiting, is_idle, IDLE_INTERVAL);
         waiting.bytes = 0;
         waiting.taken += 1;
         self.has_room.notify_all();
-        Some(mem::take(&mut waiting.pages)).filter(|pages| !pages.is_empty())
+        Some(mem::take(&mut waiting.pages)).filter(|pages| !pages.is_empty() || !waiting.is_closed)
     }
 }
 
@@ -113,7 +127,7 @@ fn record(
         return Ok(0);
     }
     let bookmarks =
-        sinks.iter_mut().filter_map(|sink| sink.save(store, &leases, &pages).transpose());
+        sinks.iter_mut().filter_map(|sink| sink.save(store, &leases, &mut pages).transpose());
     let bookmarks: Vec<_> = bookmarks.collect::<Result<_, _>>()?;
     let mut batch = WriteBatch::default();
     for (lease, page) in leases.iter().zip(&pages) {

@@ -9,12 +9,12 @@ use crate::{Lease, Store};
 
 pub trait Sink: Send {
     /// Saves its part of each page. The bookmark must go into the record that completes them.
-    /// Pages past the last lease belong to no entry.
+    /// Pages past the last lease belong to no entry. It may finish the parts of later sinks.
     fn save(
         &mut self,
         store: &Store,
         leases: &[Lease],
-        pages: &[Page],
+        pages: &mut [Page],
     ) -> Result<Option<Bookmark>, WorkError>;
 
     /// Called once the store has completed the pages that were saved last.
@@ -26,6 +26,9 @@ pub trait Sink: Send {
     fn take_back(&mut self, _store: &Store) -> Result<(), WorkError> {
         Ok(())
     }
+
+    /// Called between saves, and from time to time while there are none.
+    fn tidy(&mut self) {}
 
     /// Called if the run ends in an error, as the last chance for bytes that only it has.
     fn rescue(&mut self, _store: &Store) {}
@@ -50,10 +53,10 @@ impl Sink for LineFile {
         &mut self,
         store: &Store,
         leases: &[Lease],
-        pages: &[Page],
+        pages: &mut [Page],
     ) -> Result<Option<Bookmark>, WorkError> {
         let lines = pages.iter().map(|page| &page.lines[..]).collect::<Vec<_>>().concat();
-        let saved = leases.iter().zip(pages).filter(|(_, page)| !page.lines.is_empty());
+        let saved = leases.iter().zip(&*pages).filter(|(_, page)| !page.lines.is_empty());
         Ok(self.0.append(store, &lines, saved.map(|(lease, _)| &**lease), u64::MAX)?)
     }
 

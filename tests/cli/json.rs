@@ -51,6 +51,27 @@ fn links_are_resolved_and_carry_depth_priority_and_payload() {
 }
 
 #[test]
+fn a_result_and_refused_links_go_to_the_history() {
+    let sandbox = pushed("http://h/a");
+    let refused = json!([{"url": "/ad", "reason": "an advert"}, {"url": "a", "reason": "seen"}]);
+    answer(
+        &sandbox,
+        "a",
+        json!({"result": {"status": 200}, "refused": refused, "links": ["b", "c"]}),
+    );
+    answer(&sandbox, "b", json!({"result": "x".repeat(5000)}));
+    answer(&sandbox, "c", json!({"refused": ["d"]}));
+    run(&sandbox, "--attempts 1", &worker(FROM_FILES)).exits(1, &["`result` is over", "no reason"]);
+    let status = |page: &str| -> Value {
+        let line = sandbox.run(&format!("explain s http://h/{page} --json")).succeeds();
+        serde_json::from_str(&line).unwrap()
+    };
+    assert_eq!(status("a")["result"], json!({"status": 200}));
+    let shown = ["state", "reason", "via"].map(|name| status("ad")[name].clone());
+    assert_eq!(shown, ["refused", "an advert", "http://h/a"]);
+}
+
+#[test]
 fn payloads_of_other_programs_arrive_whole() {
     let (sandbox, long) = (Sandbox::new(), "x".repeat(200_000));
     let store = Store::open(sandbox.path("s")).unwrap();

@@ -118,6 +118,10 @@ pub struct Args {
     #[arg(long, help_heading = BOUNDS)]
     ignore_nofollow: bool,
 
+    /// Ask once for each link that leaves the scope, for `seenlog broken` to list. Remembered
+    #[arg(long, help_heading = BOUNDS, conflicts_with = "no_history")]
+    check_links: bool,
+
     /// End once this many pages are done, those of earlier runs included
     #[arg(long, value_name = "N", help_heading = BOUNDS, value_parser = units::parse_count)]
     max_pages: Option<u64>,
@@ -265,6 +269,7 @@ impl Args {
             requisites: self.requisites,
             no_requisites: self.no_requisites,
             ignore_nofollow: self.ignore_nofollow,
+            check_links: self.check_links,
             logged_out: self.logged_out.clone(),
             revisit: self.revisit,
             max_size: self.max_size,
@@ -304,6 +309,7 @@ impl Args {
             requisites: (memory.requisites || memory.no_requisites).then_some(memory.requisites),
             sitemaps: !memory.no_sitemaps,
             ignore_nofollow: memory.ignore_nofollow,
+            check_links: memory.check_links,
             revisit: memory.revisit,
             follow: self.follow,
             max_pages: self.max_pages,
@@ -352,6 +358,7 @@ fn crawl(
     let secrets = memory.bind(store, headers, urls, !seeds.is_empty())?;
     let jobs = running::fit_to_file_limit(args.jobs, JOB_NAME);
     let crawl = Crawl { jobs, ..args.settings(memory.clone()) };
+    crawl.check_store(store)?;
     let mut sinks = crawl.open_sinks(store)?;
     if sinks.is_empty() {
         sinks.push(running::open_lines(store, None)?);

@@ -1,6 +1,8 @@
 //! One file for each command, with its `Args` and its `run`.
 
 pub mod backup;
+#[cfg(feature = "crawl")]
+pub mod broken;
 pub mod check;
 pub mod compact;
 pub mod completions;
@@ -11,6 +13,8 @@ pub mod drop;
 pub mod explain;
 pub mod failed;
 pub mod forget;
+#[cfg(feature = "crawl")]
+pub mod get;
 pub mod host;
 pub mod hosts;
 pub mod list;

@@ -3,14 +3,16 @@
 use std::io::Write;
 use std::time::SystemTime;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use flate2::{Compression, GzBuilder};
 use sha1::{Digest, Sha1};
 use url::Url;
 use uuid::Uuid;
 
+use super::bodies::Bodies;
+use super::outcome::Place;
 use crate::crawl::fetch::{self, Response};
 use crate::crawl::note::{Capture, Original};
+use crate::worker::{Spot, WorkError};
 
 /// Higher levels make a crawl of a fast site much slower, and its files little smaller.
 const LEVEL: u32 = 2;
@@ -18,6 +20,13 @@ const NOT_MODIFIED: &str = "http://netpreserve.org/warc/1.1/revisit/server-not-m
 const SAME_PAYLOAD: &str = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest";
 const IS_RESPONSE: (&str, &str) = ("Content-Type", "application/http; msgtype=response");
 const IS_TRUNCATED: (&str, &str) = ("WARC-Truncated", "length");
+/// What a header's name gets before it, if the header no longer holds for the saved body.
+pub const RENAMED: &[u8] = b"X-Crawler-";
+/// Begins the extra field of a gzip header that has a member's length, packed and unpacked. wget
+/// writes it too. With it, a reader of heads can pass over the bodies.
+pub const SKIP_LENGTHS: &[u8] = b"sl\x08\0";
+/// Where the extra field starts in a member.
+const EXTRA_OFFSET: usize = 12;
 
 /// SHA-1 in base 32, as the tools for web archives expect.
 pub fn digest(parts: &[&[u8]]) -> String {
@@ -50,64 +59,136 @@ pub fn info(file_name: &str) -> Vec<u8> {
     record
 }
 
-/// The records of a request and its response, and what a later revisit would refer to.
-///
-/// If the page is the `same` as at an earlier capture, a revisit record stands for the response.
-pub fn exchange(
-    url: &Url,
-    response: &Response,
-    body_digest: Option<&str>,
-    same: Option<&Capture>,
-) -> (Vec<u8>, Option<Original>) {
-    let (id, request_id, time) = (new_id(), new_id(), date(response.time));
-    let payload_digest = body_digest.map_or_else(|| digest(&[&response.body]), String::from);
-    let head = match response.was_chunked {
-        true => unchunked(&response.response_head),
-        false => response.response_head.clone(),
-    };
-    let common = [("WARC-Date", &*time), ("WARC-Target-URI", url.as_str())];
-    let mut fields = [&[("WARC-Record-ID", &*id)], &common[..]].concat();
-    let address = response.address.map(|address| address.to_string());
-    fields.extend(address.as_deref().map(|address| ("WARC-IP-Address", address)));
-    let mut records = Vec::with_capacity(response.body.len() / 4);
+/// The response record that has a page's body.
+pub struct Source {
+    pub record: Original,
+    pub time: String,
+}
 
-    let is_unmodified = response.status == 304;
-    let earlier = same.and_then(|capture| Some((capture, capture.record.as_ref()?)));
-    // The same content may come compressed in another way, and is then another payload.
-    match earlier.filter(|(_, original)| is_unmodified || original.payload_digest == payload_digest)
-    {
-        Some((capture, original)) => {
-            fields.extend([
-                ("WARC-Type", "revisit"),
-                ("WARC-Refers-To", &original.id),
-                ("WARC-Refers-To-Target-URI", url.as_str()),
-                ("WARC-Refers-To-Date", &capture.time),
-                ("WARC-Payload-Digest", &original.payload_digest),
-            ]);
-            if is_unmodified {
-                // With the head of the 304 in its block, replay tools would serve that.
-                fields.push(("WARC-Profile", NOT_MODIFIED));
-                append(&mut records, &fields, &[]);
-            } else {
-                fields.extend([("WARC-Profile", SAME_PAYLOAD), IS_RESPONSE, IS_TRUNCATED]);
-                append(&mut records, &fields, &[&head]);
+/// What is known of a request and its response, until their records have a place.
+pub struct Exchange {
+    id: String,
+    time: String,
+    url: String,
+    address: Option<String>,
+    head: Vec<u8>,
+    payload_digest: String,
+    /// Of the first record, which is the response's.
+    length: usize,
+    may_repeat: bool,
+    /// If that record is a revisit.
+    source: Option<Source>,
+}
+
+impl Exchange {
+    /// Also returns the records. If the page is the `same` as at an earlier capture, a revisit record
+    /// stands for the response.
+    pub fn new(
+        url: &Url,
+        response: &Response,
+        body_digest: Option<&str>,
+        same: Option<&Capture>,
+    ) -> (Self, Vec<u8>) {
+        let payload_digest = body_digest.map_or_else(|| digest(&[&response.body]), String::from);
+        let is_unmodified = response.status == 304;
+        let source =
+            same.and_then(|it| Some(Source { record: it.record.clone()?, time: it.time.clone() }));
+        let mut exchange = Self {
+            id: new_id(),
+            time: date(response.time),
+            url: url.to_string(),
+            address: response.address.map(|address| address.to_string()),
+            head: match response.was_chunked {
+                true => unchunked(&response.response_head),
+                false => response.response_head.clone(),
+            },
+            // The same content may come compressed in another way, and is then another payload.
+            source: source.filter(|it| is_unmodified || it.record.payload_digest == payload_digest),
+            payload_digest,
+            length: 0,
+            may_repeat: !(response.body.is_empty()
+                || response.is_truncated
+                || matches!(response.status, 300..400)),
+        };
+        let mut records = Vec::with_capacity(response.body.len() / 4);
+        match &exchange.source {
+            Some(source) => exchange.append_revisit(&mut records, source, is_unmodified),
+            None => {
+                let mut fields = exchange.fields("response");
+                fields.extend([IS_RESPONSE, ("WARC-Payload-Digest", &exchange.payload_digest)]);
+                fields.extend(response.is_truncated.then_some(IS_TRUNCATED));
+                append(&mut records, &fields, &[&exchange.head, &response.body]);
             }
         }
-        None => {
-            let payload = ("WARC-Payload-Digest", &*payload_digest);
-            fields.extend([("WARC-Type", "response"), IS_RESPONSE, payload]);
-            fields.extend(response.is_truncated.then_some(IS_TRUNCATED));
-            append(&mut records, &fields, &[&head, &response.body]);
+        exchange.length = records.len();
+        let request = [
+            ("WARC-Type", "request"),
+            ("WARC-Record-ID", &new_id()),
+            ("WARC-Concurrent-To", &exchange.id),
+            ("Content-Type", "application/http; msgtype=request"),
+            ("WARC-Date", &exchange.time),
+            ("WARC-Target-URI", &exchange.url),
+        ];
+        append(&mut records, &request, &[&response.request_head]);
+        (exchange, records)
+    }
+
+    /// Says where the body is, once the records go to `spot`. If the archive has it already, a revisit
+    /// record takes the response's place. Only here do pages come one at a time.
+    pub fn place(
+        mut self,
+        records: &mut Vec<u8>,
+        spot: &Spot,
+        bodies: &Bodies,
+        content_digest: &str,
+    ) -> Result<Source, WorkError> {
+        if self.source.is_none()
+            && self.may_repeat
+            && let Some(mut source) =
+                bodies.find_or_add(spot, &self.payload_digest, content_digest)?
+        {
+            source.record.url.take_if(|url| *url == self.url);
+            let mut revisit = Vec::new();
+            self.append_revisit(&mut revisit, &source, false);
+            records.splice(..self.length, revisit);
+            self.source = Some(source);
+        }
+        let Self { id, time, payload_digest, length, source, .. } = self;
+        Ok(source.unwrap_or_else(|| {
+            let place =
+                Place { length: length as u64, offset: spot.offset(), file: spot.file.into() };
+            Source { record: Original { id, payload_digest, url: None, place: Some(place) }, time }
+        }))
+    }
+
+    fn fields<'a>(&'a self, kind: &'a str) -> Vec<(&'a str, &'a str)> {
+        let mut fields = vec![
+            ("WARC-Type", kind),
+            ("WARC-Record-ID", &self.id),
+            ("WARC-Date", &self.time),
+            ("WARC-Target-URI", &self.url),
+        ];
+        fields.extend(self.address.as_deref().map(|address| ("WARC-IP-Address", address)));
+        fields
+    }
+
+    fn append_revisit(&self, records: &mut Vec<u8>, source: &Source, is_unmodified: bool) {
+        let mut fields = self.fields("revisit");
+        fields.extend([
+            ("WARC-Refers-To", &*source.record.id),
+            ("WARC-Refers-To-Target-URI", source.record.url.as_ref().unwrap_or(&self.url)),
+            ("WARC-Refers-To-Date", &source.time),
+            ("WARC-Payload-Digest", &source.record.payload_digest),
+        ]);
+        if is_unmodified {
+            // With the head of the 304 in its block, replay tools would serve that.
+            fields.push(("WARC-Profile", NOT_MODIFIED));
+            append(records, &fields, &[]);
+        } else {
+            fields.extend([("WARC-Profile", SAME_PAYLOAD), IS_RESPONSE, IS_TRUNCATED]);
+            append(records, &fields, &[&self.head]);
         }
     }
-    let request = [
-        ("WARC-Type", "request"),
-        ("WARC-Record-ID", &request_id),
-        ("WARC-Concurrent-To", &id),
-        ("Content-Type", "application/http; msgtype=request"),
-    ];
-    append(&mut records, &[&request[..], &common].concat(), &[&response.request_head]);
-    (records, Some(Original { id, payload_digest }))
 }
 
 /// The body is saved without the framing of chunks, so the header that announces it gets another
@@ -116,7 +197,7 @@ fn unchunked(head: &[u8]) -> Vec<u8> {
     let mut renamed = Vec::with_capacity(head.len());
     for (name, lines) in fetch::fields(head) {
         if name.eq_ignore_ascii_case(b"transfer-encoding") {
-            renamed.extend_from_slice(b"X-Crawler-");
+            renamed.extend_from_slice(RENAMED);
         }
         renamed.extend_from_slice(lines);
     }
@@ -131,10 +212,15 @@ fn append(records: &mut Vec<u8>, fields: &[(&str, &str)], block: &[&[u8]]) {
     }
     let length: usize = block.iter().map(|part| part.len()).sum();
     head += &format!("WARC-Block-Digest: {}\r\nContent-Length: {length}\r\n\r\n", digest(block));
-    let mut member = GzEncoder::new(records, Compression::new(LEVEL));
+    let (start, builder) =
+        (records.len(), GzBuilder::new().extra([SKIP_LENGTHS, &[0; 8]].concat()));
+    let mut member = builder.write(&mut *records, Compression::new(LEVEL));
     let mut parts =
         [head.as_bytes()].into_iter().chain(block.iter().copied()).chain([&b"\r\n\r\n"[..]]);
-    let written =
-        parts.try_for_each(|part| member.write_all(part)).and_then(|()| member.try_finish());
-    written.expect("a write to memory cannot fail");
+    let written = parts.try_for_each(|part| member.write_all(part)).and_then(|()| member.finish());
+    let packed = written.expect("a write to memory cannot fail").len() - start;
+    let lengths =
+        [packed, head.len() + length + 4].map(|it| u32::try_from(it).unwrap_or(0).to_le_bytes());
+    records[start + EXTRA_OFFSET + SKIP_LENGTHS.len()..][..8]
+        .copy_from_slice(lengths.as_flattened());
 }

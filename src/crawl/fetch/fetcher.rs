@@ -52,6 +52,14 @@ pub struct Request<'a> {
     pub limit: usize,
     /// Whether cookies are sent, and taken.
     pub has_cookies: bool,
+    /// Whether the secret headers that are meant for its site are sent.
+    pub has_secrets: bool,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(url: &'a Url, limit: usize, has_cookies: bool) -> Self {
+        Self { url, last: None, limit, has_cookies, has_secrets: true }
+    }
 }
 
 pub struct Fetcher<'a> {
@@ -111,7 +119,7 @@ impl<'a> Fetcher<'a> {
     }
 
     fn headers_for(&self, request: &Request) -> HeaderMap {
-        let mut headers = self.secrets.headers_for(request.url);
+        let mut headers = self.secrets.headers_for(request.url, request.has_secrets);
         let cookies = || self.cookies.header(request.url, headers.get_all(COOKIE));
         if let Some(cookies) = request.has_cookies.then(cookies).flatten() {
             headers.insert(COOKIE, cookies);

@@ -123,8 +123,9 @@ impl Secrets {
         self.sites.contains(site_of(url))
     }
 
-    pub fn headers_for(&self, url: &Url) -> HeaderMap {
+    pub fn headers_for(&self, url: &Url, has_secrets: bool) -> HeaderMap {
         let headers = self.headers.iter().filter(|header| header.goes_to(url));
+        let headers = headers.filter(|header| has_secrets || !header.is_secret());
         headers.map(|header| (header.name.clone(), header.value.clone())).collect()
     }
 

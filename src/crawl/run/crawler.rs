@@ -6,11 +6,13 @@ use std::{env, io};
 use parking_lot::Mutex;
 use url::{Position, Url};
 
+use super::checking::SilentSites;
 use super::keys::respelled;
 use super::refusal::Refusal;
 use super::standing::{Standing, Standings};
 use super::visit::{Context, Visit};
-use crate::crawl::archive;
+use super::widening::Widening;
+use crate::crawl::archive::Exchange;
 use crate::crawl::extract::RobotRules;
 use crate::crawl::fetch::Response;
 use crate::crawl::fetch::{Fetcher, PageError, Request, Robots};
@@ -36,17 +38,28 @@ const KEEPING_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Crawler<'a> {
     context: &'a Context<'a>,
     fetcher: Fetcher<'a>,
-    robots: Robots,
+    pub(super) robots: Robots,
+    pub(super) silent_sites: SilentSites,
+    widening: Widening<'a>,
     standings: Standings,
     started: Instant,
     last_kept: Mutex<Instant>,
 }
 
 impl<'a> Crawler<'a> {
-    pub fn new(context: &'a Context<'a>, fetcher: Fetcher<'a>) -> Self {
+    pub fn new(context: &'a Context<'a>, fetcher: Fetcher<'a>, widening: Widening<'a>) -> Self {
         let (robots, now) = (Robots::new(context.settings.product().into()), Instant::now());
-        let standings = Standings::new();
-        Self { context, fetcher, robots, standings, started: now, last_kept: Mutex::new(now) }
+        let (standings, silent_sites) = (Standings::new(), SilentSites::new());
+        Self {
+            context,
+            fetcher,
+            robots,
+            silent_sites,
+            widening,
+            standings,
+            started: now,
+            last_kept: Mutex::new(now),
+        }
     }
 
     pub fn keep_state(&self) -> crate::Result<()> {
@@ -56,17 +69,20 @@ impl<'a> Crawler<'a> {
 
     fn crawl(&self, entry: &Entry) -> Result<Verdict, PageError> {
         let url = web_url(&entry.url_text()).map_err(PageError::Lasting)?;
-        if let Some(link) = respelled(self.context.store, entry, &url) {
-            let mut page = Page { is_replaced: true, is_unasked: true, ..Page::default() };
-            page.links.add(link).map_err(PageError::Lasting)?;
-            return Ok(Verdict::Done(page));
-        }
         let note = Note::of(entry);
         if note.is_of_seed(entry) {
             // It may have come by `seenlog push`.
             self.fetcher.facts.set_seeds(std::slice::from_ref(&url))?;
         }
+        if let Some(link) = respelled(self.context.store, entry, &url) {
+            let mut page = Page { is_replaced: true, is_unasked: true, ..Page::default() };
+            page.links.add(link).map_err(PageError::Lasting)?;
+            return Ok(Verdict::Done(page));
+        }
         let mut visit = Visit { context: self.context, entry, url, note };
+        if visit.note.is_check {
+            return self.check(&visit);
+        }
         let standing = self.standing(entry, |standing| standing.clone());
         if let Some(witness) = self.witness_to_ask(&visit, &standing)? {
             return self.ask_witness(&visit, &witness);
@@ -81,13 +97,13 @@ impl<'a> Crawler<'a> {
         verdict
     }
 
-    fn get(&self, request: Request) -> Result<Response, PageError> {
+    pub(super) fn get(&self, request: Request) -> Result<Response, PageError> {
         let response = self.fetcher.get(request)?;
         self.context.tally.count_bytes(response.response_head.len() + response.body.len());
         Ok(response)
     }
 
-    fn standing<T>(&self, entry: &Entry, call: impl FnOnce(&mut Standing) -> T) -> T {
+    pub(super) fn standing<T>(&self, entry: &Entry, call: impl FnOnce(&mut Standing) -> T) -> T {
         self.standings.with(&entry.group(), call)
     }
 
@@ -99,7 +115,7 @@ impl<'a> Crawler<'a> {
             || (!standing.has_answered && self.was_shut_out(visit.entry)?);
         // An earlier run was served the page that led here.
         let referrer = || {
-            let via = web_url(visit.note.via.as_deref()?).ok()?;
+            let via = web_url(visit.via()?).ok()?;
             (visit.note.chain.is_empty() && site_of(&via) == site_of(&visit.url)).then_some(via)
         };
         let witness = || standing.witness.clone().or_else(referrer);
@@ -117,7 +133,7 @@ impl<'a> Crawler<'a> {
         let limit = if settings.logged_out.is_some() { settings.max_size } else { 0 };
         let has_cookies = !visit.is_stranger()?;
         let failed = |cause| Verdict::Unreachable(format!("{cause}, also for {url}"));
-        let verdict = match self.get(Request { url, last: None, limit, has_cookies }) {
+        let verdict = match self.get(Request::new(url, limit, has_cookies)) {
             Ok(response) => {
                 let content = response.content(limit).map(|content| content.bytes);
                 match self.refusal(url, &response, &content.unwrap_or_default(), has_cookies) {
@@ -186,7 +202,8 @@ impl<'a> Crawler<'a> {
             // Another process may have got it.
             self.fetcher.cookies.reload(url)?;
         }
-        let response = self.get(Request { url, last: visit.last(), limit, has_cookies })?;
+        let response =
+            self.get(Request { last: visit.condition(), ..Request::new(url, limit, has_cookies) })?;
         if response.asks_for_rest() {
             return self.rest(visit, &response);
         }
@@ -238,7 +255,7 @@ impl<'a> Crawler<'a> {
     }
 
     /// The download takes this lease's turn at the host, so the page waits for the next.
-    fn download_rules(&self, visit: &Visit) -> Result<Verdict, PageError> {
+    pub(super) fn download_rules(&self, visit: &Visit) -> Result<Verdict, PageError> {
         let untried = |records| Ok(Verdict::Untried { is_host_well: false, records });
         let Some(turn) = self.robots.claim(&visit.url) else { return untried(Vec::new()) };
         let is_stranger = visit.is_stranger()?;
@@ -248,7 +265,7 @@ impl<'a> Crawler<'a> {
             if self.context.store.refusing_rule(url.as_str(), 0)?.is_some_and(is_blocked) {
                 return Ok(None);
             }
-            self.get(Request { url, last: None, limit, has_cookies }).map(Some)
+            self.get(Request::new(url, limit, has_cookies)).map(Some)
         });
         let download = download.map_err(|error| match error {
             PageError::Passing(cause) | PageError::Unreachable(cause) => {
@@ -273,9 +290,11 @@ impl<'a> Crawler<'a> {
         let rules = self.robots.learn(&visit.url, &text).map_err(no_room)?;
         self.slow_down(visit.entry, &rules)?;
         // It may lead to a page of the site, which is saved whole in its own turn.
-        let is_saved = |url| self.context.settings.warc.is_some() && is_robots_txt(url);
+        let is_saved = |url| {
+            self.context.settings.warc.is_some() && !visit.note.is_check && is_robots_txt(url)
+        };
         let exchanges = download.exchanges.iter().filter(|(url, _)| is_saved(url));
-        untried(exchanges.flat_map(|(url, it)| archive::exchange(url, it, None, None).0).collect())
+        untried(exchanges.flat_map(|(url, it)| Exchange::new(url, it, None, None).1).collect())
     }
 
     /// Makes `Crawl-delay` the host's own delay, if that is longer than the one it has.
@@ -293,7 +312,7 @@ impl<'a> Crawler<'a> {
         Ok(())
     }
 
-    fn rest(&self, visit: &Visit, response: &Response) -> Result<Verdict, PageError> {
+    pub(super) fn rest(&self, visit: &Visit, response: &Response) -> Result<Verdict, PageError> {
         let time = response.retry_after().unwrap_or(USUAL_REST).clamp(SHORTEST_REST, LONGEST_REST);
         if time > LONGEST_WAIT_FOR_STRANGER && visit.is_stranger()? {
             let time = humantime::format_duration(Duration::from_secs(time.as_secs()));
@@ -321,7 +340,7 @@ fn is_robots_txt(url: &Url) -> bool {
     url.path().ends_with("/robots.txt")
 }
 
-fn no_room(error: io::Error) -> PageError {
+pub(super) fn no_room(error: io::Error) -> PageError {
     let error = io::Error::new(error.kind(), format!("{error}: set TMPDIR to a folder with room"));
     crate::Error::io("keep robots.txt files in", env::temp_dir(), error).into()
 }
@@ -349,6 +368,10 @@ impl Job for Crawler<'_> {
     fn meet_seeds(&self, urls: &[&[u8]]) -> Result<(), WorkError> {
         let urls = urls.iter().filter_map(|url| web_url(&String::from_utf8_lossy(url)).ok());
         Ok(self.fetcher.facts.set_seeds(&urls.collect::<Vec<_>>())?)
+    }
+
+    fn find_more(&self) -> Result<bool, WorkError> {
+        Ok(self.widening.go_on()?)
     }
 
     fn has_had_enough(&self) -> bool {

@@ -2,7 +2,8 @@
 
 use url::Url;
 
-use super::keys::{key_of, link_to};
+use super::checking::link_to_check;
+use super::keys::link_to;
 use super::refusal::is_login;
 use super::summary::Cause;
 use super::visit::{Context, Visit};
@@ -10,12 +11,16 @@ use crate::crawl::extract::{self, Found, Kind, Reading, RobotRules, Unreadable};
 use crate::crawl::fetch::{Content, Response};
 use crate::crawl::fetch::{PageError, robots_url};
 use crate::crawl::note::{Note, Part};
-use crate::crawl::urls::{domain_of, host_of, names_an_asset};
+use crate::crawl::urls::{domain_of, host_of, key_of, names_an_asset};
 use crate::worker::{Link, Links};
 use crate::{Digest, Result, Rule};
 
+/// The reasons that the history keeps for a link that is not followed.
+pub const OUT_OF_SCOPE: &str = "scope";
+pub const NOFOLLOW: &str = "nofollow";
+
 /// As many as a browser follows.
-const MOST_REDIRECTS: usize = 20;
+pub const MOST_REDIRECTS: usize = 20;
 /// How often redirects that set cookies may come back to a URL.
 const MOST_RETURNS: usize = 2;
 /// Requisites and sitemaps pass the scope and the depth, so this is what ends an endless series.
@@ -49,33 +54,44 @@ impl Visit<'_> {
         let key = key_of(store, target.as_str());
         // Its key is seen, though no page has come of it yet.
         let is_forced = chain.any(|passed| key_of(store, passed) == key);
-        if !is_forced && !self.may_move_to(target, links)? {
-            return Ok(false);
-        }
-        let last = self.note.last.clone().filter(|_| *target == self.url);
+        let is_followed = is_forced || self.may_move_to(target)?;
+        let last = self.last().cloned().filter(|_| *target == self.url);
         let note = Note { has_new_cookie, last, ..self.note_for_move(target)? };
-        links.add(Link { is_forced, ..self.move_to(target, note) }).map_err(PageError::Lasting)?;
+        let link = Link { is_forced, ..self.move_to(target, note) };
+        if !is_followed {
+            return self.refuse_for_scope(target, link, links).map(|()| false);
+        }
+        links.add(link).map_err(PageError::Lasting)?;
         Ok(Digest::of(key) == self.entry.digest())
     }
 
     /// A refresh to the page's own key is followed once, if it may bring something else: at another
     /// spelling, or with a new cookie from a page that has nothing more to offer.
-    fn refresh(&self, target: &Url, may_be_gate: bool, links: &mut Links) -> Result<Option<Link>> {
+    fn refresh(
+        &self,
+        target: &Url,
+        may_be_gate: bool,
+        links: &mut Links,
+    ) -> Result<Option<Link>, PageError> {
         let store = self.context.store;
         let key = key_of(store, target.as_str());
         let is_forced = key == key_of(store, self.url.as_str());
         let is_followed = match is_forced {
             true if self.note.chain.iter().any(|passed| key_of(store, passed) == key) => false,
             true => may_be_gate || *target != self.url,
-            false => self.may_move_to(target, links)?,
+            false => self.may_move_to(target)?,
         };
         let note = Note { has_new_cookie: may_be_gate, ..self.note_for_move(target)? };
-        Ok(is_followed.then(|| Link { is_forced, ..self.move_to(target, note) }))
+        let link = Link { is_forced, ..self.move_to(target, note) };
+        if is_followed || is_forced {
+            return Ok(is_followed.then_some(link));
+        }
+        self.refuse_for_scope(target, link, links).map(|()| None)
     }
 
-    fn may_move_to(&self, target: &Url, links: &mut Links) -> Result<bool> {
+    fn may_move_to(&self, target: &Url) -> Result<bool> {
         if !self.note.is_of_start(self.entry) {
-            return Ok(self.is_needed() || self.is_in_scope(target, links)?);
+            return Ok(self.is_needed() || self.context.scope.includes(target)?);
         }
         // A site that sends its visitors off to log in has not moved.
         if !is_login(target) {
@@ -103,7 +119,7 @@ impl Visit<'_> {
         // Within the scope, it may as well be a page about `node.js`.
         let is_requisite = self.is_linked_asset() && !self.context.scope.includes(target)?;
         Ok(Note {
-            via: Some(self.url.to_string()),
+            via: self.link_note().via,
             chain: self.note.chain.iter().cloned().chain([self.url.to_string()]).collect(),
             is_moved_seed: self.note.is_of_start(self.entry),
             part: self.note.part.or(is_requisite.then_some(Part::Requisite)),
@@ -124,14 +140,15 @@ impl Visit<'_> {
         }
     }
 
-    /// Refuses a link that is not.
-    fn is_in_scope(&self, url: &Url, links: &mut Links) -> Result<bool> {
-        let is_in_scope = self.context.scope.includes(url)?;
-        if !is_in_scope {
-            self.count(Cause::Scope, url);
-            links.refuse(link_to(self.context.store, url.clone(), Vec::new()), "scope");
+    /// The history keeps the link as it would have been queued, for a wider scope to take up.
+    fn refuse_for_scope(&self, url: &Url, link: Link, links: &mut Links) -> Result<(), PageError> {
+        self.count(Cause::Scope, url);
+        if self.context.settings.check_links {
+            let check = link_to_check(self.context.store, url, self.link_note());
+            links.add(Link { depth: link.depth, ..check }).map_err(PageError::Lasting)?;
         }
-        Ok(is_in_scope)
+        links.refuse(link, OUT_OF_SCOPE);
+        Ok(())
     }
 
     fn is_foreign(&self, url: &Url) -> bool {
@@ -160,7 +177,7 @@ impl Visit<'_> {
         is_html: bool,
         links: &mut Links,
     ) -> Result<bool, PageError> {
-        let Context { store, settings, .. } = self.context;
+        let Context { store, settings, scope, .. } = self.context;
         let is_served = response.is_success();
         let is_document = self.note.part != Some(Part::Requisite);
         // A browser shows an error page too, with its styles and images.
@@ -175,25 +192,27 @@ impl Visit<'_> {
         if is_html && !is_page && !is_document {
             return Ok(false);
         }
-        for url in found.nofollow.iter().filter(|_| is_page) {
-            if self.is_in_scope(url, links)? {
-                self.count(Cause::Nofollow, url);
-                links.refuse(link_to(store, url.clone(), Vec::new()), "nofollow");
-            }
+        let plain = self.link_note().encode();
+        // Those out of the scope too, or a wider scope alone would let them in.
+        for url in found.nofollow.into_iter().filter(|_| is_page) {
+            self.count(Cause::Nofollow, &url);
+            links.refuse(link_to(store, url, plain.clone()), NOFOLLOW);
         }
         let may_be_gate = response.headers.contains_key("set-cookie")
             && found.links.iter().all(|link| link.kind != Kind::Page);
         let (nesting, mut is_replaced) = (self.note.nesting.saturating_add(1), false);
         let may_nest = nesting <= MOST_NESTING;
-        let plain = Note::via(self.url.as_str()).encode();
         for extract::Link { url, kind } in found.links {
             let link = match kind {
-                Kind::Requisite if may_nest => self.needed(url, Some(Part::Requisite), nesting),
+                Kind::Requisite if may_nest => {
+                    self.needed(url, Some(Part::Requisite), nesting, self.link_note())
+                }
                 Kind::Frame if may_nest && settings.wants_requisites() => {
-                    self.needed(url, Some(Part::Frame), nesting)
+                    self.needed(url, Some(Part::Frame), nesting, self.link_note())
                 }
                 Kind::Sitemap if may_nest && found.is_sitemap => {
-                    Link { depth: Some(self.entry.depth()), ..self.needed(url, None, nesting) }
+                    let link = self.needed(url, None, nesting, self.link_note());
+                    Link { depth: Some(self.entry.depth()), ..link }
                 }
                 Kind::Sitemap if !found.is_sitemap && !settings.sitemaps => continue,
                 Kind::Refresh if is_served && self.note.chain.len() < MOST_REDIRECTS => {
@@ -201,10 +220,12 @@ impl Visit<'_> {
                     is_replaced |= link.is_forced;
                     link
                 }
-                _ if is_page && self.is_in_scope(&url, links)? => {
-                    link_to(store, url, plain.clone())
+                _ if !is_page => continue,
+                _ if scope.includes(&url)? => link_to(store, url, plain.clone()),
+                _ => {
+                    self.refuse_for_scope(&url, link_to(store, url.clone(), plain.clone()), links)?;
+                    continue;
                 }
-                _ => continue,
             };
             links.add(link).map_err(PageError::Lasting)?;
         }
@@ -236,13 +257,13 @@ impl Visit<'_> {
     }
 
     /// A part of a page, or else a sitemap. It is fetched wherever it is.
-    fn needed(&self, url: Url, part: Option<Part>, nesting: u32) -> Link {
+    fn needed(&self, url: Url, part: Option<Part>, nesting: u32, plain: Note) -> Link {
         let note = Note {
             part,
             nesting,
             is_sitemap: part.is_none(),
             is_third_party: self.note.is_third_party || self.is_foreign(&url),
-            ..Note::via(self.url.as_str())
+            ..plain
         };
         Link { is_exempt: true, ..link_to(self.context.store, url, note.encode()) }
     }
@@ -258,7 +279,9 @@ impl Visit<'_> {
         let robots = Self { url: robots_url(&self.url), note: Note::default(), ..*self };
         let named = rules.sitemaps().iter().take(MOST_SITEMAPS);
         let urls = named.filter_map(|named| extract::location(&robots.url, named.as_bytes()));
-        let sitemaps: Vec<_> = urls.map(|url| robots.needed(url, None, 1)).collect();
+        // No page's completion pushes them, so the store knows no referrer.
+        let note = Note { via: Some(robots.url.to_string()), ..Note::default() };
+        let sitemaps: Vec<_> = urls.map(|url| robots.needed(url, None, 1, note.clone())).collect();
         for some in sitemaps.chunks(100) {
             store.push_many(&some.iter().map(Link::push).collect::<Vec<_>>())?;
         }

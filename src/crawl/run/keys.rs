@@ -2,8 +2,10 @@
 
 use url::Url;
 
+use crate::crawl::note::Note;
+use crate::crawl::urls::key_of;
 use crate::worker::Link;
-use crate::{Digest, Entry, Normalization, Store};
+use crate::{Digest, Entry, Store};
 
 /// The link that queues a page once, however it is spelled.
 pub fn link_to(store: &Store, url: Url, payload: Vec<u8>) -> Link {
@@ -16,14 +18,15 @@ pub fn link_to(store: &Store, url: Url, payload: Vec<u8>) -> Link {
 pub fn respelled(store: &Store, entry: &Entry, url: &Url) -> Option<Link> {
     let is_respelled = entry.digest() != Digest::of(key_of(store, url.as_str()))
         && entry.digest() == Digest::of(store.key(entry.url()));
+    // The link comes from a page, and would no longer pass for a seed.
+    let payload = || match Note::of(entry) {
+        note if note.is_of_seed(entry) => Note { is_moved_seed: true, ..note }.encode(),
+        _ => entry.payload().to_vec(),
+    };
     is_respelled.then(|| Link {
         priority: entry.priority(),
         depth: Some(entry.depth()),
         is_exempt: entry.is_exempt(),
-        ..link_to(store, url.clone(), entry.payload().to_vec())
+        ..link_to(store, url.clone(), payload())
     })
-}
-
-pub fn key_of(store: &Store, url: &str) -> Vec<u8> {
-    store.normalization().unwrap_or(&Normalization::new()).apply(url.as_bytes()).into_owned()
 }

@@ -3,8 +3,10 @@
 //! [`start`] sets a run up. For each entry, the [`crawler`] decides whether it may be fetched and
 //! what the server's answer means, with the help of [`refusal`] and [`standing`]. A [`visit`] that
 //! succeeds is turned by [`saving`] into what is kept, and [`following`] picks the links that are
-//! queued, by the [`scope`]. What is left out is counted for the [`summary`].
+//! queued, by the [`scope`]. What is left out is counted for the [`summary`]. A link out of the scope
+//! may get a [`checking`], or be taken up at a later [`widening`].
 
+mod checking;
 mod crawler;
 mod following;
 mod keys;
@@ -16,6 +18,7 @@ mod standing;
 mod start;
 mod summary;
 mod visit;
+mod widening;
 
 pub use page::Page;
 pub use scope::{Reach, SCOPE_VALUE};

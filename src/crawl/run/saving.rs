@@ -6,11 +6,11 @@ use super::page::Page;
 use super::summary::Cause;
 use super::visit::{Context, Visit};
 use crate::Revisit;
-use crate::crawl::archive::{self, Line};
+use crate::crawl::archive::{self, Exchange, Line, Outcome, Source};
 use crate::crawl::extract;
 use crate::crawl::fetch::PageError;
 use crate::crawl::fetch::{Content, Response};
-use crate::crawl::note::{Capture, Note, Original};
+use crate::crawl::note::{Capture, Note};
 use crate::worker::{self, WorkError};
 
 /// How far the time between revisits may shrink or grow from the one that the user named.
@@ -19,22 +19,18 @@ const REVISIT_RANGE: u32 = 8;
 impl Visit<'_> {
     pub fn forbidden(&self) -> worker::Page {
         self.count(Cause::Robots, &self.url);
-        let line = Line { skipped: Some("robots.txt"), ..self.line(SystemTime::now()) };
-        let (lines, revisit) = (line.encode(), self.revisit(Some(false)));
-        worker::Page {
-            lines,
-            result: line.result(),
-            revisit,
-            is_unasked: true,
-            ..worker::Page::default()
-        }
+        let line = Line { skipped: Some("robots.txt".into()), ..self.line(SystemTime::now()) };
+        let revisit = self.revisit(Some(false));
+        let mut page = worker::Page { revisit, is_unasked: true, ..worker::Page::default() };
+        Draft { line, note: self.note.settled(), links: 0 }.finish(&mut page, None);
+        page
     }
 
     pub fn save(&self, response: &Response, content: &Content) -> Result<worker::Page, PageError> {
-        let Context { settings, on_page, .. } = self.context;
+        let Context { settings, on_page, bodies, .. } = self.context;
         let media_type = extract::media_type(&response.headers, &content.bytes);
         let target = response.target(&self.url);
-        let mut page = worker::Page::default();
+        let mut page = worker::Page { keeps_links: settings.check_links, ..Default::default() };
         if let Some(target) = &target {
             let sets_cookie = response.headers.contains_key("set-cookie");
             page.is_replaced = self.follow_redirect(target, sets_cookie, &mut page.links)?;
@@ -45,16 +41,17 @@ impl Visit<'_> {
         }
 
         let digest = archive::digest(&[&content.bytes]);
-        let same = self.last().filter(|last| {
+        let is_same = |last: &&Capture| {
             response.status == 304 || (last.status == response.status && last.digest == digest)
-        });
+        };
         // A redirect may lead elsewhere with the same body, so it is always saved whole.
-        let earlier = same.filter(|_| target.is_none());
-        let mut record = None;
-        if settings.warc.is_some() {
+        let earlier = self.last().filter(is_same).filter(|_| target.is_none());
+        let mut exchange = None;
+        if bodies.is_some() {
             let is_as_sent = std::ptr::eq(&*content.bytes, &*response.body);
-            let body_digest = is_as_sent.then_some(&*digest);
-            (page.records, record) = archive::exchange(&self.url, response, body_digest, earlier);
+            let (kept, records) =
+                Exchange::new(&self.url, response, is_as_sent.then_some(&*digest), earlier);
+            (exchange, page.records) = (Some(kept), records);
         }
         if page.is_replaced {
             return Ok(page);
@@ -67,7 +64,7 @@ impl Visit<'_> {
             content: &content.bytes,
             is_truncated: content.is_cut,
             depth: self.entry.depth(),
-            via: self.note.via.as_deref(),
+            via: self.via(),
             visit_id: self.entry.visit_id(),
             headers: &response.headers,
         };
@@ -75,39 +72,51 @@ impl Visit<'_> {
         if content.is_cut {
             self.count(Cause::Size, &self.url);
         }
-        let changed = self.note.last.as_ref().map(|_| same.is_none());
+        let changed = self.note.last.as_ref().map(|last| !is_same(&last));
+        page.revisit = self.revisit(changed);
+        let last = match earlier {
+            Some(earlier) if response.status == 304 => earlier.clone(),
+            _ => capture(response, content, digest, &page),
+        };
         let line = Line {
             status: Some(response.status),
-            media_type: shown.media_type,
+            media_type,
             size: Some(content.bytes.len()),
-            digest: Some(same.map_or(&digest, |last| &last.digest)),
-            location: target.as_ref().map(url::Url::as_str),
+            digest: Some(last.digest.clone()),
+            location: target.map(String::from),
             changed,
             truncated: content.is_cut,
             ..self.line(response.time)
         };
-        (page.lines, page.result) = (line.encode(), line.result());
-        page.revisit = self.revisit(changed);
-        if page.revisit.is_some() && response.status != 304 {
-            let last = Some(capture(response, digest, record, earlier));
-            let note = Note { last, chain: Vec::new(), has_new_cookie: false, ..self.note.clone() };
-            page.payload = Some(note.encode());
+        let links = last.links.unwrap_or(0);
+        let note = Note { last: page.revisit.map(|_| last), ..self.note.settled() };
+        let draft = Draft { line, note, links };
+        match exchange.zip(bodies.clone()) {
+            Some((exchange, bodies)) => {
+                page.on_placed = Some(Box::new(move |page, spot| {
+                    let digest = draft.line.digest.as_deref().unwrap_or_default();
+                    let source = exchange.place(&mut page.records, spot, &bodies, digest)?;
+                    draft.finish(page, Some(source));
+                    Ok(())
+                }));
+            }
+            None => draft.finish(&mut page, None),
         }
         Ok(page)
     }
 
-    fn line(&self, time: SystemTime) -> Line<'_> {
+    fn line(&self, time: SystemTime) -> Line {
         Line {
-            url: self.url.as_str(),
+            url: self.url.to_string(),
             depth: self.entry.depth(),
             time: archive::date(time),
-            via: self.note.via.as_deref(),
+            via: self.via().map(String::from),
             ..Line::default()
         }
     }
 
     /// `changed` is `None` at the first visit.
-    fn revisit(&self, changed: Option<bool>) -> Option<Revisit> {
+    pub fn revisit(&self, changed: Option<bool>) -> Option<Revisit> {
         let usual = self.context.settings.revisit?;
         let (least, most) = (usual / REVISIT_RANGE, usual.saturating_mul(REVISIT_RANGE));
         let adapted = |changed| Revisit::adaptive(changed, least, most);
@@ -115,20 +124,35 @@ impl Visit<'_> {
     }
 }
 
-/// What the next visit compares with: this response, or the `earlier` one that it equals.
-fn capture(
-    response: &Response,
-    digest: String,
-    record: Option<Original>,
-    earlier: Option<&Capture>,
-) -> Capture {
+/// What is kept of a page, but for where the archive has its body.
+struct Draft {
+    line: Line,
+    /// For its next visit.
+    note: Note,
+    links: usize,
+}
+
+impl Draft {
+    fn finish(mut self, page: &mut worker::Page, source: Option<Source>) {
+        let mut place = None;
+        if let Some(Source { record, time }) = source {
+            (self.line.repeats, place) = (record.url.clone(), record.place.clone());
+            if let Some(last) = &mut self.note.last {
+                (last.record, last.time) = (Some(record), time);
+            }
+        }
+        page.lines = self.line.encode();
+        page.result = Outcome { links: self.links, place, ..self.line.into_outcome() }.encode();
+        page.payload = Some(self.note.encode());
+    }
+}
+
+/// What the next visit compares with.
+fn capture(response: &Response, content: &Content, digest: String, page: &worker::Page) -> Capture {
     // A 304 for a page that was cut off would keep a larger limit from ever getting the rest.
-    let is_whole = response.status == 200 && !response.is_truncated;
+    let is_whole = response.status == 200 && !content.is_cut;
     let validator = |name| response.header(name).filter(|_| is_whole).map(String::from);
     let (etag, modified) = (validator("etag"), validator("last-modified"));
     let (status, time) = (response.status, archive::date(response.time));
-    match earlier {
-        Some(earlier) => Capture { etag, modified, ..earlier.clone() },
-        None => Capture { status, time, digest, etag, modified, record },
-    }
+    Capture { status, time, digest, etag, modified, record: None, links: Some(page.links.count()) }
 }

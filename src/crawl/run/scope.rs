@@ -36,6 +36,10 @@ impl<'a> Scope<'a> {
         Ok(Self { reaches, facts })
     }
 
+    pub fn parts(&self) -> impl Iterator<Item = &str> {
+        self.reaches.iter().map(|(_, text)| &**text)
+    }
+
     pub fn includes(&self, url: &Url) -> Result<bool> {
         for (reach, text) in &self.reaches {
             if self.reaches(reach, text, url)? {
@@ -74,7 +78,7 @@ impl<'a> Scope<'a> {
                 facts.push(SiteFact::Moved { reach: text, site });
             }
         }
-        self.facts.set(facts)
+        self.facts.widen(facts)
     }
 }
 

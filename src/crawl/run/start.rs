@@ -1,6 +1,7 @@
 //! Sets a run up, and sees it to its end.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use url::Url;
@@ -11,7 +12,8 @@ use super::page::{Callback, Page};
 use super::scope::{SCOPE_VALUE, Scope};
 use super::summary::{Summary, Tally};
 use super::visit::Context;
-use crate::crawl::archive;
+use super::widening::Widening;
+use crate::crawl::archive::{self, Bodies};
 use crate::crawl::facts::SiteFacts;
 use crate::crawl::fetch::{Fetcher, Header, Secrets, Setup};
 use crate::crawl::settings::Crawl;
@@ -59,18 +61,27 @@ impl Crawl {
         Setup::new(self).map_err(WorkError::System)
     }
 
+    pub(crate) fn check_store(&self, store: &Store) -> Result<()> {
+        if self.check_links && !store.keeps_history() {
+            let text = "--check-links leaves its answers in the history, and this store keeps none: name a new store";
+            return Err(WorkError::System(text.into()));
+        }
+        Ok(())
+    }
+
     fn seed_urls(&self) -> Result<Vec<Url>> {
         self.seeds.iter().map(|text| seed_url(text).map_err(WorkError::System)).collect()
     }
 
     pub(crate) fn open_sinks(&self, store: &Store) -> Result<Vec<Box<dyn Sink>>> {
         let mut sinks: Vec<Box<dyn Sink>> = Vec::new();
-        // It is opened first, because it frees the store's values of files that are finished.
+        // It comes first: it frees the store's values of finished files, and has a say in the lines.
         if let Some(folder) = &self.warc {
-            sinks.push(Box::new(Archive::open(store, folder, self.warc_size, archive::info)?));
+            sinks.push(Box::new(Archive::open(store, folder, self.warc_size, archive::WARC)?));
+            archive::remember_folder(store, folder)?;
         }
         if let Some(path) = &self.output {
-            sinks.insert(0, Box::new(LineFile::open(store, path)?));
+            sinks.push(Box::new(LineFile::open(store, path)?));
         }
         Ok(sinks)
     }
@@ -82,14 +93,17 @@ impl Crawl {
         supervisor: &dyn Supervisor,
         on_page: Callback,
     ) -> Result<Summary> {
+        self.check_store(store)?;
         if store.value(SCOPE_VALUE)?.is_none() {
             set_defaults(store)?;
         }
         let facts = SiteFacts::new(store);
         let scope = Scope::open(store, &self.scope, &facts)?;
-        let context = Context { store, settings: self, scope, tally: Tally::default(), on_page };
-        let job = Crawler::new(&context, Fetcher::new(store, self, setup, secrets, &facts)?);
-        job.keep_state()?;
+        let bodies =
+            self.warc.as_ref().map(|it| Bodies::open(store, it).map(Arc::new)).transpose()?;
+        let context =
+            Context { store, settings: self, scope, tally: Tally::default(), bodies, on_page };
+        let fetcher = Fetcher::new(store, self, setup, secrets, &facts)?;
 
         let seeds = self.seed_urls()?;
         facts.set_seeds(&seeds)?;
@@ -97,6 +111,9 @@ impl Crawl {
         let link = |url| Link { is_exempt: true, ..link_to(store, url, Vec::new()) };
         let seeds: Vec<Link> = seeds.into_iter().map(link).collect();
         store.push_many(&seeds.iter().map(Link::push).collect::<Vec<_>>())?;
+
+        let job = Crawler::new(&context, fetcher, Widening::begin(&context)?);
+        job.keep_state()?;
 
         let (jobs, follow, limit) = (self.jobs.max(1), self.follow, self.max_pages);
         let counts = Worker { store, job: &job, supervisor, jobs, follow, limit }.run(feeds, sinks);

@@ -32,7 +32,7 @@ pub struct Summary {
 pub struct Omission {
     /// Why.
     pub cause: Cause,
-    /// How often. A link counts once for each page that has it.
+    /// How often. A link may count once for each page that has it.
     pub count: u64,
     /// One of the URLs. A rule keeps none.
     pub example: Option<String>,
@@ -62,6 +62,16 @@ struct Totals {
     omitted: BTreeMap<Cause, (u64, String)>,
 }
 
+impl Totals {
+    fn encode(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("no rule is counted here")
+    }
+}
+
+fn example(url: &Url) -> String {
+    url.as_str().chars().take(EXAMPLE_CHARS).collect()
+}
+
 /// The counts of all runs. They are added to the store's from time to time, so a kill loses the last.
 #[derive(Default)]
 pub struct Tally {
@@ -75,8 +85,7 @@ impl Tally {
     }
 
     pub fn count(&self, cause: Cause, url: &Url) {
-        let example = || url.as_str().chars().take(EXAMPLE_CHARS).collect();
-        self.unsaved.lock().omitted.entry(cause).or_insert_with(|| (0, example())).0 += 1;
+        self.unsaved.lock().omitted.entry(cause).or_insert_with(|| (0, example(url))).0 += 1;
     }
 
     pub fn bytes(&self) -> u64 {
@@ -98,9 +107,20 @@ impl Tally {
             let total = &mut saved.omitted.entry(cause).or_insert((0, example)).0;
             *total = total.saturating_add(count);
         }
-        let value = serde_json::to_vec(&*saved).expect("no rule is counted here");
+        let value = saved.encode();
         drop(saved);
         store.set_value(VALUE_NAME, value)
+    }
+
+    /// Replaces the counts of links that were not followed, after some have been taken up.
+    pub fn recount_links(&self, store: &Store, left: BTreeMap<Cause, (u64, Url)>) -> Result<()> {
+        self.save(store)?;
+        let mut saved = self.saved.lock();
+        saved.omitted.retain(|cause, _| !matches!(cause, Cause::Nofollow | Cause::Scope));
+        saved
+            .omitted
+            .extend(left.into_iter().map(|(cause, (count, url))| (cause, (count, example(&url)))));
+        store.set_value(VALUE_NAME, saved.encode())
     }
 
     pub fn omissions(&self, store: &Store) -> Result<Vec<Omission>> {

@@ -39,8 +39,9 @@ impl SavedPage {
         }
     }
 
-    fn push(&self, digest_of_url: Digest) -> Push<'_> {
-        let push = Push::new(&self.url).payload(&self.payload).priority(self.priority);
+    fn push<'a>(&'a self, digest_of_url: Digest, via: &'a [u8]) -> Push<'a> {
+        let push =
+            Push { via, ..Push::new(&self.url) }.payload(&self.payload).priority(self.priority);
         let push = push.depth(self.depth).exempt(self.is_exempt).force(true);
         let push = self.group.as_ref().map_or(push, |group| push.group(group));
         // A key of its own is not known any more, and its URL must not become seen in its place.
@@ -90,7 +91,11 @@ fn hash_contents(url: &[u8], payload: &[u8]) -> u128 {
 
 fn push_all(store: &Store, pages: &[SavedPage]) -> Result<u64> {
     let urls: Vec<&[u8]> = pages.iter().map(|page| &page.url[..]).collect();
-    let pushes = pages.iter().zip(store.digests(&urls)).map(|(page, digest)| page.push(digest));
+    let via = |page: &SavedPage| store.driver().status(Digest::from_bytes(page.digest));
+    let vias = pages.iter().map(|page| Ok(via(page)?.via.unwrap_or_default()));
+    let vias: Vec<_> = vias.collect::<Result<_>>()?;
+    let pushes = pages.iter().zip(store.digests(&urls)).zip(&vias);
+    let pushes = pushes.map(|((page, digest), via)| page.push(digest, via));
     let enqueued = store.push_many(&pushes.collect::<Vec<_>>())?;
     Ok(enqueued.into_iter().filter(|&is_enqueued| is_enqueued).count() as u64)
 }

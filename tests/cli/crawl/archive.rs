@@ -42,6 +42,7 @@ fn killed_ten_times_each_of_3000_pages_is_saved_once() {
     let expected = sorted((0..PAGES).map(|page| site.url(&format!("/{page}"))).collect());
     let files = read_archive(&sandbox, "w");
     assert!(files.len() > 3);
+    assert_eq!(assert_indexed(&sandbox, "w"), files.len());
     let saved = of_type(files, "response")
         .into_iter()
         .map(|record| record.fields["WARC-Target-URI"].clone());

@@ -2,8 +2,10 @@
 
 mod archive;
 mod bounds;
+mod checking;
 mod cookies;
 mod embedding;
+mod getting;
 mod history;
 mod logins;
 mod outages;
@@ -21,3 +23,4 @@ mod site;
 mod sitemaps;
 mod summary;
 mod support;
+mod widening;

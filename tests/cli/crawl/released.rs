@@ -51,9 +51,10 @@ fn sorted_pages<'a>(urls: impl Iterator<Item = &'a str>) -> Vec<usize> {
 fn assert_saved_once(sandbox: &Sandbox, pages: &[usize]) {
     let lines = parse(&sandbox.read("pages.jsonl"));
     assert_eq!(sorted_pages(lines.iter().map(|line| line["url"].as_str().unwrap())), pages);
-    let records = of_type(read_archive(sandbox, "pages"), "response");
+    // The leaves are all alike.
+    let records = ["response", "revisit"].map(|kind| of_type(read_archive(sandbox, "pages"), kind));
     assert_eq!(
-        sorted_pages(records.iter().map(|record| &*record.fields["WARC-Target-URI"])),
+        sorted_pages(records.iter().flatten().map(|record| &*record.fields["WARC-Target-URI"])),
         pages
     );
 }
@@ -77,6 +78,8 @@ fn resume(name: &str, store: &str, seeds: &str) {
     sandbox.run(&format!("retry {store}")).exits(0, &[]);
     crawl().exits(0, &["nothing is left"]);
     assert_saved_once(&sandbox, &(0..PAGES).collect::<Vec<_>>());
+
+    assert_eq!(assert_indexed(&sandbox, "pages"), read_archive(&sandbox, "pages").len());
 
     let requests = site.requests();
     assert!(requests.iter().all(|request| request.head.contains("host: site.test")));

@@ -104,7 +104,8 @@ impl Scene {
         self.assert_each_once(self.listed());
         self.assert_each_once(self.archived());
         assert_eq!(self.files("", ""), [self.sandbox.path("out")]);
-        assert_eq!(self.files("w", ""), self.archives());
+        let indexes = assert_indexed(&self.sandbox, "w");
+        assert_eq!(self.files("w", "").len(), 2 * indexes + self.files("w", "-bodies").len());
     }
 }
 
@@ -263,7 +264,7 @@ fn a_write_that_fails_leaves_whole_records() {
     let site = Site::start(move |request| match &*request.path {
         "/" => links("1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25"),
         "/robots.txt" => missing(),
-        _ => reply(200, &[], &noise),
+        path => reply(200, &[], [path.as_bytes(), &noise].concat()),
     });
     let line = format!("crawl s {} --delay 0 --warc w", site.url("/"));
     // A shell counts in blocks of 512 or 1,024 bytes.

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::process::Command;
 
@@ -59,6 +59,55 @@ pub fn read_archive(sandbox: &Sandbox, folder: &str) -> Vec<Vec<Record>> {
     let mut files = sandbox.contents(folder);
     files.retain(|path, _| path.extension().is_some_and(|extension| extension == "gz"));
     files.into_values().map(read_file).collect()
+}
+
+/// The record at a place of a file, which must be one whole gzip member.
+pub fn record_at(file: &[u8], offset: u64, length: u64) -> Record {
+    let (mut member, mut record) = (&file[offset as usize..][..length as usize], Vec::new());
+    flate2::bufread::GzDecoder::new(&mut member).read_to_end(&mut record).unwrap();
+    assert!(member.is_empty());
+    parse_record(&record)
+}
+
+/// Each file's index is sorted, and leads to each of its captures. Returns how many there are.
+#[track_caller]
+pub fn assert_indexed(sandbox: &Sandbox, folder: &str) -> usize {
+    let (files, mut archives) =
+        (sandbox.contents(folder), read_archive(sandbox, folder).into_iter());
+    let indexes = files.iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "cdxj"));
+    for (path, index) in indexes.clone() {
+        let lines: Vec<_> = str::from_utf8(index).unwrap().lines().collect();
+        assert!(lines.is_sorted());
+        let id_at = |line: &&str| {
+            let fields: Value = serde_json::from_str(line.splitn(3, ' ').last().unwrap()).unwrap();
+            let text = |name| fields[name].as_str().unwrap();
+            let file = &files[&path.with_file_name(text("filename"))];
+            let record =
+                record_at(file, text("offset").parse().unwrap(), text("length").parse().unwrap());
+            assert_eq!(record.fields["WARC-Target-URI"], text("url"));
+            record.fields["WARC-Record-ID"].clone()
+        };
+        let mut records = archives.next().unwrap();
+        records.retain(|record| record.fields.contains_key("WARC-Payload-Digest"));
+        assert_eq!(lines.len(), records.len());
+        let ids: BTreeSet<_> =
+            records.iter().map(|it| it.fields["WARC-Record-ID"].clone()).collect();
+        assert_eq!(lines.iter().map(id_at).collect::<BTreeSet<_>>(), ids);
+    }
+    assert!(archives.next().is_none());
+    indexes.count()
+}
+
+/// What the history has of a URL.
+pub fn status(sandbox: &Sandbox, url: &str) -> Value {
+    parse(&sandbox.run(&format!("explain s {url} --json")).succeeds()).remove(0)
+}
+
+/// Has the next run fetch every done page again.
+pub fn retry_all(sandbox: &Sandbox) {
+    let store = seenlog::Store::open(sandbox.path("s")).unwrap();
+    store.push_again(seenlog::UrlState::Done, |_| true).unwrap();
+    store.close().unwrap();
 }
 
 fn parse_record(record: &[u8]) -> Record {

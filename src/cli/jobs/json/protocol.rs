@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use crate::cli::jobs::resolve::Base;
 use crate::cli::lists::without_position;
 use crate::cli::term::units::{parse_duration, show_hex};
+use crate::model::RESULT_LIMIT_BYTES;
 use crate::worker::{Link, Page, Verdict};
 use crate::{Entry, Revisit};
 
@@ -68,6 +69,8 @@ fn one_line(mut json: Vec<u8>) -> Vec<u8> {
 #[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
 struct Answer<'a> {
     links: Option<Vec<&'a RawValue>>,
+    refused: Option<Vec<&'a RawValue>>,
+    result: Option<&'a RawValue>,
     base: Option<String>,
     output: Option<&'a RawValue>,
     revisit: Option<Value>,
@@ -84,6 +87,7 @@ struct LinkObject<'a> {
     url: String,
     priority: Option<i32>,
     payload: Option<&'a RawValue>,
+    reason: Option<String>,
 }
 
 /// What an answer means for the page at `url`, or why it is nonsense.
@@ -107,39 +111,64 @@ impl Answer<'_> {
         let revisit = self.revisit.as_ref().map(|time| duration("revisit", time)).transpose()?;
         let mut page = Page {
             revisit: revisit.map(Revisit::after),
-            payload: self.payload.map(bytes_of),
+            payload: revisit.and(self.payload).map(bytes_of),
+            result: self.result.map(bytes_of).unwrap_or_default(),
             lines: self.output.map_or_else(Vec::new, |output| one_line(bytes_of(output))),
             ..Page::default()
         };
-        let Some(links) = &self.links else { return Ok(page) };
+        if page.result.len() > RESULT_LIMIT_BYTES {
+            return Err(format!(
+                "`result` is over {RESULT_LIMIT_BYTES} bytes: put the rest in `output`"
+            ));
+        }
+        if self.links.is_none() && self.refused.is_none() {
+            return Ok(page);
+        }
         let mut base = Base::of(url);
         if let Some(named) = &self.base {
             base = base.moved_to(named).map_err(|error| {
                 format!("`base` is not a URL ({error}): give a URL, or leave it out")
             })?;
         }
-        for link in links {
-            let link = parse_link(link).map_err(|cause| format!("in `links`, {cause}"))?;
+        for link in self.links.iter().flatten() {
+            let (link, reason) =
+                parse_link(link).map_err(|cause| format!("in `links`, {cause}"))?;
+            if reason.is_some() {
+                return Err("one of the `links` has a `reason`: put it in `refused`".into());
+            }
             if let Some(url) = base.resolve(&link.url) {
                 page.links.add(Link { url: url.into(), ..link })?;
+            }
+        }
+        for link in self.refused.iter().flatten() {
+            let (link, reason) =
+                parse_link(link).map_err(|cause| format!("in `refused`, {cause}"))?;
+            let reason = reason.filter(|reason| !reason.is_empty());
+            let reason =
+                reason.ok_or("a link in `refused` has no reason: give `url` and `reason`")?;
+            if let Some(url) = base.resolve(&link.url) {
+                page.links.refuse(Link { url: url.into(), ..link }, reason);
             }
         }
         Ok(page)
     }
 }
 
-fn parse_link(json: &RawValue) -> Result<Link, String> {
+/// Also returns why it is refused.
+fn parse_link(json: &RawValue) -> Result<(Link, Option<String>), String> {
     let object = match json.get().as_bytes()[0] {
         b'{' => serde_json::from_str(json.get()),
         _ => serde_json::from_str(json.get()).map(|url| LinkObject {
             url,
             priority: None,
             payload: None,
+            reason: None,
         }),
     };
-    let LinkObject { url, priority, payload } = object.map_err(|error| describe(&error))?;
+    let LinkObject { url, priority, payload, reason } = object.map_err(|error| describe(&error))?;
     let payload = payload.map(bytes_of).unwrap_or_default();
-    Ok(Link { url: url.into(), priority: priority.unwrap_or(0), payload, ..Link::default() })
+    let priority = priority.unwrap_or(0);
+    Ok((Link { url: url.into(), priority, payload, ..Link::default() }, reason))
 }
 
 fn bytes_of(json: &RawValue) -> Vec<u8> {

@@ -60,7 +60,7 @@ pub async fn read_line<'a>(
     }
 }
 
-fn status_in(line: &[u8]) -> Option<u16> {
+pub fn status_in(line: &[u8]) -> Option<u16> {
     let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     words.next()?.get(..5).filter(|start| start.eq_ignore_ascii_case(b"HTTP/"))?;
     match digits(words.next().unwrap_or_default()) {
@@ -89,7 +89,7 @@ pub fn fields(mut head: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     })
 }
 
-fn headers_in(head: &[u8]) -> Result<HeaderMap, FetchError> {
+pub fn headers_in(head: &[u8]) -> Result<HeaderMap, FetchError> {
     let mut headers = HeaderMap::new();
     for (name, field) in fields(head) {
         let Ok(name) = HeaderName::from_bytes(name) else { continue };

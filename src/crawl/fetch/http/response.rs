@@ -5,6 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
 
+use super::head::{headers_in, status_in, tokens};
+
 pub struct Response {
     /// From 200 to 999.
     pub status: u16,
@@ -26,6 +28,25 @@ pub struct Response {
 }
 
 impl Response {
+    /// From what an archive has of it.
+    pub fn saved(head: Vec<u8>, body: Vec<u8>, is_truncated: bool) -> Option<Self> {
+        let (status, headers) =
+            (status_in(head.split(|&byte| byte == b'\n').next()?)?, headers_in(&head).ok()?);
+        let was_chunked =
+            tokens(&headers, "transfer-encoding").any(|it| it.eq_ignore_ascii_case(b"chunked"));
+        Some(Self {
+            status,
+            headers,
+            request_head: Vec::new(),
+            response_head: head,
+            body,
+            is_truncated,
+            was_chunked,
+            address: None,
+            time: SystemTime::UNIX_EPOCH,
+        })
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
