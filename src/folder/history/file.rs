@@ -1,5 +1,7 @@
 //! A sealed file of events, with at most one for each key.
 
+use parking_lot::Mutex;
+
 use super::block::{BLOCK_EVENTS, Coder};
 use super::event::{Event, Slot};
 use super::index::{Index, LINE_BYTES, buckets_for, for_each_line, write_entry};
@@ -11,11 +13,17 @@ use crate::model::Reader;
 use crate::model::key::Digest;
 
 const OFFSET_BYTES: usize = 8;
+const REMEMBERED_ANSWERS: u64 = 4096;
 
 pub struct HistoryFile {
     file: SealedFile,
     pub footer: HistoryFooter,
+    /// What the index said of some keys, each in the place that its last bits name. A site's pages
+    /// share most of their links.
+    answers: Mutex<Vec<Option<Answer>>>,
 }
+
+type Answer = (Digest, Option<Slot>);
 
 impl HistoryFile {
     pub fn open(part: &Part) -> Result<Self> {
@@ -27,7 +35,7 @@ impl HistoryFile {
         file.expect_random_access();
         let counts = [footer.events, footer.buckets, footer.block_bytes as u64];
         let is_possible = counts.iter().all(|count| (1..=file.body_bytes as u64).contains(count));
-        let this = Self { file, footer };
+        let this = Self { file, footer, answers: Mutex::default() };
         if !is_possible || this.index().entry_offset(footer.events) != this.file.body_bytes {
             return Err(this.malformed());
         }
@@ -47,6 +55,19 @@ impl HistoryFile {
         let offsets = events.div_ceil(BLOCK_EVENTS) as usize + 1;
         let start = (block_bytes + offsets * OFFSET_BYTES).next_multiple_of(LINE_BYTES);
         Index { file: &self.file, start, buckets, entries: events }
+    }
+
+    pub(super) fn find(&self, key: Digest) -> Result<Option<Slot>> {
+        if !self.index().may_hold(key)? {
+            return Ok(None);
+        }
+        let (mut answers, count) =
+            (self.answers.lock(), self.footer.events.min(REMEMBERED_ANSWERS));
+        answers.resize(count as usize, None);
+        match &mut answers[key.lanes()[3] as usize % count as usize] {
+            Some((asked, slot)) if *asked == key => Ok(*slot),
+            other => Ok(other.insert((key, self.index().find(key)?)).1),
+        }
     }
 
     pub(super) fn block<'a>(&self, number: u64, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {

@@ -4,7 +4,6 @@
 //! entries start, and has a filter of them. So with the directory in memory, a key that is absent
 //! seldom costs a read, and one that is there costs one.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::event::Slot;
@@ -18,18 +17,16 @@ const START_BYTES: usize = 8;
 pub const ENTRY_BYTES: usize = 22;
 /// How much of the index a scan reads at a time.
 const STRETCH_ENTRIES: u64 = 3000;
-/// A search guesses by the key's value this often. After that it halves, lest odd keys mislead it.
-const GUESSES: u32 = 6;
+/// And how much of it a search does.
+const PROBED_ENTRIES: u64 = 256;
 
 /// Small files are many, and take little memory together, so they get the better filters.
 pub fn buckets_for(entries: u64) -> u64 {
     entries.div_ceil(if entries < 1 << 20 { 32 } else { 96 })
 }
 
-/// A key's bucket, and how far through that bucket's values it lies.
-fn place_of(key: Digest, buckets: u64) -> (u64, f64) {
-    let scaled = (u128::from_be_bytes(key.to_bytes()) >> 64) * u128::from(buckets);
-    ((scaled >> 64) as u64, scaled as u64 as f64 / u64::MAX as f64)
+fn bucket_of(key: Digest, buckets: u64) -> u64 {
+    (((u128::from_be_bytes(key.to_bytes()) >> 64) * u128::from(buckets)) >> 64) as u64
 }
 
 /// Each as its byte in a line, and its mask.
@@ -52,7 +49,7 @@ pub fn for_each_line(
     for bucket in 0..=buckets {
         let mut line = [0; LINE_BYTES];
         line[..START_BYTES].copy_from_slice(&start.to_le_bytes());
-        let is_later = |key: &Digest| place_of(*key, buckets).0 > bucket;
+        let is_later = |key: &Digest| bucket_of(*key, buckets) > bucket;
         while let Some(key) = keys.next_if(|key| !key.as_ref().is_ok_and(is_later)) {
             filter_bits(key?).into_iter().for_each(|(byte, mask)| line[byte] |= mask);
             start += 1;
@@ -98,32 +95,37 @@ impl<'a> Index<'a> {
         if is_within { Ok((Digest::from_bytes(*key), slot)) } else { self.malformed() }
     }
 
+    /// False if the key is surely absent. It reads only the directory.
+    pub fn may_hold(self, key: Digest) -> Result<bool> {
+        let start = self.line_offset(bucket_of(key, self.buckets));
+        let line = self.file.bytes(start..start + LINE_BYTES)?;
+        Ok(filter_bits(key).into_iter().all(|(byte, mask)| line[byte] & mask != 0))
+    }
+
+    /// The entries are read and not mapped, so that they take no memory afterwards.
     pub fn find(self, key: Digest) -> Result<Option<Slot>> {
-        let (bucket, value) = place_of(key, self.buckets);
-        let lines = self.file.bytes(self.line_offset(bucket)..self.line_offset(bucket + 2))?;
-        if filter_bits(key).into_iter().any(|(byte, mask)| lines[byte] & mask == 0) {
-            return Ok(None);
-        }
-        let start_of =
-            |line: usize| u64::from_le_bytes(lines[line * LINE_BYTES..].as_chunks().0[0]);
-        let (mut entries, mut values) = (start_of(0)..start_of(1).min(self.entries), 0.0..1.0);
-        for step in 0.. {
-            let Some(last) = entries.end.saturating_sub(entries.start).checked_sub(1) else {
-                break;
-            };
-            let share = (value - values.start) / (values.end - values.start);
-            let share = if step < GUESSES { share } else { 0.5 };
-            let probe = entries.start + ((share * (last + 1) as f64) as u64).min(last);
-            let start = self.entry_offset(probe);
-            let (found, slot) = self.parse_entry(self.file.bytes(start..start + ENTRY_BYTES)?)?;
-            let (_, found_value) = place_of(found, self.buckets);
-            match found.cmp(&key) {
-                Ordering::Equal => return Ok(Some(slot)),
-                Ordering::Less => (entries.start, values.start) = (probe + 1, found_value),
-                Ordering::Greater => (entries.end, values.end) = (probe, found_value),
+        let start_of = |bucket| -> Result<u64> {
+            let offset = self.line_offset(bucket);
+            let start = self.file.bytes(offset..offset + START_BYTES)?.as_chunks().0[0];
+            Ok(u64::from_le_bytes(start).min(self.entries))
+        };
+        let (bucket, mut buffer) = (bucket_of(key, self.buckets), Vec::new());
+        let mut entries = start_of(bucket)?..start_of(bucket + 1)?;
+        loop {
+            // Only keys that are far from uniform make a bucket too large to read whole.
+            let middle = entries.start.midpoint(entries.end);
+            let is_large = entries.end.saturating_sub(entries.start) > PROBED_ENTRIES;
+            let Range { start, end } = if is_large { middle..middle + 1 } else { entries.clone() };
+            let place =
+                self.file.read(self.entry_offset(start)..self.entry_offset(end), &mut buffer)?;
+            let read = buffer[place].as_chunks::<ENTRY_BYTES>().0;
+            match read.binary_search_by(|entry| entry[..16].cmp(&key.to_bytes())) {
+                Ok(found) => return self.parse_entry(&read[found]).map(|(_, slot)| Some(slot)),
+                Err(_) if !is_large => return Ok(None),
+                Err(0) => entries.end = middle,
+                Err(_) => entries.start = middle + 1,
             }
         }
-        Ok(None)
     }
 
     /// All of them, in the order of the keys.

@@ -66,7 +66,7 @@ impl History {
     pub fn find(&self, key: Digest) -> Result<Option<Found<'_>>> {
         for layer in self.layers().rev() {
             let slot = match layer {
-                Layer::File(file) => file.index().find(key)?,
+                Layer::File(file) => file.find(key)?,
                 Layer::Memory(recent) => recent.find(key),
             };
             if let Some(slot) = slot {

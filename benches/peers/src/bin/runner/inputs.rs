@@ -11,6 +11,7 @@ use url::Url;
 const SECTIONS: [&str; 8] =
     ["news", "products", "blog/archive", "wiki", "forum/thread", "docs", "category/sale", "people"];
 const SLUGS: &str = "how-the-quick-brown-fox-jumps-over-a-lazy-dog-and-other-stories-of-the-web";
+pub const DOCS: &str = "https://doc.rust-lang.org/";
 pub const HOSTS: u64 = 100_000;
 
 /// Scatters numbers: the output function of SplitMix64.
@@ -38,6 +39,12 @@ pub fn append_url_on_host(text: &mut Vec<u8>, id: u64, host: u64) {
     text.push(b'/');
     text.extend_from_slice(digits.format(id).as_bytes());
     text.extend_from_slice(b".html");
+}
+
+/// What a page's completion gives: 40 bytes that differ throughout from one page to the next.
+pub fn result(page: u64) -> [u8; 40] {
+    let words = [0, 1, 2, 3, 4].map(|word| scatter(page << 3 | word).to_le_bytes());
+    words.as_flattened().as_chunks().0[0].map(|byte| b"0123456789abcdef"[usize::from(byte % 16)])
 }
 
 pub fn urls(ids: impl IntoIterator<Item = u64>) -> Vec<Vec<u8>> {
@@ -99,27 +106,36 @@ pub fn generated_on_hosts(folder: &Path, lines: u64, hosts: u64) -> Result<PathB
 /// A file of every `href` in the toolchain's HTML pages, each resolved against its page.
 pub fn docs_links(folder: &Path) -> Result<PathBuf> {
     cached(folder.join("docs-links.txt"), |output| {
-        let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output()?.stdout;
-        let html = Path::new(String::from_utf8(sysroot)?.trim()).join("share/doc/rust/html");
-        ensure!(html.is_dir(), "no {}: run `rustup component add rust-docs`", html.display());
-        write_links(&html, &Url::parse("https://doc.rust-lang.org/")?, output)
+        for_each_docs_page(|_, links| {
+            Ok(links.iter().try_for_each(|it| writeln!(output, "{it}"))?)
+        })
     })
 }
 
-fn write_links(folder: &Path, address: &Url, output: &mut dyn Write) -> Result<()> {
+/// Shows each of the toolchain's HTML pages to `take`, with its links.
+pub fn for_each_docs_page(mut take: impl FnMut(Url, Vec<Url>) -> Result<()>) -> Result<()> {
+    let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output()?.stdout;
+    let html = Path::new(String::from_utf8(sysroot)?.trim()).join("share/doc/rust/html");
+    ensure!(html.is_dir(), "no {}: run `rustup component add rust-docs`", html.display());
+    walk(&html, &Url::parse(DOCS)?, &mut take)
+}
+
+fn walk(
+    folder: &Path,
+    address: &Url,
+    take: &mut dyn FnMut(Url, Vec<Url>) -> Result<()>,
+) -> Result<()> {
     let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
     entries.sort_by_key(fs::DirEntry::file_name);
     for entry in entries {
         let name = entry.file_name().to_string_lossy().into_owned();
         if entry.file_type()?.is_dir() {
-            write_links(&entry.path(), &address.join(&format!("./{name}/"))?, output)?;
+            walk(&entry.path(), &address.join(&format!("./{name}/"))?, take)?;
         } else if name.ends_with(".html") {
-            let page = address.join(&format!("./{name}"))?;
-            for href in hrefs(&fs::read(entry.path())?) {
-                if let Ok(link) = page.join(&html_escape::decode_html_entities(href)) {
-                    writeln!(output, "{link}")?;
-                }
-            }
+            let (page, html) = (address.join(&format!("./{name}"))?, fs::read(entry.path())?);
+            let link = |href| page.join(&html_escape::decode_html_entities(href)).ok();
+            let links = hrefs(&html).filter_map(link).collect();
+            take(page, links)?;
         }
     }
     Ok(())

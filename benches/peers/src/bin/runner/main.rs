@@ -19,7 +19,7 @@ use clap::{Parser, Subcommand, ValueEnum};
 use crate::bench::Bench;
 use crate::databases::Database;
 use crate::rows::large::LargeStore;
-use crate::rows::{billion, budgets, calls, frontier, speed};
+use crate::rows::{billion, budgets, calls, frontier, history, speed};
 use crate::settings::Settings;
 
 /// Measures seenlog against its targets and its peers.
@@ -67,8 +67,12 @@ enum Row {
     Wait,
     /// Bytes written a key, and the large store's size after compacting.
     Disk,
-    /// Push, lease and complete, beside SQLite.
+    /// Push, lease and complete, with a history and without, beside SQLite.
     Queue,
+    /// The disk that a done URL of B takes, beside SQLite.
+    HistoryDisk,
+    /// Opening, `list`, `export`, `import` and `status`, as a history grows.
+    History,
     /// Memory and reopening with many entries pending.
     Pending,
     /// A billion URLs, with a kill on the way and a check of the answers.
@@ -84,6 +88,8 @@ enum Child {
     FillQueue { store: PathBuf, entries: u64, hosts: u64, priorities: u64 },
     #[command(hide = true)]
     ReopenQueue { store: PathBuf, entries: u64 },
+    #[command(hide = true)]
+    AskHistory { store: PathBuf, urls: u64 },
 }
 
 fn main() -> Result<()> {
@@ -94,6 +100,7 @@ fn main() -> Result<()> {
             frontier::fill(&store, entries, hosts, priorities)
         }
         Some(Child::ReopenQueue { store, entries }) => frontier::reopen(&store, entries),
+        Some(Child::AskHistory { store, urls }) => history::ask(&store, urls),
         None => run(&rows, &Bench::new(settings)?),
     }
 }
@@ -120,6 +127,8 @@ fn run(rows: &[Row], bench: &Bench) -> Result<()> {
             Row::Wait => LargeStore::shared(&mut large, bench)?.wait()?,
             Row::Disk => LargeStore::shared(&mut large, bench)?.disk()?,
             Row::Queue => frontier::queue(bench)?,
+            Row::HistoryDisk => history::disk(bench)?,
+            Row::History => history::growing(bench)?,
             Row::Pending => frontier::pending(bench)?,
             Row::Billion => billion::run(bench)?,
         }

@@ -90,6 +90,30 @@ pub fn bytes_written(work: impl FnOnce() -> Result<()>) -> Result<u64> {
     io_counter_change("write_bytes", work)
 }
 
+/// How often `work` asked the system for a part of a file, or touched one that was not in memory.
+pub fn reads(work: impl FnOnce() -> Result<()>) -> Result<u64> {
+    let major_faults = || -> Result<u64> {
+        let text = fs::read_to_string("/proc/self/stat")?;
+        let field = text.rsplit(") ").next().and_then(|rest| rest.split(' ').nth(9));
+        Ok(field.context("no count of faults in /proc/self/stat")?.parse()?)
+    };
+    let (before, own_calls) = (major_faults()?, io_counter_change("syscr", || Ok(()))?);
+    Ok(io_counter_change("syscr", work)?.saturating_sub(own_calls) + major_faults()? - before)
+}
+
+/// What this process has resident: of its own, and of the mapped files with this ending.
+pub fn resident_bytes(ending: &str) -> Result<u64> {
+    let (maps, mut is_counted, mut kib) = (fs::read_to_string("/proc/self/smaps")?, false, 0);
+    for line in maps.lines() {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["Rss:", size, _] if is_counted => kib += size.parse::<u64>()?,
+            [first, .., last] if !first.ends_with(':') => is_counted = last.ends_with(ending),
+            _ => {}
+        }
+    }
+    Ok((kib + proc_field("/proc/self/status", "RssAnon")?) * 1024)
+}
+
 /// Drops the files of a closed store from the page cache.
 pub fn evict(store: &Path) -> Result<()> {
     for entry in fs::read_dir(store)? {

@@ -42,6 +42,9 @@ pub struct Settings {
     /// Entries a call in `queue`
     #[arg(long, default_value = "1k", value_parser = count)]
     pub queue_batch: u64,
+    /// Done URLs in `history`; it lists, exports and imports a hundredth and a tenth of them
+    #[arg(long, default_value = "50M", value_parser = count)]
+    pub history_urls: u64,
     /// Entries in `pending`; there is a host for every 20
     #[arg(long, default_value = "20M", value_parser = count)]
     pub pending_entries: u64,

@@ -12,7 +12,7 @@ use seenlog_peers::{SeenSet, dedup, md5};
 
 pub use self::fjall::Fjall;
 use self::rocksdb::RocksDb;
-pub use self::sqlite::{SqliteQueue, SqliteSet, Synchronous};
+pub use self::sqlite::{SqliteHistory, SqliteQueue, SqliteSet, Synchronous};
 
 /// Each database gets seenlog's default memory budget as its cache, and its write buffers on top.
 const CACHE_BYTES: u64 = 256 << 20;

@@ -1,10 +1,13 @@
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use rusqlite::Connection;
+use seenlog::Status;
 use seenlog_peers::{SeenSet, md5};
 
 use super::CACHE_BYTES;
+use crate::inputs;
 
 /// In WAL mode, `Full` matches seenlog's `sync` and `Normal` its `process`.
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +64,87 @@ impl SeenSet for SqliteSet {
 /// A seen-set and a priority queue in one database. Unlike seenlog, it knows nothing of hosts.
 pub struct SqliteQueue(SqliteSet);
 
+/// The same with a history: a row stays when its page is done, and is found by its URL's digest.
+pub struct SqliteHistory(SqliteQueue);
+
+const PAGES: &str = "CREATE TABLE pages (
+    id INTEGER PRIMARY KEY, url BLOB, state INTEGER, time INTEGER, depth INTEGER, attempts INTEGER,
+    via INTEGER, result BLOB";
+
+impl SqliteHistory {
+    pub fn create(folder: &Path) -> Result<Self> {
+        let seen = SqliteSet::create(folder, Synchronous::Full)?;
+        seen.0.execute_batch(&format!(
+            "{PAGES}, priority INTEGER, payload BLOB);
+             CREATE TABLE ids (digest BLOB PRIMARY KEY, id INTEGER) WITHOUT ROWID;
+             CREATE INDEX ready ON pages (priority DESC, id) WHERE state = 0;"
+        ))?;
+        Ok(Self(SqliteQueue(seen)))
+    }
+
+    pub fn push(&self, urls: &[Vec<u8>]) -> Result<()> {
+        self.0.transaction(Synchronous::Full, |connection| {
+            let last = "SELECT coalesce(max(id), 0) FROM pages";
+            let (mut id, now): (i64, _) =
+                (connection.query_row(last, [], |row| row.get(0))?, now_ms());
+            let mut mark = connection.prepare_cached("INSERT OR IGNORE INTO ids VALUES (?, ?)")?;
+            let mut enqueue = connection.prepare_cached(
+                "INSERT INTO pages VALUES (?, ?, 0, ?, 0, 0, NULL, NULL, 0, x'')",
+            )?;
+            for url in urls {
+                if mark.execute((md5(url), id + 1))? == 1 {
+                    id += 1;
+                    enqueue.execute((id, url, now))?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub fn lease(&self, most: u32) -> Result<Vec<(i64, Vec<u8>)>> {
+        let statement = "UPDATE pages SET state = 1 WHERE id IN (
+             SELECT id FROM pages WHERE state = 0 ORDER BY priority DESC, id LIMIT ?
+         ) RETURNING id, url";
+        self.0.lease_by(statement, most)
+    }
+
+    pub fn complete(&self, leases: &[(i64, Vec<u8>)]) -> Result<()> {
+        self.0.transaction(Synchronous::Full, |connection| {
+            let statement = "UPDATE pages SET state = 2, time = ?, result = ? WHERE id = ?";
+            let (mut finish, now) = (connection.prepare_cached(statement)?, now_ms());
+            for &(id, _) in leases {
+                finish.execute((now, inputs::result(id as u64), id))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The size of a table of these pages with an index on the URL, vacuumed. A referrer is the
+    /// number of its row.
+    pub fn size_of(
+        folder: &Path,
+        pages: impl Iterator<Item = seenlog::Result<Status>>,
+    ) -> Result<u64> {
+        let path = folder.join("pages.sqlite");
+        let connection = Connection::open(&path)?;
+        connection
+            .execute_batch(&format!("{PAGES}); CREATE UNIQUE INDEX urls ON pages (url); BEGIN"))?;
+        let mut insert = connection.prepare(
+            "INSERT INTO pages VALUES (NULL, ?, 2, ?, ?, 0, (SELECT id FROM pages WHERE url = ?), ?)",
+        )?;
+        for page in pages {
+            let Status { url, depth, via, result, .. } = page?;
+            insert.execute((url, now_ms(), depth, via, result))?;
+        }
+        connection.execute_batch("COMMIT; VACUUM")?;
+        Ok(path.metadata()?.len())
+    }
+}
+
+fn now_ms() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64
+}
+
 impl SqliteQueue {
     pub fn create(folder: &Path) -> Result<Self> {
         let seen = SqliteSet::create(folder, Synchronous::Full)?;
@@ -88,12 +172,15 @@ impl SqliteQueue {
 
     /// Ids and URLs. As in seenlog, a lease is written but not synced.
     pub fn lease(&self, most: u32) -> Result<Vec<(i64, Vec<u8>)>> {
+        let statement = "UPDATE queue SET leased = 1 WHERE id IN (
+             SELECT id FROM queue WHERE leased = 0 ORDER BY priority DESC, id LIMIT ?
+         ) RETURNING id, url";
+        self.lease_by(statement, most)
+    }
+
+    fn lease_by(&self, statement: &str, most: u32) -> Result<Vec<(i64, Vec<u8>)>> {
         self.transaction(Synchronous::Normal, |connection| {
-            let mut lease = connection.prepare_cached(
-                "UPDATE queue SET leased = 1 WHERE id IN (
-                     SELECT id FROM queue WHERE leased = 0 ORDER BY priority DESC, id LIMIT ?
-                 ) RETURNING id, url",
-            )?;
+            let mut lease = connection.prepare_cached(statement)?;
             let rows = lease.query_map([most], |row| Ok((row.get(0)?, row.get(1)?)))?;
             Ok(rows.collect::<Result<_, _>>()?)
         })

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use seenlog::{Push, Store};
+use seenlog::{Completion, Options, Push, Store};
 
 use super::{BATCH_KEYS, batches};
 use crate::bench::{BUDGET_BYTES, BYTES_A_HOST, Bench, child};
-use crate::databases::SqliteQueue;
+use crate::databases::{SqliteHistory, SqliteQueue};
 use crate::inputs::{self, scatter};
 use crate::measure::{self, Running, seconds};
 use crate::report::{self, mib};
@@ -35,22 +35,30 @@ impl Queue for Store {
     fn drain_batch(&self, most: u64) -> Result<u64> {
         let leases = black_box(self.lease_many(most.try_into()?)?);
         let count = leases.len() as u64;
-        self.complete_all(leases)?;
+        let results: Vec<_> = leases.iter().map(|lease| inputs::result(lease.id())).collect();
+        let completions = results.iter().map(|result| Completion::new().result(result));
+        self.complete_all(leases.into_iter().zip(completions).collect())?;
         Ok(count)
     }
 }
 
-impl Queue for SqliteQueue {
-    fn push_batch(&self, urls: &[Vec<u8>]) -> Result<()> {
-        self.push(urls)
-    }
+macro_rules! queue_of_sqlite {
+    ($($database:ty),*) => {$(
+        impl Queue for $database {
+            fn push_batch(&self, urls: &[Vec<u8>]) -> Result<()> {
+                self.push(urls)
+            }
 
-    fn drain_batch(&self, most: u64) -> Result<u64> {
-        let leases = black_box(self.lease(most.try_into()?)?);
-        self.complete(&leases)?;
-        Ok(leases.len() as u64)
-    }
+            fn drain_batch(&self, most: u64) -> Result<u64> {
+                let leases = black_box(self.lease(most.try_into()?)?);
+                self.complete(&leases)?;
+                Ok(leases.len() as u64)
+            }
+        }
+    )*};
 }
+
+queue_of_sqlite!(SqliteQueue, SqliteHistory);
 
 pub fn queue(bench: &Bench) -> Result<()> {
     let settings = &bench.settings;
@@ -60,31 +68,31 @@ pub fn queue(bench: &Bench) -> Result<()> {
         urls.len(),
         settings.queue_batch
     ));
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-    for _ in 0..settings.database_rounds.max(1) {
-        ours.push(cycle(bench, &urls, |folder| Ok(Store::open(folder.join("store"))?))?);
-        if settings.database_rounds > 0 {
-            theirs.push(cycle(bench, &urls, SqliteQueue::create)?);
+    let mut runs: [Vec<_>; 4] = Default::default();
+    for round in 0..settings.rounds {
+        runs[0].push(cycle(bench, &urls, |folder| Ok(Store::open(folder)?))?);
+        runs[1]
+            .push(cycle(bench, &urls, |folder| Ok(Options::new().history(false).open(folder)?))?);
+        if round < settings.database_rounds {
+            runs[2].push(cycle(bench, &urls, SqliteHistory::create)?);
+            runs[3].push(cycle(bench, &urls, SqliteQueue::create)?);
         }
     }
     let rate = |name: &str, runs: &[[f64; 2]]| {
         let [push, drain] = [0, 1].map(|phase| measure::median(runs.iter().map(|run| run[phase])));
         let rate = urls.len() as f64 / (push + drain);
         report::figure(&format!("{name}: push"), push, "s");
-        report::figure(&format!("{name}: lease, complete and close"), drain, "s");
+        report::figure(&format!("{name}: lease, complete, close"), drain, "s");
         report::figure(&format!("{name}: all three"), rate, "a second");
         (rate, drain)
     };
-    let (our_rate, our_drain) = rate("seenlog", &ours);
-    if !theirs.is_empty() {
-        let (their_rate, their_drain) = rate("SQLite", &theirs);
-        report::at_least(5.0, "rate against SQLite", our_rate / their_rate, "times");
-        report::at_least(
-            4.0,
-            "lease and complete against SQLite",
-            their_drain / our_drain,
-            "times",
-        );
+    let (with, (without, drain)) = (rate("seenlog", &runs[0]).0, rate("without history", &runs[1]));
+    report::at_least(0.8, "rate against that without history", with / without, "times");
+    if settings.database_rounds > 0 {
+        let (theirs, bare) = (rate("SQLite", &runs[2]).0, rate("SQLite without", &runs[3]));
+        report::at_least(5.0, "rate against SQLite", with / theirs, "times");
+        report::at_least(5.0, "the same, both without history", without / bare.0, "times");
+        report::at_least(4.0, "their lease and complete alone", bare.1 / drain, "times");
     }
     Ok(())
 }

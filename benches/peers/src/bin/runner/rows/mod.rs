@@ -4,6 +4,7 @@ pub mod billion;
 pub mod budgets;
 pub mod calls;
 pub mod frontier;
+pub mod history;
 pub mod large;
 pub mod speed;
 
