@@ -71,10 +71,11 @@ pub use folder::tools::{
 pub use location::is_fleet;
 pub use model::bitmap::{IntBitmap, Md5Bitmap};
 pub use model::key::{Digest, Normalization};
+pub use model::pattern::{Fingerprint, Pattern, PatternChange};
 pub use model::{
-    AsPush, Completion, Durability, Entries, Entry, GroupBy, Host, HostChange, HostState, Lease,
-    Links, Mode, Order, Push, Receipt, Revisit, Rule, Stats, Status, URL_KEY_SCHEME, UrlState,
-    VisitId,
+    AsPush, Completed, Completion, Durability, Entries, Entry, GroupBy, Host, HostChange,
+    HostState, Lease, Links, Mode, Order, Push, Receipt, Revisit, Rule, Stats, Status,
+    URL_KEY_SCHEME, UrlState, VisitId,
 };
 #[cfg(feature = "async")]
 pub use store::aio;

@@ -7,6 +7,7 @@ pub mod lines;
 pub mod links;
 pub mod normalize;
 pub mod operations;
+pub mod patterns;
 pub mod records;
 pub mod requests;
 pub mod robots;

@@ -80,6 +80,7 @@ impl Sample {
                 store.push_again(UrlState::Done, |_| true)?;
             }
             store.hosts()?;
+            store.patterns()?;
             store.values()?;
             store.change_rules(&[], &[block(0)])?;
             store.set_host("host0.example", HostChange::new().resume())?;

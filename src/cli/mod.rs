@@ -92,6 +92,7 @@ commands! {
     Drop(drop::Args) => drop::run, Some(WHEN_FULL_DESPITE_RESERVE);
     Host(host::Args) => host::run, Some(WHEN_FULL);
     Hosts(hosts::Args) => hosts::run, None;
+    Patterns(patterns::Args) => patterns::run, Some(WHEN_FULL);
     Rules(rules::Args) => rules::run, Some(WHEN_FULL);
     Value(value::Args) => value::run, Some(WHEN_FULL);
     Stats(stats::Args) => stats::run, None;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::lease::Lease;
+use super::pattern::Fingerprint;
 use super::push::{Links, Push};
 use super::values::ValueChange;
 use crate::clock::whole_ms;
@@ -37,6 +38,19 @@ pub struct Completion<'a> {
     pub(super) is_unasked: bool,
     pub(super) keeps_links: bool,
     pub(super) values: Vec<ValueChange<'a>>,
+    pub(super) text: Option<&'a str>,
+    pub(super) fingerprint: Option<&'a Fingerprint>,
+}
+
+/// What came of [completing a page](crate::Store::complete_page).
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Completed {
+    /// For each link, whether it was enqueued.
+    pub enqueued: Vec<bool>,
+    /// Whether the page has text that the crawl had not met, beyond dates and the words of its URL.
+    /// `None` if no text was given, if the lease had timed out, and on a fleet.
+    pub has_new_text: Option<bool>,
 }
 
 impl<'a> Completion<'a> {
@@ -68,6 +82,17 @@ impl<'a> Completion<'a> {
     /// each. A store with a limit on depth does so for every page.
     pub fn keep_links(self) -> Self {
         Self { keeps_links: true, ..self }
+    }
+
+    /// The text that a reader sees on the page, as [`Fingerprint::of_text`] takes it. From it the
+    /// store learns which [patterns](crate::Store::patterns) bring something new. A fleet ignores it.
+    pub fn text(self, text: &'a str) -> Self {
+        Self { text: Some(text), fingerprint: None, ..self }
+    }
+
+    /// As [`text`](Self::text), for a page that is not text alone, or that was read elsewhere.
+    pub fn fingerprint(self, fingerprint: &'a Fingerprint) -> Self {
+        Self { text: None, fingerprint: Some(fingerprint), ..self }
     }
 
     /// Has the entry come back later, with all its attempts before it.

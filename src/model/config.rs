@@ -123,6 +123,7 @@ impl Config {
             normalization: self.new_normalization(),
             expire_after_ms: self.expire_after.map(whole_ms),
             order: self.order.unwrap_or_default(),
+            has_chosen_order: self.order.is_some(),
             group_by: self.group_by.unwrap_or_default(),
             is_without_history: self.history == Some(false),
         })

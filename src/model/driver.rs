@@ -4,9 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_bytes::ByteBuf;
+
 use super::entry::Entry;
 use super::host::Host;
 use super::lease::Lease;
+use super::pattern::Pattern;
 use super::rules::RuleBook;
 use super::stats::Stats;
 use super::status::{Status, UrlState};
@@ -44,6 +47,16 @@ pub trait Driver: Send + Sync {
 
     /// The host of this name, known or not, or else all of them in no order.
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>>;
+
+    /// In no order. Only a folder learns any.
+    fn patterns(&self) -> Result<Vec<Pattern>> {
+        Ok(Vec::new())
+    }
+
+    /// All that it has learned about patterns, in pieces for another store's [`WriteBatch::learned`].
+    fn learned(&self) -> Result<Vec<ByteBuf>> {
+        Ok(Vec::new())
+    }
 
     fn rules(&self) -> Result<RuleBook>;
 

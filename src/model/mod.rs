@@ -17,6 +17,7 @@ mod metrics;
 mod outage;
 mod pacing;
 mod passwords;
+pub mod pattern;
 mod profile;
 mod push;
 mod reader;
@@ -30,7 +31,7 @@ mod values;
 mod visit;
 mod write_batch;
 
-pub use completion::{Completion, Revisit};
+pub use completion::{Completed, Completion, Revisit};
 pub use config::Config;
 pub use counters::{Counters, Incident};
 pub use crashes::{CRASHES_TO_PARK, is_excused, is_on_last_chance, is_poisonous, is_suspect};

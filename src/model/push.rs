@@ -24,6 +24,7 @@ pub struct Push<'a> {
     pub(crate) group: Option<&'a [u8]>,
     pub(crate) force: bool,
     pub(crate) is_exempt: bool,
+    pub(crate) is_pinned: bool,
     /// The URL of the page whose link it is, or nothing.
     pub(crate) via: &'a [u8],
     pub(crate) hop: Option<Hop>,
@@ -53,6 +54,7 @@ impl<'a> Push<'a> {
             group: None,
             force: false,
             is_exempt: false,
+            is_pinned: false,
             via: &[],
             hop: None,
             digest: None,
@@ -91,6 +93,12 @@ impl<'a> Push<'a> {
     /// The other [rules](crate::Rule) hold for it.
     pub fn exempt(self, is_exempt: bool) -> Self {
         Self { is_exempt, ..self }
+    }
+
+    /// Keeps a link from being put back or held for its [pattern](crate::Store::patterns), as befits
+    /// the entries of a sitemap. Seeds, and pushes that are forced or exempt, are pinned anyway.
+    pub fn pinned(self, is_pinned: bool) -> Self {
+        Self { is_pinned, ..self }
     }
 
     /// Its depth, in place of 0 for a seed and one more than its page's for a link.

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use super::host::clip_name;
+use super::pattern::LaneId;
 use super::reader::Reader;
 use super::visit::{VisitTag, tag_of};
 use crate::model::key::{Digest, host_of};
@@ -19,15 +20,18 @@ pub const USUAL_ROW_BYTES: usize = 192;
 const NO_GROUP: u32 = u32::MAX;
 
 /// A row ends in a trailer, which holds the depth, the interval, the visit's tag, whether it is
-/// exempt, and its referrer, up to the last that is not 0. Its length shares a word with the
+/// exempt, its lanes if it has any, and its referrer, up to the last that is not 0. Its length shares a word with the
 /// reason's, so that a row of format 1 is one of every later format as it stands. From the lowest
 /// bit up, that word has the reason's length, a flag, and the trailer's length but for its low byte,
 /// which comes last.
 const KEYED_BY_URL: u32 = 1 << 13;
 const TRAILER_HIGH_SHIFT: u32 = 14;
 const TRAILER_LOW_SHIFT: u32 = 24;
-/// What a trailer has before its referrer.
+/// What a trailer has up to its flags.
 const TRAILER_FIXED_BYTES: u32 = 21;
+const IS_EXEMPT: u8 = 1;
+const HAS_LANES: u8 = 2;
+const LANES_BYTES: u32 = 12;
 
 /// A host's queue, named by a hash of the host, or one of the four below.
 pub type Queue = u64;
@@ -73,6 +77,10 @@ pub struct Fields<'a> {
     pub via: &'a [u8],
     /// Whether its digest is known to follow from its URL.
     pub is_keyed_by_url: bool,
+    /// Where among its host's patterns it waits for its turn.
+    pub lane: LaneId,
+    /// The queue of the lane whose page led to it, or 0.
+    pub source: Queue,
 }
 
 impl<'a> Fields<'a> {
@@ -85,6 +93,11 @@ impl<'a> Fields<'a> {
         queue_of(&self.group(), store_id)
     }
 
+    /// The queue in which it waits for its turn: its lane's, or else its host's.
+    pub fn queue(&self, store_id: u128) -> Queue {
+        self.lane.queue(self.host_queue(store_id))
+    }
+
     /// Appends the row.
     pub fn encode(&self, serial: u64, queue: Queue, out: &mut Vec<u8>) {
         let texts =
@@ -93,7 +106,9 @@ impl<'a> Fields<'a> {
         if self.group.is_none() {
             lengths[1] = NO_GROUP;
         }
+        let has_lanes = self.lane != LaneId::NONE || self.source != 0;
         let trailer_bytes = match self {
+            _ if has_lanes => TRAILER_FIXED_BYTES + LANES_BYTES,
             Self { via: [_, ..], .. } | Self { is_exempt: true, .. } => TRAILER_FIXED_BYTES,
             Self { visit: 1.., .. } => 20,
             Self { interval_ms: 1.., .. } => 12,
@@ -114,7 +129,11 @@ impl<'a> Fields<'a> {
         let end = out.len() + trailer_bytes as usize;
         out.extend(self.depth.to_le_bytes());
         out.extend_from_slice([self.interval_ms, self.visit].map(u64::to_le_bytes).as_flattened());
-        out.push(self.is_exempt.into());
+        out.push((u8::from(self.is_exempt) * IS_EXEMPT) | (u8::from(has_lanes) * HAS_LANES));
+        if has_lanes {
+            out.extend(self.lane.0.to_le_bytes());
+            out.extend(self.source.to_le_bytes());
+        }
         out.truncate(end);
         out.extend_from_slice(self.via);
     }
@@ -198,9 +217,14 @@ impl<'a> Row<'a> {
         // A revisit that was queued before visits had tags is still no first visit.
         let untagged = || if interval_ms > 0 { tag_of([id]) } else { 0 };
         let visit = texts.u64().unwrap_or_else(untagged);
+        let flags = texts.u8().unwrap_or(0);
+        let lanes = (flags & HAS_LANES != 0).then(|| texts.u32().zip(texts.u64())).flatten();
+        let (lane, source) = lanes.unwrap_or_default();
         Fields {
             visit,
-            is_exempt: texts.bytes(1) == Some(&[1]),
+            is_exempt: flags & IS_EXEMPT != 0,
+            lane: Some(LaneId(lane)).filter(|lane| lane.kind().is_some()).unwrap_or_default(),
+            source,
             via: super::referrer(texts.rest()),
             is_keyed_by_url: self.header.is_keyed_by_url,
             id,
@@ -217,7 +241,7 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// The queue of its host, whichever it lies in.
+    /// The queue of its host, or that of its lane while it lies there.
     pub fn host(&self, store_id: u128) -> Queue {
         match self.header.queue {
             host @ FIRST_HOST.. => host,

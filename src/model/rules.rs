@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::keying::Keying;
+use super::pattern::PatternRules;
 use super::push::within;
 use super::row::Fields;
 use crate::error::{Error, Result};
@@ -25,7 +26,8 @@ const UNLISTED: &str = "no allow rule matches";
 #[non_exhaustive]
 pub enum Rule {
     // A fleet stores a rule by its place in this list, so a new kind goes last.
-    /// Refuses the URLs that match, whatever is allowed.
+    /// Refuses the URLs that match, whatever is allowed. In the place of a glob it takes `pattern:`
+    /// and the name of a [`Pattern`](crate::Pattern).
     Block(String),
     /// With any such rule, only the URLs that match one are let in.
     Allow(String),
@@ -116,6 +118,7 @@ struct Judge {
     rules: Vec<Rule>,
     blocks: GlobSet,
     allowed: GlobSet,
+    patterns: PatternRules,
     first_allow: usize,
     first_limit: usize,
 }
@@ -208,7 +211,9 @@ impl RuleBook {
         let find = |set: &GlobSet| {
             set.first_match(url).or_else(|| (*key != *url).then(|| set.first_match(&key))?)
         };
-        let blocked = find(&judge.blocks).map(|block| &globs[block]);
+        let blocked = find(&judge.blocks)
+            .or_else(|| judge.patterns.first_match(url))
+            .map(|block| &globs[block]);
         let binds = |rule: &&Rule| !is_exempt || rule.binds_all();
         let exceeded =
             || limits.iter().filter(binds).find(|limit| limit.is_exceeded_by(url, depth));
@@ -225,6 +230,7 @@ impl Judge {
         let set =
             |rules: &[Rule]| GlobSet::new(rules.iter().filter_map(Rule::glob).cloned().collect());
         let (blocks, allowed) = (set(&rules[..first_allow]), set(&rules[first_allow..first_limit]));
-        Self { rules, blocks, allowed, first_allow, first_limit }
+        let patterns = PatternRules::new(rules[..first_allow].iter().filter_map(Rule::glob));
+        Self { rules, blocks, allowed, patterns, first_allow, first_limit }
     }
 }

@@ -36,7 +36,8 @@ pub enum Durability {
     Process,
 }
 
-/// The order in which entries of equal priority are leased.
+/// The order in which entries of equal priority are leased. A store that is created with one keeps to
+/// it, whatever its [patterns](crate::Store::patterns) yield.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Order {
@@ -122,6 +123,8 @@ pub struct Settings {
     pub expire_after_ms: Option<u64>,
     /// The frontier's order.
     pub order: Order,
+    /// Whether that order was asked for, and so goes before the yield of patterns.
+    pub has_chosen_order: bool,
     /// What counts as one host.
     pub group_by: GroupBy,
     /// Whether it keeps nothing of what became of its URLs.
@@ -145,6 +148,12 @@ impl Settings {
 
     pub fn mode(&self) -> Mode {
         if self.sizing.is_some() { Mode::Bitmap } else { Mode::Exact }
+    }
+
+    /// Whether its order holds whatever its patterns yield. An older store's was chosen if it is not
+    /// the default.
+    pub fn keeps_order(&self) -> bool {
+        self.has_chosen_order || self.order != Order::default()
     }
 
     /// How long a key stays seen.

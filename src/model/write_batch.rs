@@ -7,12 +7,13 @@ use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::completion::{Completion, Revisit};
+use super::completion::{Completed, Completion, Revisit};
 use super::driver::List;
 use super::entry::Entry;
 use super::history::{Firmness, referrer};
 use super::host::HostChange;
 use super::lease::Lease;
+use super::pattern::{Fingerprint, LaneId, MOST_RUNS, PatternChange};
 use super::push::{Hop, PAYLOAD_LIMIT_BYTES, Push, RECORD_LIMIT_BYTES, check_key_count, within};
 use super::retries::{REASON_LIMIT_BYTES, Setback, clip};
 use super::row::{Fields, ROW_HEADER_BYTES};
@@ -35,6 +36,9 @@ pub struct WriteBatch {
     pub marks: Option<(Marking, Digests)>,
     pub host: Option<(ByteBuf, HostChange)>,
     pub rules: Option<RuleChange>,
+    /// Pieces that another store's [`Driver::learned`](super::Driver::learned) gave.
+    pub learned: Vec<ByteBuf>,
+    pub pattern: Option<(String, PatternChange)>,
     pub sweep: Option<(Sweep, Filter)>,
     /// One for each lease that the batch is written with.
     pub endings: Vec<Ending>,
@@ -54,10 +58,21 @@ pub struct WriteBatch {
 pub struct Written {
     /// For each mark, whether it changed anything. For each push, whether it was enqueued.
     pub answers: Vec<bool>,
-    /// How many entries the sweep took.
+    /// For each ending, whether its text is new. Empty if that is known of none.
+    pub new_texts: Vec<Option<bool>>,
+    /// How many entries the sweep took, or how many patterns were changed.
     pub swept: u64,
     /// Whether a lease had ended that was to be set back, or that the batch needs.
     pub is_late: bool,
+}
+
+impl From<Written> for Completed {
+    fn from(written: Written) -> Self {
+        Self {
+            has_new_text: written.new_texts.first().copied().flatten(),
+            enqueued: written.answers,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -152,6 +167,7 @@ pub struct Done {
     pub is_unasked: bool,
     pub result: ByteBuf,
     pub keeps_links: bool,
+    pub fingerprint: Option<Fingerprint>,
 }
 
 impl Done {
@@ -159,6 +175,8 @@ impl Done {
     pub fn revisit_of<'a>(&'a self, old: Fields<'a>) -> Option<Fields<'a>> {
         let interval_ms = self.revisit?.interval_ms(old.interval_ms);
         let payload = self.payload.as_ref().map_or(old.payload, |new| new);
+        // It was asked for, and its text being old must not hold it.
+        let old = Fields { lane: LaneId::NONE, source: 0, ..old };
         Some(Fields { attempts: 0, reason: "", payload, interval_ms, visit: 0, ..old })
     }
 }
@@ -174,6 +192,7 @@ struct OwnedPush {
     depth: u32,
     force: bool,
     is_exempt: bool,
+    is_pinned: bool,
     /// Which of the batch's referrers it has.
     via: Option<u32>,
     hop: Option<Hop>,
@@ -197,6 +216,10 @@ impl WriteBatch {
             rules: Some(RuleChange { add: add.into(), remove: remove.into() }),
             ..Self::default()
         }
+    }
+
+    pub fn of_pattern(name: &str, change: PatternChange) -> Self {
+        Self { pattern: Some((name.into(), change)), ..Self::default() }
     }
 
     pub fn of_sweep(sweep: Sweep, filter: Filter) -> Self {
@@ -233,6 +256,9 @@ impl WriteBatch {
     pub fn add_page(&mut self, page: &Entry, completion: Completion) {
         let Completion { links, refused, result, revisit, payload, values, .. } = completion;
         self.add_pushes(&links, Some(page), None);
+        let of_text = || completion.text.map(|text| Fingerprint::of_text(page.url(), text));
+        let fingerprint = (completion.fingerprint.cloned().or_else(of_text))
+            .map(|print| print.with_links(page.url(), links.iter().map(|link| link.url)));
         for (links, reason) in refused {
             self.reasons.push(clip(reason, REASON_LIMIT_BYTES).into());
             self.add_pushes(&links, Some(page), Some(self.reasons.len() - 1));
@@ -244,6 +270,7 @@ impl WriteBatch {
             is_unasked: completion.is_unasked,
             result: result.to_vec().into(),
             keeps_links: completion.keeps_links,
+            fingerprint,
         }));
         values.into_iter().for_each(|change| self.set_value(change));
     }
@@ -286,6 +313,7 @@ impl WriteBatch {
                 depth,
                 force: push.force,
                 is_exempt: push.is_exempt,
+                is_pinned: push.is_pinned,
                 via: (!via.is_empty()).then(|| self.referrers.len() as u32 - 1),
                 hop,
                 digest: push.digest.map(Digest::to_bytes),
@@ -326,6 +354,7 @@ impl WriteBatch {
             depth: Some(push.depth),
             force: push.force,
             is_exempt: push.is_exempt,
+            is_pinned: push.is_pinned,
             via: via_of(push).unwrap_or_default(),
             hop: push.hop,
             digest: push.digest.map(Digest::from_bytes),
@@ -370,9 +399,12 @@ impl WriteBatch {
         for ending in &self.endings {
             if let Ending::Done(done) = ending {
                 within("a result", done.result.len(), RESULT_LIMIT_BYTES)?;
-                bytes = bytes.saturating_add(done.result.len());
+                let hashes = done.fingerprint.as_ref().map_or(0, Fingerprint::hashes);
+                within("a fingerprint", hashes * 16, MOST_RUNS * 16)?;
+                bytes = bytes.saturating_add(done.result.len() + hashes * 16);
             }
         }
+        bytes = self.learned.iter().fold(bytes, |sum, piece| sum.saturating_add(piece.len()));
         for (name, value) in self.values() {
             check_value((name, value))?;
             bytes = bytes.saturating_add(name.len() + value.map_or(0, <[u8]>::len));

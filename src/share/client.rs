@@ -17,6 +17,7 @@ use crate::folder::engine::{Engine, Setup, require_manifest};
 use crate::folder::frontier::HeldLease;
 use crate::folder::index::keep_first_of_each;
 use crate::model::key::{Digest, Normalization};
+use crate::model::pattern::Pattern;
 use crate::model::{
     Digests, Driver, Entries, Entry, Host, Lease, LeaseId, List, Marker, Marking, Receipt, Row,
     RuleBook, Settings, Stats, Status, UrlState, WriteBatch, Written,
@@ -165,6 +166,14 @@ impl Driver for Client {
 
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {
         self.caller.call(&Call::Hosts(name.map(|name| name.to_vec().into())))
+    }
+
+    fn patterns(&self) -> Result<Vec<Pattern>> {
+        self.caller.call(&Call::Patterns)
+    }
+
+    fn learned(&self) -> Result<Vec<serde_bytes::ByteBuf>> {
+        self.caller.call(&Call::Learned)
     }
 
     fn rules(&self) -> Result<RuleBook> {

@@ -50,7 +50,7 @@ pub fn sample_messages() -> Vec<Vec<u8>> {
         let (revisit, payload) = (Some(Revisit::after(second)), Some(b"p".to_vec().into()));
         let pages = [
             Done { revisit, payload, result: b"r".to_vec().into(), ..Done::default() },
-            Done::default(),
+            Done { fingerprint: Some(crate::Fingerprint::of_text(url, "a b")), ..Done::default() },
         ];
         (batch.endings, batch.needs_leases) = (pages.map(Ending::Done).into(), needs_leases);
         batch.set_value(("v", Some(b"1")));
@@ -68,6 +68,7 @@ pub fn sample_messages() -> Vec<Vec<u8>> {
         WriteBatch::of_sweep(Sweep::Drop, Filter::Glob(b"*1".to_vec().into())),
         WriteBatch::of_host(b"a", HostChange::new().delay(second).quota(1).pause_for(second)),
         WriteBatch::of_rules(&[Rule::Block("*2".into())], &[Rule::MaxDepth(1)]),
+        WriteBatch::of_pattern("*", crate::PatternChange::Release),
         completion(true),
     ];
     let tickets = |batch: &WriteBatch, n: u64| [n % 3, 1][..batch.endings.len()].to_vec();
@@ -84,6 +85,8 @@ pub fn sample_messages() -> Vec<Vec<u8>> {
         Call::Contains(Digests(digests())),
         Call::Hosts(Some(b"a".to_vec().into())),
         Call::Hosts(None),
+        Call::Patterns,
+        Call::Learned,
         Call::Rules,
         Call::Values(Some("v".into())),
         Call::Stats,

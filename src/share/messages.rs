@@ -58,6 +58,8 @@ pub enum Request<Batch = WriteBatch> {
     },
     Status([u8; 16]),
     Hosts(Option<ByteBuf>),
+    Patterns,
+    Learned,
     Rules,
     Values(Option<String>),
     Stats,
@@ -79,6 +81,8 @@ impl Call<'_> {
             Self::Contains(_)
                 | Self::Status(_)
                 | Self::Hosts(_)
+                | Self::Patterns
+                | Self::Learned
                 | Self::Rules
                 | Self::Values(_)
                 | Self::Stats

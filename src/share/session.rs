@@ -98,6 +98,8 @@ impl Session {
             }
             Request::Status(key) => done(engine.status(crate::Digest::from_bytes(key))),
             Request::Hosts(name) => done(engine.hosts(name.as_ref().map(|name| &name[..]))),
+            Request::Patterns => done(engine.patterns()),
+            Request::Learned => done(engine.learned()),
             Request::Rules => done(engine.rules()),
             Request::Values(name) => {
                 let _settled = self.hub.values.lock();

@@ -8,6 +8,7 @@ mod leasing;
 mod merging;
 mod options;
 pub mod output;
+mod patterns;
 mod queue;
 mod seen;
 mod status;

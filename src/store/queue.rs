@@ -3,7 +3,7 @@
 use super::handle::Store;
 use crate::error::Result;
 use crate::model::{
-    AsPush, Completion, Entries, Entry, Filter, Lease, Links, List, Sweep, WriteBatch,
+    AsPush, Completed, Completion, Entries, Entry, Filter, Lease, Links, List, Sweep, WriteBatch,
 };
 
 /// # The frontier
@@ -55,6 +55,13 @@ impl Store {
         self.complete_all(vec![(lease, completion)])
     }
 
+    /// As [`complete_with`](Self::complete_with), and also tells whether the page's
+    /// [text](Completion::text) is new.
+    pub fn complete_page(&self, lease: Lease, completion: Completion) -> Result<Completed> {
+        let (leases, batch) = WriteBatch::of_pages(vec![(lease, completion)]);
+        self.write(leases, &batch).map(Completed::from)
+    }
+
     /// Completes many leases in one atomic step, each in its own way. The answers are for all their
     /// links, end to end. A page that led to nothing can be given as its lease alone.
     pub fn complete_all<'a>(
@@ -66,7 +73,8 @@ impl Store {
     }
 
     /// The entries still to fetch, those that are leased, waiting or held included, but not those
-    /// that wait for a revisit. They come a host at a time, and in the order of leasing within each.
+    /// that wait for a revisit. They come a host at a time, and within that a pattern at a time, in the
+    /// order of leasing.
     pub fn pending(&self) -> Result<Entries> {
         self.driver().list(Some(List::Pending))
     }

@@ -19,6 +19,7 @@ mod live;
 mod maintenance;
 #[cfg(unix)]
 mod ownership;
+mod patterns;
 #[cfg(unix)]
 mod processes;
 mod refusals;

@@ -9,6 +9,7 @@ mod model;
 mod order;
 mod outages;
 mod pacing;
+mod patterns;
 mod pushing;
 mod resuming;
 mod space;

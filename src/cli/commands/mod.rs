@@ -20,6 +20,7 @@ pub mod hosts;
 pub mod list;
 pub mod man;
 pub mod merge;
+pub mod patterns;
 pub mod pending;
 pub mod priority;
 pub mod push;

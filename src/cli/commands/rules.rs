@@ -14,7 +14,7 @@ gone. Entries that are already pending stay so, and are not fetched while a rule
 Adding a rule creates the store if there is none, as `seenlog push` would.
 
 A glob is for the whole URL: * is any text, slashes included, ? is one character, and \\ makes the
-next one literal.
+next one literal. --block also takes pattern:NAME, as `seenlog patterns` prints it.
 
 Examples:
   seenlog rules crawl.seen

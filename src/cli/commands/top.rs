@@ -27,7 +27,7 @@ const TO_THE_TOP: &str = "\x1b[H";
 /// Erased before it is written: erasing after a full line would take its last character too.
 const ERASE_LINE: &str = "\x1b[2K";
 
-/// Watch a crawl: its speed, its queue, its hosts and its latest failures
+/// Watch a crawl: its speed, its queue, its hosts, its patterns and its latest failures
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {

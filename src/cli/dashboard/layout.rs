@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
 
 use super::observer::View;
-use crate::Host;
 use crate::cli::term::message::escape;
-use crate::cli::term::units::{show_count, show_duration};
+use crate::cli::term::units::{show_count, show_duration, show_yield};
+use crate::{Host, Pattern};
 
 /// A table's first column keeps this much room before any other is shown.
 const NARROWEST_NAME: usize = 16;
@@ -21,7 +21,7 @@ struct Table {
 
 pub fn draw(view: &View, (rows, columns): (usize, usize)) -> Vec<String> {
     let mut lines = summary(view, columns);
-    let mut tables = [busiest(view), resting(view), failures(view)];
+    let mut tables = [busiest(view), patterns(view), resting(view), failures(view)];
     // Rows are dealt out in turn, so that a short table leaves its room to the others.
     let headings = 2 * tables.iter().filter(|table| !table.rows.is_empty()).count();
     let room = rows.saturating_sub(lines.len() + headings);
@@ -76,6 +76,20 @@ fn busiest(view: &View) -> Table {
     };
     let heading = ["busiest hosts", "pages/s", "pending", "leased", "done", "failed", "last error"];
     Table::new(&heading, view.busiest.iter().map(row))
+}
+
+fn patterns(view: &View) -> Table {
+    let row = |(pattern, share): &(Pattern, f64)| {
+        let counts = [pattern.done, pattern.pending, pattern.held].map(show_count);
+        let start = [
+            escape(pattern.name.as_bytes()),
+            format!("{:.0}%", share * 100.0),
+            show_yield(pattern),
+        ];
+        start.into_iter().chain(counts).chain([escape(pattern.example.as_bytes())]).collect()
+    };
+    let heading = ["patterns", "of fetches", "yield", "done", "pending", "held", "example"];
+    Table::new(&heading, view.patterns.iter().map(row))
 }
 
 fn resting(view: &View) -> Table {

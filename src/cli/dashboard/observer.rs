@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashMap;
 
-use crate::{Entry, Host, HostState, Result, Stats, Store};
+use crate::{Entry, Host, HostState, Pattern, Result, Stats, Store};
 
 /// Rates are means over about this long.
 const RATE_WINDOW: Duration = Duration::from_secs(10);
@@ -27,6 +27,8 @@ pub struct View {
     pub busiest: Vec<(Host, f64)>,
     /// The hosts that are resting, paused or at their quota, and how many there are.
     pub resting: (Vec<Host>, usize),
+    /// Each with its share of the latest fetches, or of all while none is made.
+    pub patterns: Vec<(Pattern, f64)>,
     /// Newest first.
     pub failures: Vec<Entry>,
 }
@@ -36,6 +38,7 @@ pub struct Observer {
     samples: VecDeque<(Instant, u64, u64)>,
     /// When the hosts were last read, and the pages that each had done.
     done_by_host: (Instant, HashMap<String, u64>),
+    done_by_pattern: HashMap<String, u64>,
     hosts_due: Instant,
     failures_due: Instant,
     failed_when_listed: u64,
@@ -48,6 +51,7 @@ impl Observer {
             view: View { location, ..View::default() },
             samples: VecDeque::new(),
             done_by_host: (now, HashMap::default()),
+            done_by_pattern: HashMap::default(),
             hosts_due: now,
             failures_due: now,
             failed_when_listed: 0,
@@ -61,6 +65,7 @@ impl Observer {
         if self.view.stats.hosts > 0 && Instant::now() >= self.hosts_due {
             let started = Instant::now();
             self.rank(store.hosts()?, is_first);
+            self.rank_patterns(store.patterns()?);
             self.hosts_due = started + started.elapsed() * REST_FACTOR;
         }
         if self.view.stats.failed != self.failed_when_listed && Instant::now() >= self.failures_due
@@ -86,6 +91,23 @@ impl Observer {
             (rate(*done, done_then), rate(*pending, pending_then))
         });
         self.samples.push_back((now, *done, *pending));
+    }
+
+    fn rank_patterns(&mut self, mut patterns: Vec<Pattern>) {
+        let done = patterns.iter().map(|pattern| (pattern.name.clone(), pattern.done)).collect();
+        let mut done_then = std::mem::replace(&mut self.done_by_pattern, done);
+        if done_then == self.done_by_pattern {
+            done_then.clear();
+        }
+        let fetches =
+            |it: &Pattern| it.done.saturating_sub(done_then.get(&it.name).copied().unwrap_or(0));
+        let all = patterns.iter().map(fetches).sum::<u64>().max(1);
+        patterns.sort_by_cached_key(|pattern| Reverse(fetches(pattern)));
+        let with_share = |pattern: Pattern| {
+            let share = fetches(&pattern) as f64 / all as f64;
+            (pattern, share)
+        };
+        self.view.patterns = patterns.into_iter().take(KEPT_ROWS).map(with_share).collect();
     }
 
     /// `hosts` come with most pending first, which settles ties.

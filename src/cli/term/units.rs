@@ -76,6 +76,11 @@ pub fn show_rate(rate: f64) -> String {
     if percent > 0.0 && percent < 1e-6 { "under 0.000001%".into() } else { format!("{percent}%") }
 }
 
+/// `85%`, or `-` while no page of the pattern is done.
+pub fn show_yield(pattern: &crate::Pattern) -> String {
+    if pattern.done == 0 { "-".into() } else { format!("{:.0}%", pattern.yield_share * 100.0) }
+}
+
 /// `30d`, `1h 30m`.
 pub fn show_duration(duration: Duration) -> String {
     const DAY_SECONDS: u64 = 24 * 60 * 60;

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_bytes::ByteBuf;
+
 use super::compaction::Compactor;
 use super::environment::Step;
 use super::handle::Engine;
 use crate::error::Result;
 use crate::flags::count_flagged;
+use crate::folder::format::encode_value;
 use crate::folder::frontier::entries_of;
 use crate::folder::index::flagged_digests;
 use crate::model::key::{Digest, Normalization};
+use crate::model::pattern::Pattern;
 use crate::model::{
     Driver, Durability, Ending, Entries, Entry, FAILED, Host, Lease, LeaseId, List, Marker,
     PENDING, Queue, REVISITS, Receipt, RuleBook, Stats, Status, UrlState, WriteBatch, Written,
@@ -40,6 +44,10 @@ impl Engine {
             if let Some(rules) = &batch.rules {
                 frontier.change_rules(&rules.add, &rules.remove)?;
             }
+            frontier.take_in(&batch.learned)?;
+            if let Some((name, change)) = &batch.pattern {
+                written.swept = frontier.set_pattern(name, *change)?;
+            }
             if let Some((sweep, filter)) = &batch.sweep {
                 written.swept = frontier.sweep(*sweep, filter)?;
             }
@@ -50,7 +58,8 @@ impl Engine {
                 }
             }
             if batch.has_record() {
-                written.answers = frontier.record(ids, batch, pushes, &digests)?;
+                let recorded = frontier.record(ids, batch, pushes, &digests)?;
+                (written.answers, written.new_texts) = (recorded.answers, recorded.new_texts);
             }
             Ok(written)
         })
@@ -156,6 +165,22 @@ impl Driver for Engine {
             let Some(name) = name else { return Ok(counter.hosts()) };
             Ok(vec![counter.host(&frontier.resolve(name, space.settings.group_by)?)])
         })
+    }
+
+    fn patterns(&self) -> Result<Vec<Pattern>> {
+        let exact = self.read()?.exact("a frontier")?;
+        exact.with_frontier(|frontier| Ok(frontier.counter(0, self.has_live_writer).patterns()))
+    }
+
+    fn learned(&self) -> Result<Vec<ByteBuf>> {
+        let mut pieces = Vec::new();
+        if let Some(exact) = self.read()?.as_exact() {
+            exact.frontier.lock().catalog.learned(false, |learning| {
+                pieces.push(ByteBuf::new());
+                encode_value(&learning, pieces.last_mut().expect("one was added"));
+            });
+        }
+        Ok(pieces)
     }
 
     fn rules(&self) -> Result<RuleBook> {

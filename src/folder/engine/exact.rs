@@ -41,10 +41,9 @@ impl ExactState {
         let index = space.exact_index(snapshots.collect::<Result<_>>()?, view.manifest.keys)?;
         let files = view.parts(Kind::History).map(|part| HistoryFile::open(part).map(Arc::new));
         let history = History::of_files(files.collect::<Result<Vec<_>>>()?);
-        Ok(Self {
-            frontier: Mutex::new(Frontier::new(leasing, rows, catalog, history)),
-            index: RwLock::new(index),
-        })
+        let mut frontier = Frontier::new(leasing, rows, catalog, history);
+        frontier.turns.keeps_order = space.settings.keeps_order();
+        Ok(Self { frontier: Mutex::new(frontier), index: RwLock::new(index) })
     }
 
     /// Changes wait meanwhile.

@@ -123,7 +123,9 @@ impl<'a> FrontierWriter<'a> {
                     is_free.then(|| event.entry.host_queue(store_id))
                 })
             })?;
-            match known.map(|host| host.map(|host| change_in(host..=host))) {
+            match known
+                .map(|host| host.map(|host| change_in(host..=host.saturating_add(u32::MAX.into()))))
+            {
                 Some(None) => return Ok(0),
                 None | Some(Some(Ok(0))) => {}
                 Some(Some(changed)) => return changed,

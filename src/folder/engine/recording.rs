@@ -9,12 +9,12 @@ use super::queue::FrontierWriter;
 use crate::error::Result;
 use crate::flags::{count_flagged, flagged};
 use crate::folder::format::{Record, v2};
-use crate::folder::frontier::{Catalog, Frontier};
+use crate::folder::frontier::{Catalog, Frontier, Reading};
 use crate::folder::index::{flagged_digests, keep_first_of_each};
 use crate::model::key::Digest;
 use crate::model::{
     Ending, Fields, Firmness, KEPT_PAYLOAD_LIMIT_BYTES, LeaseId, Push, Rule, Stamp, UrlState,
-    VisitTag, WriteBatch, keep_links, tag_of,
+    VisitTag, WriteBatch, Written, keep_links, tag_of,
 };
 
 /// Each refused link repeats its reason in the frame. Those past this wait until they are met again.
@@ -24,7 +24,7 @@ const REFUSALS_LIMIT_BYTES: usize = 64 << 20;
 type Refusal<'a> = (&'a Push<'a>, Digest, &'a str);
 
 impl FrontierWriter<'_> {
-    /// Writes it as one frame, and returns which links were enqueued. A lease whose handle has
+    /// Writes it as one frame, and returns which links were enqueued and which texts are new. A lease whose handle has
     /// closed has no id.
     pub(super) fn record<'b>(
         self,
@@ -32,7 +32,7 @@ impl FrontierWriter<'_> {
         batch: &'b WriteBatch,
         mut links: Vec<Push<'b>>,
         digests: &[Digest],
-    ) -> Result<Vec<bool>> {
+    ) -> Result<Written> {
         let (changes, space) = (batch.values(), self.space());
         let keeps_history = space.settings.keeps_history();
         let (mut unfollowed, own_reasons) =
@@ -72,12 +72,16 @@ impl FrontierWriter<'_> {
         let news = self.news_among(all.take_while(|_| keeps_history).collect())?;
         self.guard.make_room(marks.len())?;
         let stamp = self.guard.writer.state.stamp();
+        let mut reading = Reading::default();
         self.plan(|frontier, plan| {
             plan.frame.push(Record::Mark { stamp, digests: &marks });
             let pages = ids.iter().zip(&batch.endings).zip(0..).filter_map(|page| match page {
                 ((&Some(id), Ending::Done(done)), place) => Some((id, done, place)),
                 _ => None,
             });
+            for (id, done, place) in pages.clone() {
+                frontier.read_page(&mut reading, place as usize, id, done);
+            }
             let limits_depth = frontier.catalog.rules.max_depth().is_some();
             for (id, done, page) in pages.clone().take_while(|_| keeps_history) {
                 let all = links_of(page, links, digests).chain(links_of(
@@ -98,10 +102,8 @@ impl FrontierWriter<'_> {
             for (link, digest) in flagged(&enqueued).map(|index| (&links[index], digests[index])) {
                 let group = space.settings.group_by.written_group(link);
                 let visit = if link.force { plan.new_visit() } else { first_visit };
-                plan.push(
-                    Fields { group: group.as_deref(), visit, ..link.fields(digest) },
-                    link.after,
-                );
+                let entry = Fields { group: group.as_deref(), visit, ..link.fields(digest) };
+                plan.push(frontier.place(&reading, link, entry), link.after);
             }
             for (rule, links) in &refusals {
                 v2::Change::Refusals(rule.clone(), links.len() as u64).add_to(&mut plan.frame);
@@ -109,12 +111,15 @@ impl FrontierWriter<'_> {
             for &(name, bytes) in &changes {
                 v2::Change::Value(name, bytes).add_to(&mut plan.frame);
             }
-            pages.into_iter().try_for_each(|(id, done, _)| frontier.plan_done(plan, id, done))
+            pages.into_iter().try_for_each(|(id, done, _)| frontier.plan_done(plan, id, done))?;
+            frontier.plan_lessons(plan, &reading);
+            Ok(())
         })?;
         let refused = refusals.values().map(Vec::len).sum::<usize>();
         let duplicates = links.len() - count_flagged(&enqueued) - refused;
         self.guard.writer.state.counters.add_duplicates(duplicates);
-        Ok(enqueued)
+        let new_texts = reading.new_texts(ids.len());
+        Ok(Written { answers: enqueued, new_texts, ..Written::default() })
     }
 
     /// The tag of a key that is new at this time.

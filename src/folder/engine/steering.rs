@@ -1,11 +1,14 @@
-//! Changing a host's settings, and the rules.
+//! Changing a host's settings, its patterns, and the rules.
 
 use std::collections::BTreeSet;
 
+use serde_bytes::ByteBuf;
+
 use super::queue::FrontierWriter;
-use crate::error::Result;
-use crate::folder::format::v2;
+use crate::error::{Error, Result};
+use crate::folder::format::{decode_value, v2, v3::Learning};
 use crate::folder::frontier::Plan;
+use crate::model::pattern::PatternChange;
 use crate::model::{BLOCKED, Entry, HostChange, Rule, RuleBook};
 
 impl FrontierWriter<'_> {
@@ -17,6 +20,33 @@ impl FrontierWriter<'_> {
         self.plan(|frontier, plan| {
             frontier.plan_host(plan, &name, change);
             Ok(())
+        })
+    }
+
+    /// Returns how many patterns have the name.
+    pub fn set_pattern(self, name: &str, change: PatternChange) -> Result<u64> {
+        self.guard.make_room(0)?;
+        self.plan(|frontier, plan| Ok(frontier.plan_pattern(plan, name, change)))
+    }
+
+    /// Takes in what another store has learned about patterns.
+    pub fn take_in(self, pieces: &[ByteBuf]) -> Result<()> {
+        if pieces.is_empty() {
+            return Ok(());
+        }
+        self.guard.make_room(0)?;
+        self.plan(|_, plan| {
+            pieces.iter().try_for_each(|piece| match decode_value(&mut &piece[..]) {
+                Some(
+                    learning @ (Learning::Host { is_own: false, .. }
+                    | Learning::ReleaseAll(true)
+                    | Learning::TextBlock(..)),
+                ) => {
+                    learning.add_to(&mut plan.frame);
+                    Ok(())
+                }
+                _ => Err(Error::invalid("record of patterns", "it is damaged; leave it out")),
+            })
         })
     }
 

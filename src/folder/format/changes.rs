@@ -2,7 +2,7 @@
 
 use super::envelope::{decode_value, encode_value};
 use super::journal::{Frame, Record};
-use super::v2;
+use super::{v2, v3};
 use crate::model::HostProfile;
 
 impl<'a> v2::Change<'a> {
@@ -19,7 +19,18 @@ impl<'a> v2::Change<'a> {
 
     /// Whether a person, or a crawler's own code, asked for it.
     pub fn is_steering(&self) -> bool {
-        !matches!(self, Self::Health { .. } | Self::Refusals(..) | Self::Alias { .. })
+        match self {
+            Self::Patterns(it) => {
+                matches!(it, v3::Learning::Steer { .. } | v3::Learning::ReleaseAll(_))
+            }
+            _ => !matches!(self, Self::Health { .. } | Self::Refusals(..) | Self::Alias { .. }),
+        }
+    }
+}
+
+impl v3::Learning<'_> {
+    pub fn add_to(self, frame: &mut Frame) {
+        v2::Change::Patterns(self).add_to(frame);
     }
 }
 

@@ -38,7 +38,8 @@ impl From<&Settings> for v2::Settings {
 
 impl From<&Settings> for v3::Settings {
     fn from(settings: &Settings) -> Self {
-        Self { is_without_history: settings.is_without_history }
+        let history = u8::from(settings.is_without_history) * v3::IS_WITHOUT_HISTORY;
+        Self { flags: history | (u8::from(settings.has_chosen_order) * v3::HAS_CHOSEN_ORDER) }
     }
 }
 
@@ -80,7 +81,8 @@ impl v1::Settings {
             expire_after_ms,
             order: if is_lifo { Order::Lifo } else { Order::Fifo },
             group_by: if more.groups_by_domain { GroupBy::Domain } else { GroupBy::Host },
-            is_without_history: latest.is_without_history,
+            is_without_history: latest.flags & v3::IS_WITHOUT_HISTORY != 0,
+            has_chosen_order: latest.flags & v3::HAS_CHOSEN_ORDER != 0,
         })
     }
 }

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::v1;
+use super::{v1, v3};
 use crate::model::Rule;
 
 #[derive(Serialize, Deserialize)]
@@ -80,6 +80,8 @@ pub enum Change<'a> {
         id: u64,
         queue: u64,
     },
+    /// From format 3 on.
+    Patterns(#[serde(borrow)] v3::Learning<'a>),
 }
 
 #[derive(Serialize, Deserialize)]

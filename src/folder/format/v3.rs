@@ -1,8 +1,9 @@
-//! What format 3 adds to the metadata of format 2: the history.
+//! What format 3 adds to the metadata of format 2: the history, and patterns.
 
 use serde::{Deserialize, Serialize};
 
 use super::{v1, v2};
+use crate::model::pattern::{HostPatterns, LaneId, Lesson, Steering};
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
@@ -20,7 +21,44 @@ pub struct JournalHeader {
 /// The default is what an older store has.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Settings {
-    pub is_without_history: bool,
+    pub flags: u8,
+}
+
+pub const IS_WITHOUT_HISTORY: u8 = 1;
+pub const HAS_CHOSEN_ORDER: u8 = 2;
+
+/// A change to what a catalog has learned about patterns. A host is named by its queue.
+#[derive(Serialize, Deserialize)]
+pub enum Learning<'a> {
+    /// The keys of text that is met for the first time.
+    Texts(#[serde(with = "serde_bytes")] &'a [u8]),
+    /// A page is done.
+    Lesson {
+        host: u64,
+        lesson: Lesson,
+        /// The queue of the lane that led to it.
+        source: u64,
+        /// Only if it was pinned, and so may have no pattern yet.
+        #[serde(with = "serde_bytes")]
+        url: &'a [u8],
+    },
+    Steer {
+        host: u64,
+        lane: LaneId,
+        steering: Steering,
+    },
+    ReleaseAll(bool),
+    /// A host's patterns make room for others.
+    Forget(u64),
+    /// All the patterns of a host. Their counts of rows hold only if they are this store's own.
+    Host {
+        #[serde(with = "serde_bytes")]
+        name: &'a [u8],
+        patterns: HostPatterns,
+        is_own: bool,
+    },
+    /// A block of the text that was met.
+    TextBlock(u16, #[serde(with = "serde_bytes")] &'a [u8]),
 }
 
 /// A history file's body is blocks of events, where each block starts and the last ends, a

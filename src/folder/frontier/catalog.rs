@@ -1,4 +1,4 @@
-//! The catalog: a store's hosts, rules and values, and the file that a checkpoint copies them to.
+//! The catalog: a store's hosts, patterns, rules and values, and the file that a checkpoint copies them to.
 
 use std::ops::Range;
 
@@ -35,6 +35,8 @@ pub struct CatalogImage {
 pub enum Touched {
     Nobody,
     Host(HostSlot),
+    /// The lanes of these hosts, which are often the same.
+    Lanes([HostSlot; 2]),
     Everybody,
 }
 
@@ -69,6 +71,7 @@ impl Catalog {
                     self.hosts.add_alias(slot, queue);
                 }
             }
+            v2::Change::Patterns(learning) => return self.learn(learning),
             v2::Change::AddRule(rule) => self.rules.add(rule),
             v2::Change::RemoveRule(rule) => self.rules.remove(&rule),
             v2::Change::Refusals(rule, count) => self.rules.count_refusals(&rule, count),
@@ -83,6 +86,8 @@ impl Catalog {
             || !self.rules.is_empty()
             || self.values.iter().next().is_some()
             || self.steered_hosts() > 0
+            || self.hosts.patterns.is_released
+            || self.hosts.patterns.hosts().values().any(|host| host.is_steered())
     }
 
     fn steered_hosts(&self) -> u64 {
@@ -91,7 +96,8 @@ impl Catalog {
 
     /// About the size of its file.
     pub fn stored_bytes(&self) -> u64 {
-        (self.hosts.slots().len() * USUAL_HOST_BYTES + self.values.bytes()) as u64
+        let hosts = self.hosts.slots().len() * USUAL_HOST_BYTES;
+        (hosts + self.values.bytes() + self.hosts.patterns.stored_bytes()) as u64
     }
 
     pub fn encode(&self) -> CatalogImage {
@@ -122,6 +128,7 @@ impl Catalog {
             add(v2::Change::Value(LAST_FORGET, Some(&last_forget)));
         }
         self.values.iter().for_each(|(name, bytes)| add(v2::Change::Value(name, Some(bytes))));
+        self.learned(true, |learning| encode_value(&v2::Change::Patterns(learning), &mut body));
         CatalogImage { body, footer }
     }
 
@@ -174,7 +181,8 @@ impl Catalog {
             return Ok(damage.map(|damage| (damage, has_lost_hosts)));
         }
         let malformed = Damage::from_error(file.damaged(start, MALFORMED))?;
-        Ok(Some((damage.or(part.damage).unwrap_or(malformed), true)))
+        let has_all_settings = !has_lost_hosts && self.hosts.patterns.texts.stored_bytes() > 0;
+        Ok(Some((damage.or(part.damage).unwrap_or(malformed), !has_all_settings)))
     }
 
     fn open(part: &Part) -> Result<(SealedFile, v2::CatalogFooter)> {

@@ -56,7 +56,8 @@ impl Frontier {
         self.blame.set(Blame::AFTER_SUCCESS);
         if self.catalog.hosts.has_rare_fields() {
             let well = |host| HostProfile { health: Health::default(), ..host };
-            self.plan_health(plan, row.header.queue, None, well);
+            let host = row.fields().host_queue(self.catalog.hosts.store_id);
+            self.plan_health(plan, host, None, well);
         }
         let (ledger, store_id) = (&self.rows.ledger, self.catalog.hosts.store_id);
         let counts =

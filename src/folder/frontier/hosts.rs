@@ -3,11 +3,11 @@
 use foldhash::HashMap;
 use hashbrown::HashTable;
 
+use super::patterns::PatternTable;
 use crate::folder::format::v2;
 use crate::memory;
 use crate::model::{
-    BLOCKED, ERROR_LIMIT_BYTES, FAILED, HostProfile, Queue, REVISITS, Row, clip, clip_name,
-    queue_of,
+    BLOCKED, ERROR_LIMIT_BYTES, FAILED, Fields, HostProfile, Queue, REVISITS, Row, clip, clip_name,
 };
 
 /// A host's place in the table, which it keeps while the store is open.
@@ -27,6 +27,7 @@ pub struct HostTable {
     rare_fields: HashMap<HostSlot, RareFields>,
     /// Format 1 gave some spellings of a host a queue of their own, where their rows still lie.
     aliases: HashMap<Queue, HostSlot>,
+    pub patterns: PatternTable,
     defaults: HostProfile,
     done: u64,
     /// The pending entries, leased or not, that are blocked or whose hosts are held.
@@ -73,8 +74,9 @@ impl HostTable {
         self.done
     }
 
+    /// With those whose patterns are held.
     pub fn held(&self) -> u64 {
-        self.held
+        self.held.saturating_add(self.patterns.held(|slot| !self.is_held(slot)))
     }
 
     /// False if no host has failed, or has a limit, a quota or a pause of its own.
@@ -89,7 +91,11 @@ impl HostTable {
     #[inline(always)]
     pub fn find(&self, id: Queue) -> Option<HostSlot> {
         let found = self.slots.find(id, |&slot| self.records[slot as usize].id == id);
-        found.or_else(|| self.aliases.get(&id)).copied()
+        found.copied().or_else(|| self.find_other(id))
+    }
+
+    fn find_other(&self, queue: Queue) -> Option<HostSlot> {
+        self.aliases.get(&queue).copied().or_else(|| Some(self.patterns.lane(queue)?.host))
     }
 
     /// Starts to load the records of these hosts. It reads none, so that it waits for none.
@@ -175,12 +181,17 @@ impl HostTable {
         let queue = row.host(self.store_id);
         let slot =
             self.find(queue).filter(|&slot| self.record(slot).name != 0).unwrap_or_else(|| {
-                let name = row.fields().group();
-                let slot = self.enter(queue_of(&name, self.store_id), || name);
+                let fields @ Fields { lane, url, .. } = row.fields();
+                let (name, id) = (fields.group(), fields.host_queue(self.store_id));
+                let slot = self.enter(id, || &name);
+                if queue != id && queue == lane.queue(id) {
+                    self.patterns.enter((slot, id), lane, url, &name);
+                }
                 self.add_alias(slot, queue);
                 slot
             });
         self.count(slot, row.header.queue, 1);
+        self.patterns.add(row.header.queue, 1, 0);
         slot
     }
 
@@ -253,6 +264,7 @@ impl HostTable {
     pub fn forget_entries(&mut self) {
         self.records.iter_mut().for_each(|record| (record.pending, record.failed) = (0, 0));
         self.rare_fields.values_mut().for_each(|rare| rare.blocked = 0);
+        self.patterns.forget_entries();
         self.held = 0;
     }
 

@@ -9,6 +9,7 @@ use super::rank::{Rank, RowKey};
 use super::row_store::{Head, RowStore};
 use super::schedule::{Candidate, Schedule};
 use super::state::{Frontier, TIMED};
+use super::turns::{Turns, is_in_turn};
 use crate::clock::Moment;
 use crate::error::Result;
 use crate::folder::format::Record;
@@ -21,7 +22,8 @@ const OFFERED_TOGETHER: usize = 256;
 
 impl Frontier {
     /// Leases up to `max` entries, best first among the hosts that are ready. An entry that the
-    /// rules refuse is set aside instead. Returns `None` if the plan filled up with those alone.
+    /// rules refuse is set aside instead. Returns `None` if the plan filled up with those alone, or
+    /// if it has only moved entries to another lane: they are on offer once it is written.
     pub fn plan_leases(
         &mut self,
         plan: &mut Plan,
@@ -48,7 +50,7 @@ impl Frontier {
                 leased.push(entry);
             }
         }
-        let mut unscheduled = self.rows.best_unscheduled();
+        let (mut unscheduled, mut moved_class) = (self.rows.best_unscheduled(), None);
         while leased.len() < max {
             let Some((Candidate { host, rank: bound, .. }, head)) =
                 self.best_head(&mut unscheduled)?
@@ -56,6 +58,9 @@ impl Frontier {
                 break;
             };
             let RowKey { serial, rank, .. } = head.key;
+            if moved_class.is_some_and(|class| class < rank.class) {
+                break;
+            }
             let is_suspect = is_suspect(self.rows.ledger.crashes(serial));
             let mut entry = self.rows.take(head)?;
             if is_suspect && self.suspect.is_some() {
@@ -69,21 +74,40 @@ impl Frontier {
             }
             plan.taken.push(entry.clone());
             let entry = self.history.current(entry)?;
-            if self.is_refused(&entry, keying) {
-                plan.block(entry.row());
+            let is_refused = self.is_refused(&entry, keying);
+            // Moving a suspect would clear its crashes.
+            if is_refused || (!is_suspect && self.is_variant(&entry)) {
+                moved_class = moved_class.or((!is_refused).then_some(rank.class));
+                if is_refused {
+                    plan.block(entry.row())
+                } else {
+                    plan.put_among_variants(entry.row())
+                }
                 match plan.is_full() {
                     true => return Ok(Some(leased).filter(|leased| !leased.is_empty())),
                     false => continue,
                 }
             }
-            let hosts = &self.catalog.hosts;
-            let next = head_of(&mut self.rows, hosts, host, bound)?;
-            self.schedule.begin_lease(hosts, host, next.map(|next| next.key.rank));
+            // Which lane is next depends on what this page brings.
+            let next = match self.turns.has(host) {
+                true => Some(rank),
+                false => self.head_of(host, bound)?.map(|next| next.key.rank),
+            };
+            self.schedule.begin_lease(&self.catalog.hosts, host, next);
             self.suspect = self.suspect.or(is_suspect.then_some(serial));
             self.grant(plan, entry.clone(), host, deadline);
             leased.push(entry);
         }
-        Ok(Some(leased))
+        Ok(Some(leased).filter(|leased| moved_class.is_none() || !leased.is_empty()))
+    }
+
+    /// A host's next row. Unless it has lanes, none of its rows is better than `bound`.
+    #[inline]
+    pub(super) fn head_of(&mut self, host: HostSlot, bound: Rank) -> Result<Option<Head>> {
+        match self.turns.has(host) {
+            true => self.turns.head(&mut self.rows, &self.catalog.hosts, host),
+            false => own_head_of(&mut self.rows, &self.catalog.hosts, host, bound),
+        }
     }
 
     #[inline]
@@ -105,6 +129,7 @@ impl Frontier {
         if !self.schedule.pacing(&self.catalog.hosts, host).delay().is_zero() {
             plan.frame.push(Record::Asked { host: queue, at_ms: plan.now.wall_ms });
         }
+        self.count_lease(&entry, 1);
         self.leases.insert(
             serial,
             Leased { entry, host, began: Some(plan.now.monotonic) },
@@ -132,15 +157,17 @@ impl Frontier {
                 continue;
             }
             let (schedule, hosts) = (&mut self.schedule, &mut self.catalog.hosts);
-            if let Some((_, source)) = unscheduled.filter(|&(rank, _)| rank <= to_beat) {
+            // The best lane may have its rows in any source.
+            let is_due = |&(rank, _): &(Rank, _)| rank <= to_beat || !hosts.patterns.is_empty();
+            if let Some((_, source)) = unscheduled.filter(is_due) {
                 let mut heads = Vec::new();
                 let read = self.rows.schedule(source, |queue, rank| {
                     heads.push((queue, rank));
                     if heads.len() == OFFERED_TOGETHER {
-                        offer_all(schedule, hosts, &mut heads);
+                        offer_all(schedule, &mut self.turns, hosts, &mut heads);
                     }
                 });
-                offer_all(schedule, hosts, &mut heads);
+                offer_all(schedule, &mut self.turns, hosts, &mut heads);
                 read?;
                 *unscheduled = self.rows.best_unscheduled();
                 continue;
@@ -149,10 +176,17 @@ impl Frontier {
             if let Some(upcoming) = schedule.upcoming(hosts) {
                 self.rows.prefetch(&upcoming);
             }
-            match head_of(&mut self.rows, hosts, best.host, best.rank)? {
+            let keeps_order = !self.turns.has(best.host) || self.turns.keeps_order;
+            match self.head_of(best.host, best.rank)? {
                 // Only a forged run beats the bound. Correcting for that might never end.
-                Some(head) if head.key.rank <= best.rank => return Ok(Some((best, head))),
-                other => schedule.correct(hosts, best.host, other.map(|head| head.key.rank)),
+                Some(head) if is_in_turn(head.key.rank, best.rank, keeps_order) => {
+                    return Ok(Some((best, head)));
+                }
+                other => self.schedule.correct(
+                    &self.catalog.hosts,
+                    best.host,
+                    other.map(|head| head.key.rank),
+                ),
             }
         }
     }
@@ -208,18 +242,24 @@ impl Frontier {
 
 /// Empties `heads` into the schedule. The hosts are looked up in a loop of their own, so that the cache
 /// misses overlap.
-fn offer_all(schedule: &mut Schedule, hosts: &mut HostTable, heads: &mut Vec<(Queue, Rank)>) {
+fn offer_all(
+    schedule: &mut Schedule,
+    turns: &mut Turns,
+    hosts: &mut HostTable,
+    heads: &mut Vec<(Queue, Rank)>,
+) {
     hosts.prefetch(heads.iter().map(|&(queue, _)| queue));
     let slots: Vec<_> = heads.iter().map(|&(queue, _)| hosts.enter(queue, || b"")).collect();
     slots.iter().for_each(|&host| schedule.prefetch_seat(host));
-    for (host, (_, rank)) in slots.into_iter().zip(heads.drain(..)) {
+    for (host, (queue, rank)) in slots.into_iter().zip(heads.drain(..)) {
+        turns.offer(hosts, host, queue, rank);
         schedule.offer(hosts, host, rank);
     }
 }
 
-/// A host's first row in any of its queues. None is better than `floor`.
+/// A host's first row that is in no lane. None is better than `floor`.
 #[inline]
-pub(super) fn head_of(
+pub(super) fn own_head_of(
     rows: &mut RowStore,
     hosts: &HostTable,
     host: HostSlot,

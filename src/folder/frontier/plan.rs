@@ -9,9 +9,10 @@ use crate::clock::{Moment, whole_ms};
 use crate::folder::format::{Frame, Record};
 use crate::folder::history::Event;
 use crate::model::key::Digest;
+use crate::model::pattern::{Kind, LaneId};
 use crate::model::{
-    BLOCKED, Done, Entry, FAILED, Fields, HostProfile, Incident, Leasing, Queue, REVISITS, Requeue,
-    Row, UrlState, VisitTag, WAITING, tag_of,
+    BLOCKED, Done, Entry, FAILED, FIRST_HOST, Fields, HostProfile, Incident, Leasing, Queue,
+    REVISITS, Requeue, Row, UrlState, VisitTag, WAITING, tag_of,
 };
 
 /// Work that may span frames ends one at about this size.
@@ -132,12 +133,28 @@ impl Plan {
         self.meet(row, Requeue { attempts: 0, reason: Some(""), wait: Some(Duration::ZERO) });
     }
 
-    /// Puts the entry after those of this priority. One that waits goes on waiting.
+    /// Puts the entry after those of this priority. One that waits goes on waiting, and one that is
+    /// raised is pinned.
     pub fn prioritize(&mut self, row: Row, priority: i32) {
         if row.header.priority != priority {
             self.remove(row);
-            self.enqueue(Fields { priority, ..row.fields() }, row.header.queue);
+            let mut fields = Fields { priority, ..row.fields() };
+            if priority > row.header.priority {
+                fields.lane = LaneId::NONE;
+            }
+            let is_in_turn = row.header.queue >= FIRST_HOST;
+            self.enqueue(
+                fields,
+                if is_in_turn { fields.queue(self.store_id) } else { row.header.queue },
+            );
         }
+    }
+
+    /// Puts the entry at the end of its pattern's lane of variants.
+    pub(super) fn put_among_variants(&mut self, row: Row) {
+        self.remove(row);
+        let fields = Fields { lane: row.fields().lane.with(Kind::Variant), ..row.fields() };
+        self.enqueue(fields, fields.queue(self.store_id));
     }
 
     /// Sets the entry aside until the rules change.
@@ -148,7 +165,7 @@ impl Plan {
 
     fn enqueue_after(&mut self, fields: Fields, wait: Duration, waiting_in: Queue) {
         let (queue, not_before_ms) = match wait {
-            Duration::ZERO => (fields.host_queue(self.store_id), 0),
+            Duration::ZERO => (fields.queue(self.store_id), 0),
             _ => (waiting_in, self.now.wall_ms.saturating_add(whole_ms(wait))),
         };
         self.enqueue(Fields { not_before_ms, ..fields }, queue);

@@ -1,7 +1,6 @@
 //! Choosing the page with which a failing host is tried, and trying again the hosts that are down.
 
 use super::hosts::HostSlot;
-use super::leasing::head_of;
 use super::plan::Plan;
 use super::rank::Rank;
 use super::state::Frontier;
@@ -27,8 +26,7 @@ impl Frontier {
         false
     }
 
-    /// Takes the entry that a failing host is to be tried with. `first` is taken already, and the
-    /// schedule need not hear of what is put back: none of it is better than `bound`.
+    /// Takes the entry that a failing host is to be tried with. `first` is taken already.
     pub(super) fn take_probe(
         &mut self,
         (host, bound): (HostSlot, Rank),
@@ -45,7 +43,7 @@ impl Frontier {
         let chosen = found.or(is_probed.then_some(any));
         let chosen = chosen.filter(|&index| !is_suspect(crashes(&taken[index]))).unwrap_or(0);
         let probe = searched.map(|()| taken.swap_remove(chosen));
-        taken.into_iter().for_each(|entry| _ = self.rows.put_back(entry));
+        taken.into_iter().for_each(|entry| self.put_back(entry));
         probe
     }
 
@@ -64,7 +62,7 @@ impl Frontier {
             if taken.len() >= most || (found.is_some() && matches!(search, Search::Nearest(_))) {
                 return Ok(());
             }
-            match head_of(&mut self.rows, &self.catalog.hosts, host, bound)? {
+            match self.head_of(host, bound)? {
                 Some(head) => taken.push(self.rows.take(head)?),
                 None => return Ok(()),
             }

@@ -56,6 +56,7 @@ impl Frontier {
                 if is_suspect(self.rows.ledger.crashes(key.serial)) {
                     self.suspect.get_or_insert(key.serial);
                 }
+                self.count_lease(entry, 1);
                 let leased = Leased { entry: entry.clone(), host, began: None };
                 self.leases.insert(key.serial, leased, plan.lease_deadline());
                 plan.frame.push(Record::Lease { serial: key.serial, queue });

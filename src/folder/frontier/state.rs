@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use super::active_leases::{ActiveLeases, Leased};
 use super::catalog::{Catalog, CatalogImage, Touched};
+use super::hosts::HostSlot;
 use super::key_index::KeyIndex;
 use super::ledger::Ledger;
 use super::plan::Plan;
-use super::rank::Rank;
+use super::rank::{Rank, RowKey};
 use super::row_store::RowStore;
 use super::schedule::Schedule;
+use super::turns::Turns;
 use crate::clock::Moment;
 use crate::error::Result;
 use crate::folder::format::{Record, Records, v2};
@@ -44,6 +46,8 @@ pub struct Frontier {
     pub frozen_catalog: Option<Arc<CatalogImage>>,
     /// It learns of rows only as their turn nears: a handle that never leases pays nothing for it.
     pub(super) schedule: Schedule,
+    pub turns: Turns,
+    pub(super) pages_since_sweep: u32,
     pub(super) leases: ActiveLeases,
     /// No row of each queue of `TIMED` is due before this, so most leases need not look.
     pub(super) not_before_ms: [u64; TIMED.len()],
@@ -119,7 +123,13 @@ impl Frontier {
                     None => return false,
                     Some(Touched::Nobody) => {}
                     Some(Touched::Host(host)) => self.schedule.review(&self.catalog.hosts, host),
-                    Some(Touched::Everybody) => self.schedule.review_all(&self.catalog.hosts),
+                    Some(Touched::Lanes([one, other])) => {
+                        self.review_lanes(one);
+                        if other != one {
+                            self.review_lanes(other);
+                        }
+                    }
+                    Some(Touched::Everybody) => self.review_all(),
                 }
             }
         }
@@ -133,7 +143,7 @@ impl Frontier {
         let (host, hosts) = (self.catalog.hosts.add_row(row), &self.catalog.hosts);
         match row.header.queue {
             FIRST_HOST.. if self.rows.is_recent_scheduled() => {
-                self.schedule.offer(hosts, host, row.header.key(self.rows.order).rank);
+                self.offer(host, row.header.key(self.rows.order));
             }
             queue => {
                 if let Some(indexed) = INDEXED.iter().position(|&indexed| indexed == queue)
@@ -150,16 +160,29 @@ impl Frontier {
         true
     }
 
-    fn remove(&mut self, serial: u64, host: Queue, is_done: bool) {
+    /// Notes that a row of this host is on offer.
+    #[inline]
+    pub(super) fn offer(&mut self, host: HostSlot, key: RowKey) {
+        self.turns.offer(&self.catalog.hosts, host, key.queue, key.rank);
+        self.schedule.offer(&self.catalog.hosts, host, key.rank);
+    }
+
+    fn review_all(&mut self) {
+        self.turns.hosts().into_iter().for_each(|host| self.review_lanes(host));
+        self.schedule.review_all(&self.catalog.hosts);
+    }
+
+    fn remove(&mut self, serial: u64, queue: Queue, is_done: bool) {
         let (leased, hosts) = (self.end_lease(serial), &mut self.catalog.hosts);
         let host = match &leased {
             Some(leased) => Some(leased.host),
-            None if is_done => Some(hosts.enter(host, || b"")),
-            None => hosts.find(host),
+            None if is_done => Some(hosts.enter(queue, || b"")),
+            None => hosts.find(queue),
         };
         let row_bytes = leased.map(|leased| leased.entry.row().bytes.len());
-        if let Some((queue, host)) = self.rows.retire(serial, row_bytes).zip(host) {
-            hosts.count(host, queue, -1);
+        if let Some((counted_under, host)) = self.rows.retire(serial, row_bytes).zip(host) {
+            hosts.count(host, counted_under, -1);
+            hosts.patterns.add(queue, -1, 0);
             hosts.add_done(host, is_done.into());
         }
     }
@@ -177,6 +200,7 @@ impl Frontier {
         let leased = self.leases.remove(serial)?;
         self.suspect.take_if(|suspect| *suspect == serial);
         self.schedule.end_lease(&self.catalog.hosts, leased.host);
+        self.count_lease(&leased.entry, -1);
         Some(leased)
     }
 
@@ -189,7 +213,7 @@ impl Frontier {
     pub(super) fn put_back(&mut self, entry: Entry) {
         let key = self.rows.put_back(entry);
         if let Some(host) = self.catalog.hosts.find(key.queue) {
-            self.schedule.offer(&self.catalog.hosts, host, key.rank);
+            self.offer(host, key);
         }
     }
 
@@ -227,6 +251,6 @@ impl Frontier {
         self.rows.adopt(ledger);
         (self.catalog, self.not_before_ms) = (catalog, [0; _]);
         (self.indexes, self.holding_rules) = Default::default();
-        self.schedule.review_all(&self.catalog.hosts);
+        self.review_all();
     }
 }

@@ -1,4 +1,4 @@
-//! Hosts as a person sees and changes them.
+//! Hosts and patterns as a person sees and changes them.
 
 use foldhash::HashMap;
 
@@ -7,7 +7,8 @@ use super::hosts::HostSlot;
 use super::plan::Plan;
 use super::state::Frontier;
 use crate::error::Result;
-use crate::folder::format::v2;
+use crate::folder::format::{v2, v3::Learning};
+use crate::model::pattern::{ALL_PATTERNS, LaneId, Pattern, PatternChange};
 use crate::model::{
     ALL_HOSTS, FOR_EVER, GroupBy, Host, HostChange, HostProfile, Pacing, Queue, Stats,
     canonical_name, clip_name, queue_of,
@@ -41,12 +42,32 @@ impl Frontier {
         v2::Change::Host { id, name, profile, clears_error: change.resets }.add_to(&mut plan.frame);
     }
 
+    /// Returns how many patterns have the name.
+    pub fn plan_pattern(&self, plan: &mut Plan, name: &str, change: PatternChange) -> u64 {
+        let (hosts, is_all, mut count) = (&self.catalog.hosts, name == ALL_PATTERNS, 0);
+        if is_all {
+            Learning::ReleaseAll(change == PatternChange::Release).add_to(&mut plan.frame);
+        }
+        let is_named = |own: &str| own == name || (is_all && change == PatternChange::Reset);
+        for (slot, own) in hosts.patterns.hosts() {
+            for pattern in own.patterns.iter().filter(|pattern| is_named(&pattern.name)) {
+                let (host, steering) = (hosts.record(slot).id, change.applied_to(pattern.steering));
+                if steering != pattern.steering {
+                    Learning::Steer { host, lane: pattern.id, steering }.add_to(&mut plan.frame);
+                }
+                count += 1;
+            }
+        }
+        count
+    }
+
     pub fn counter(&self, now_ms: u64, has_live_writer: bool) -> Counter<'_> {
-        let mut leased = HashMap::default();
+        let (mut leased, mut leased_by_queue) = (HashMap::default(), HashMap::default());
         for queue in self.rows.ledger.out().into_values().filter(|_| has_live_writer) {
             *leased.entry(self.catalog.hosts.find(queue)).or_default() += 1;
+            *leased_by_queue.entry(queue).or_default() += 1;
         }
-        Counter { frontier: self, leased, now_ms }
+        Counter { frontier: self, leased, leased_by_queue, now_ms }
     }
 }
 
@@ -54,21 +75,24 @@ impl Frontier {
 pub struct Counter<'a> {
     frontier: &'a Frontier,
     leased: HashMap<Option<HostSlot>, u64>,
+    leased_by_queue: HashMap<Queue, u64>,
     now_ms: u64,
 }
 
 impl Counter<'_> {
     pub fn count(&self, stats: &mut Stats) {
         let (ledger, hosts) = (&self.frontier.rows.ledger, &self.frontier.catalog.hosts);
-        let is_held =
-            |(host, _): &(&Option<HostSlot>, &u64)| host.is_some_and(|host| hosts.is_held(host));
+        let is_held = |&(&queue, _): &(&Queue, &u64)| {
+            hosts.find(queue).is_some_and(|host| hosts.is_held(host))
+                || hosts.patterns.lane(queue).is_some_and(|lane| hosts.patterns.is_held(lane))
+        };
         stats.leased = self.leased.values().sum();
         stats.pending = ledger.unfinished().saturating_sub(stats.leased);
         stats.held = match hosts.defaults().paused_until_ms {
             FOR_EVER => stats.pending,
-            _ => hosts
-                .held()
-                .saturating_sub(self.leased.iter().filter(is_held).map(|(_, leases)| leases).sum()),
+            _ => hosts.held().saturating_sub(
+                self.leased_by_queue.iter().filter(is_held).map(|(_, leases)| leases).sum(),
+            ),
         };
         (stats.failed, stats.revisits) = (ledger.failed().len(), ledger.revisits());
         (stats.done, stats.hosts) = (hosts.done(), hosts.slots().len() as u64);
@@ -91,6 +115,20 @@ impl Counter<'_> {
     /// In no order.
     pub fn hosts(&self) -> Vec<Host> {
         self.frontier.catalog.hosts.slots().map(|host| self.known_host(host)).collect()
+    }
+
+    pub fn patterns(&self) -> Vec<Pattern> {
+        let hosts = &self.frontier.catalog.hosts;
+        let of_hosts = hosts.patterns.hosts().into_iter().flat_map(|(slot, own)| {
+            let queue = |lane: LaneId| lane.queue(hosts.record(slot).id);
+            let leased = |lane| self.leased_by_queue.get(&queue(lane)).copied().unwrap_or(0);
+            own.describe(
+                &String::from_utf8_lossy(hosts.name(slot)),
+                hosts.patterns.is_released,
+                leased,
+            )
+        });
+        of_hosts.collect()
     }
 
     fn known_host(&self, slot: HostSlot) -> Host {

@@ -141,6 +141,13 @@ fn check_whole(
                 agree("blocked entries of a host", stored.blocked, found.blocked)?;
                 agree("failed entries of a host", stored.failed, found.failed)?;
             }
+            for queue in found.patterns.queues() {
+                agree(
+                    "entries of a pattern",
+                    stored.patterns.rows(queue),
+                    found.patterns.rows(queue),
+                )?;
+            }
         }
         (report.keys, report.failed, report.pending) = (keys, failed, entries - failed);
     } else {

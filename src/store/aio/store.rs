@@ -11,8 +11,8 @@ use super::leaser::Waiter;
 use super::threads::Threads;
 use crate::model::{Filter, Marking, Setback, Sweep, WriteBatch, Written};
 use crate::{
-    AsPush, Completion, Entry, Error, Host, HostChange, Lease, Links, Options, Result, Rule, Stats,
-    Status, UrlState,
+    AsPush, Completed, Completion, Entry, Error, Host, HostChange, Lease, Links, Options, Pattern,
+    PatternChange, Result, Rule, Stats, Status, UrlState,
 };
 
 /// A [`seenlog::Store`](crate::Store) whose calls are awaited. It is cheap to clone.
@@ -110,6 +110,15 @@ impl Store {
         self.complete_all(vec![(lease, completion)]).await
     }
 
+    pub async fn complete_page(
+        &self,
+        lease: Lease,
+        completion: Completion<'_>,
+    ) -> Result<Completed> {
+        let (leases, batch) = WriteBatch::of_pages(vec![(lease, completion)]);
+        self.write(leases, batch).await.map(Completed::from)
+    }
+
     pub async fn complete_all<'a>(
         &self,
         pages: Vec<impl Into<(Lease, Completion<'a>)>>,
@@ -185,6 +194,15 @@ impl Store {
 
     pub async fn hosts(&self) -> Result<Vec<Host>> {
         self.read(crate::Store::hosts).await
+    }
+
+    pub async fn patterns(&self) -> Result<Vec<Pattern>> {
+        self.read(crate::Store::patterns).await
+    }
+
+    pub async fn set_pattern(&self, name: &str, change: PatternChange) -> Result<()> {
+        let name = name.to_owned();
+        self.call(move |store| store.set_pattern(&name, change)).await
     }
 
     pub async fn rules(&self) -> Result<Vec<(Rule, u64)>> {

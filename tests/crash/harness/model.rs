@@ -75,6 +75,8 @@ pub struct Contents {
     pub endings: [Option<UrlState>; KEYS],
     pub entries: BTreeMap<Tag, Queued>,
     pub steering: Steering,
+    /// A bit for each text that a page has had.
+    pub texts: u8,
     /// The tag and the priority that each key is pushed with while it is refused, so that it comes
     /// back with those whichever of its refusals the history kept.
     pub refusals: [Option<(Tag, i32)>; KEYS],
@@ -163,6 +165,7 @@ impl History {
             endings: [(flavour != Flavour::Expiring).then_some(UrlState::New); KEYS],
             entries: BTreeMap::new(),
             steering: Steering::default(),
+            texts: 0,
             refusals: [None; KEYS],
         };
         Self { states: vec![Arc::new(empty)], durable: 0, returned: 0, meant: 0 }

@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use seenlog::internals::{Clock, SimDisk, Step};
-use seenlog::{Completion, Durability, Lease, Push, Result, Revisit, Store, UrlState};
+use seenlog::{
+    Completion, Durability, Lease, PatternChange, Push, Result, Revisit, Store, UrlState,
+};
 
 use super::check::{queued, tag_of};
 use super::model::{Contents, HOSTS, KEYS, Queued, Tag, depth, payload, url};
 use super::run::Run;
 use super::scenario::{Action, LEASE_TIMEOUT_MS, Op};
-use super::steering::{VALUE_NAMES, block, host_name};
+use super::steering::{VALUE_NAMES, block, host_name, pattern_name, text_of};
 
 /// The most keys in one operation.
 pub const BATCH_KEYS: usize = 8;
@@ -73,6 +75,12 @@ impl Run {
                 drop(self.take_loan(rng));
                 is_durable = false;
             }
+            Action::SetHost if self.has_pattern(keys[0] % HOSTS) && rng.bool() => {
+                let (host, is_first) = (keys[0] % HOSTS, rng.bool());
+                self.propose(|model| model.steering.hosts[host].pattern.is_first = is_first);
+                let change = if is_first { PatternChange::First } else { PatternChange::Reset };
+                store.set_pattern(&pattern_name(host), change)?;
+            }
             Action::SetHost => {
                 let host = keys[0] % HOSTS;
                 let change = self.propose(|model| model.steering.hosts[host].change(rng));
@@ -122,6 +130,10 @@ impl Run {
 
     fn propose<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> T {
         self.history.lock().propose(change)
+    }
+
+    fn has_pattern(&self, host: usize) -> bool {
+        self.history.lock().latest().steering.hosts[host].pattern.done > 0
     }
 
     /// The links that are refused, and whose hosts are not blocked, come back in one step.
@@ -197,6 +209,12 @@ impl Run {
                     revisit.filter(|_| index == 0).map(|tag| (tag, Queued { attempts: 0, ..done })),
                 );
                 model.steering.hosts[done.key % HOSTS].done += 1;
+                if let Some(text) = text_of(done.key) {
+                    let pattern = &mut model.steering.hosts[done.key % HOSTS].pattern;
+                    pattern.done += 1;
+                    pattern.new += u64::from(model.texts >> text & 1 == 0);
+                    model.texts |= 1 << text;
+                }
                 model.end(done.key, UrlState::Done);
                 model.endings[done.key].take_if(|_| index == 0 && revisit.is_some());
             }
@@ -241,6 +259,14 @@ impl Run {
             first = first.value(VALUE_NAMES[0], value);
         }
         let completions = [first].into_iter().chain(std::iter::repeat_with(Completion::new));
+        let text_for = |loan: &Loan| {
+            let text = text_of(queued(&loan.lease, false).key)?;
+            Some(format!("the text of a page, number {}", 1000 + 100 * u32::from(text)))
+        };
+        let texts: Vec<_> = loans.iter().map(text_for).collect();
+        let completions = completions
+            .zip(&texts)
+            .map(|(page, text)| text.iter().fold(page, |page, text| page.text(text)));
         let pages = loans.into_iter().map(|loan| loan.lease).zip(completions).collect();
         assert_eq!(
             if has_page { store.complete_all(pages)? } else { store.push_many(&pushes)? },

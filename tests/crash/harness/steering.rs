@@ -1,4 +1,4 @@
-//! Hosts, rules and values: in the model, and as a store shows them.
+//! Hosts, patterns, rules and values: in the model, and as a store shows them.
 
 use std::time::{Duration, SystemTime};
 
@@ -23,6 +23,24 @@ pub struct Steered {
     pub done: u64,
     /// If a rule blocks the host, how many pushes that has refused.
     pub refused: Option<u64>,
+    pub pattern: Taught,
+}
+
+/// A host's one pattern.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Taught {
+    pub done: u64,
+    pub new: u64,
+    pub is_first: bool,
+}
+
+pub fn pattern_name(host: usize) -> String {
+    format!("{}/#", host_name(host))
+}
+
+/// Which of a few texts a page has. Those of some hosts have none.
+pub fn text_of(key: usize) -> Option<u8> {
+    (key % HOSTS < 3).then_some(key as u8 % 7)
 }
 
 pub fn host_name(host: usize) -> String {
@@ -42,7 +60,12 @@ impl Steered {
                 HostChange::new().pause()
             }
             1 => {
-                *self = Self { done: self.done, refused: self.refused, ..Self::default() };
+                *self = Self {
+                    done: self.done,
+                    refused: self.refused,
+                    pattern: self.pattern,
+                    ..Self::default()
+                };
                 HostChange::new().reset()
             }
             // No workload does so many pages.
@@ -73,12 +96,20 @@ impl Steering {
     /// `counts` are the unfinished and the failed entries that each host was found to have.
     pub fn of(store: &Store, counts: [(u64, u64); HOSTS]) -> Result<Self> {
         let (mut steering, rules) = (Self::default(), store.rules()?);
+        let patterns = store.patterns()?;
         for (index, steered) in steering.hosts.iter_mut().enumerate() {
             let host = store.host(host_name(index))?;
             assert_eq!((host.pending + host.leased, host.failed), counts[index], "{host:?}");
             let since_epoch =
                 |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap();
+            let pattern = patterns.iter().find(|pattern| pattern.name == pattern_name(index));
+            assert!(pattern.is_none_or(|pattern| pattern.pending <= host.pending), "{pattern:?}");
             *steered = Steered {
+                pattern: pattern.map_or_else(Taught::default, |it| Taught {
+                    done: it.done,
+                    new: it.new,
+                    is_first: it.is_first,
+                }),
                 quota: host.quota,
                 is_paused: host.state == HostState::Paused,
                 rest_until_ms: host.until.map_or(Duration::ZERO, since_epoch).as_millis() as u64,

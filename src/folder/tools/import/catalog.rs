@@ -18,6 +18,8 @@ pub fn take_in(own: &mut Catalog, theirs: &Catalog) -> Result<()> {
         own.hosts.set_asked(id, own.hosts.record(slot).asked_ms.max(host.asked_ms));
     }
 
+    theirs.learned(false, |learning| _ = own.learn(learning));
+
     let rules = own.rules.lacking(theirs.rules.iter().map(|(rule, _)| rule));
     own.rules = own.rules.changed(&rules, &[])?;
 

@@ -58,7 +58,7 @@ impl<'a> EntryIntake<'a> {
             let fields = Fields { id: serial, ..entry.fields() };
             let queue = match row.header.queue {
                 queue @ (FAILED | WAITING | REVISITS) => queue,
-                _ => fields.host_queue(self.space.files.store_id),
+                _ => fields.queue(self.space.files.store_id),
             };
             bytes.clear();
             fields.encode(serial, queue, &mut bytes);

@@ -28,7 +28,7 @@ pub fn config_to_import<P: AsRef<Path>>(
         error_rate: settings.sizing.map(|sizing| sizing.error_rate),
         expire_after: settings.expire_after(),
         group_by: settings.sizing.is_none().then_some(settings.group_by),
-        order: settings.sizing.is_none().then_some(settings.order),
+        order: settings.keeps_order().then_some(settings.order),
         history: settings.is_without_history.then_some(false),
         normalize: settings.normalization,
         key_scheme: Some(settings.key_scheme),

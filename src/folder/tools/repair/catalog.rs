@@ -19,7 +19,7 @@ impl Repair<'_> {
                 self.report.has_lost_settings = has_lost_settings;
                 self.report.note(damage, match has_lost_settings {
                     true => "lost counts of pages done, and any settings of hosts, rules or values that were there",
-                    false => "lost some hosts' counts of pages done, and their rests",
+                    false => "lost some hosts' counts of pages done and their rests, or some of the text that was met",
                 });
             }
         }

@@ -107,7 +107,11 @@ impl Rescue<'_> {
         let mut bytes = Vec::new();
         // The rule that set it aside may be lost. If not, it will do so again.
         if row.header.queue == BLOCKED {
-            row.fields().encode(row.header.serial, row.host(self.hosts.store_id), &mut bytes);
+            row.fields().encode(
+                row.header.serial,
+                row.fields().queue(self.hosts.store_id),
+                &mut bytes,
+            );
         }
         let row = Row::parse(&bytes).unwrap_or(row);
         if !self.sorter.add(row)? {

@@ -1,0 +1,246 @@
+//! What a store needs of a page's text, to tell whether it is new.
+
+use foldhash::HashSet;
+use percent_encoding::percent_decode;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::words::{Sense, Word, mix, split};
+
+/// Of a page that has more runs, those with the least hashes are kept.
+pub const MOST_RUNS: usize = 2048;
+/// A long line is cut after this many words at the least, and on average after twice as many.
+const SHORTEST_RUN: usize = 4;
+const LONGEST_RUN: usize = 32;
+/// A page shows the numbers of the pages around it, as a calendar shows the next year.
+const NEAR: u32 = 10;
+/// A page with no more different words than these is known by its links.
+const BARE_WORDS: usize = 4;
+
+/// A summary of a page's content, from which the store tells whether the page is new. It takes at
+/// most 32 KiB, however long the page is.
+///
+/// ```
+/// use seenlog::Fingerprint;
+///
+/// let url = "https://example.com/";
+/// let first = Fingerprint::of_text(url, "Welcome\nmade at 2031-03-04 10:15:00");
+/// let later = Fingerprint::of_text(url, "Welcome\nmade at 2031-03-05 08:00:41");
+/// assert_eq!(first.digest(), later.digest());
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[must_use]
+pub struct Fingerprint {
+    digest: u64,
+    media: u64,
+    /// Of the whole page, without the words that are dates or repeat its URL.
+    pub(super) gist: u64,
+    pub(super) runs: Vec<Run>,
+    /// Only of a page that is bare.
+    pub(super) links: Vec<u64>,
+    pub(super) is_sampled: bool,
+    pub(super) is_unwanted: bool,
+    is_bare: bool,
+}
+
+/// A few words in a row. It is new only if both of its hashes are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Run {
+    /// Without the words that are dates or repeat the page's URL. It is 0 if that leaves none.
+    pub gist: u64,
+    pub whole: u64,
+}
+
+impl Fingerprint {
+    /// Of the text that a reader sees on the page at this URL. Put each heading, link, item and cell
+    /// on a line of its own, so that a list in another order does not count as new.
+    pub fn of_text(url: impl AsRef<[u8]>, text: &str) -> Self {
+        let mut cutter = Cutter { url: UrlWords::of(url.as_ref()), ..Cutter::default() };
+        let mut words = Vec::new();
+        for line in text.split('\n').map(str::trim_ascii).filter(|line| !line.is_empty()) {
+            split(line.as_bytes(), &mut words);
+            cutter.add_line(line, &words);
+        }
+        cutter.end_run();
+        cutter.print.sample();
+        Self { is_bare: cutter.vocabulary.len() <= BARE_WORDS, ..cutter.print }
+    }
+
+    /// Of a file that is not text. It is new unless the crawl has met the very same bytes.
+    pub fn of_bytes(bytes: impl AsRef<[u8]>) -> Self {
+        let digest = xxh3_64(bytes.as_ref());
+        Self { digest, ..Self::default() }.with_run(digest)
+    }
+
+    /// Adds a picture or a video that the page shows, by its address as the page spells it. That is
+    /// all that tells the pages of a gallery apart.
+    pub fn with_media(self, address: impl AsRef<[u8]>) -> Self {
+        let hash = xxh3_64(address.as_ref());
+        Self { media: mix(self.media, hash), ..self }.with_run(hash)
+    }
+
+    /// Marks a page that its site does not count as one: it has an error status, `noindex`, or a
+    /// canonical link to elsewhere. It adds nothing to its pattern's yield. While such pages have new
+    /// text, they are still not held.
+    pub fn unwanted(self) -> Self {
+        Self { is_unwanted: true, ..self }
+    }
+
+    /// A hash of the whole text, but for timestamps and for ages such as "5 minutes ago". If it
+    /// differs between two visits, the page has changed.
+    pub fn digest(&self) -> u64 {
+        self.digest
+    }
+
+    /// Of its text and its media.
+    pub(super) fn content(&self) -> u64 {
+        self.digest ^ self.media
+    }
+
+    /// Whether it only leads elsewhere, as a redirect does.
+    pub(crate) fn is_passage(&self) -> bool {
+        self.is_unwanted && self.digest == 0
+    }
+
+    pub(crate) fn hashes(&self) -> usize {
+        self.runs.len().max(self.links.len())
+    }
+
+    /// If the page has hardly any words, lets those of its links stand for them.
+    pub(crate) fn with_links<'a>(self, url: &[u8], links: impl Iterator<Item = &'a [u8]>) -> Self {
+        if !self.is_bare {
+            return self;
+        }
+        let own = UrlWords::of(url);
+        let gist_of = |link| {
+            let words = words_of_url(link).into_iter();
+            let kept = words.filter(|word| word.sense != Sense::Token && own.keeps(word));
+            kept.fold(1, |hash, word| mix(hash, word.hash))
+        };
+        Self { links: links.take(MOST_RUNS).map(gist_of).collect(), ..self }
+    }
+
+    fn with_run(mut self, hash: u64) -> Self {
+        self.gist = mix(self.gist, hash);
+        match self.runs.len() {
+            ..MOST_RUNS => self.runs.push(Run { gist: hash, whole: hash }),
+            _ => self.is_sampled = true,
+        }
+        self
+    }
+
+    fn sample(&mut self) {
+        self.runs.sort_unstable();
+        self.runs.dedup_by_key(|run| run.gist);
+        self.is_sampled |= self.runs.len() > MOST_RUNS;
+        self.runs.truncate(MOST_RUNS);
+    }
+}
+
+/// Cuts a text into runs. Where a run ends depends on its last words alone, so a passage is cut in
+/// the same way wherever it is met.
+#[derive(Default)]
+struct Cutter {
+    url: UrlWords,
+    print: Fingerprint,
+    run: Run,
+    run_words: usize,
+    last: u64,
+    last_number: u32,
+    /// The page's first few different words.
+    vocabulary: Vec<u64>,
+}
+
+impl Cutter {
+    fn add_line(&mut self, line: &str, words: &[Word]) {
+        let is_passing = |word: &Word| {
+            word.sense == Sense::Clock || (word.sense == Sense::Token && self.url.has(word))
+        };
+        self.print.digest = match words.iter().any(is_passing) {
+            true => (words.iter().filter(|word| !is_passing(word)))
+                .fold(self.print.digest, |digest, word| mix(digest, word.hash)),
+            false => xxh3_64_with_seed(line.as_bytes(), self.print.digest),
+        };
+        // One number is never new. In a table, it is the numbers together that are.
+        if words.iter().any(|word| word.sense == Sense::Plain) {
+            self.end_run();
+        }
+        words.iter().for_each(|word| self.add_word(word));
+    }
+
+    fn add_word(&mut self, word: &Word) {
+        let mut is_next_day = false;
+        if let Sense::Number(number) = word.sense {
+            let last = std::mem::replace(&mut self.last_number, number);
+            is_next_day = number <= 31 && (number == last + 1 || (number == 1 && last >= 28));
+        } else if word.sense == Sense::Plain
+            && self.vocabulary.len() <= BARE_WORDS
+            && !self.vocabulary.contains(&word.hash)
+        {
+            self.vocabulary.push(word.hash);
+        }
+        if !is_next_day && self.url.keeps(word) {
+            self.run.gist = mix(self.run.gist, word.hash);
+            self.print.gist = mix(self.print.gist, word.hash);
+        }
+        self.run.whole = mix(self.run.whole, word.hash);
+        self.run_words += 1;
+        let last_two = mix(std::mem::replace(&mut self.last, word.hash), word.hash);
+        if self.run_words >= LONGEST_RUN
+            || (self.run_words > SHORTEST_RUN && last_two.is_multiple_of(4))
+        {
+            self.end_run();
+        }
+    }
+
+    fn end_run(&mut self) {
+        self.print.runs.extend(Some(std::mem::take(&mut self.run)).filter(|run| run.gist != 0));
+        self.run_words = 0;
+        if self.print.runs.len() >= 8 * MOST_RUNS {
+            self.print.sample();
+        }
+    }
+}
+
+#[derive(Default)]
+struct UrlWords {
+    hashes: HashSet<u64>,
+    numbers: Vec<u32>,
+}
+
+impl UrlWords {
+    fn of(url: &[u8]) -> Self {
+        // A port or an address is the same on every page.
+        let path = url.splitn(4, |&byte| byte == b'/').last().unwrap_or_default();
+        let decoded: Vec<_> = percent_decode(path).collect();
+        let parts = decoded.split(|byte| !byte.is_ascii_alphanumeric());
+        let numbers = parts.filter(|part| part.iter().all(u8::is_ascii_digit)).flat_map(|digits| {
+            // The year of 203103 or 20310304.
+            [digits, if matches!(digits.len(), 6 | 8) { &digits[..4] } else { &[] }]
+        });
+        let numbers = numbers.filter_map(|digits| str::from_utf8(digits).ok()?.parse().ok());
+        Self {
+            hashes: words_of_url(path).iter().map(|word| word.hash).collect(),
+            numbers: numbers.take(16).collect(),
+        }
+    }
+
+    fn has(&self, word: &Word) -> bool {
+        self.hashes.contains(&word.hash)
+    }
+
+    /// Whether a word is neither a date nor one of the URL's.
+    fn keeps(&self, word: &Word) -> bool {
+        match word.sense {
+            Sense::Date | Sense::Clock => false,
+            Sense::Number(number) => self.numbers.iter().all(|own| own.abs_diff(number) > NEAR),
+            Sense::Plain | Sense::Token | Sense::Time => !self.has(word),
+        }
+    }
+}
+
+fn words_of_url(url: &[u8]) -> Vec<Word> {
+    let mut words = Vec::new();
+    split(&percent_decode(url).collect::<Vec<_>>(), &mut words);
+    words
+}
