@@ -5,7 +5,7 @@
 
 use super::event::{Event, state_of};
 use crate::model::key::Digest;
-use crate::model::{Fields, REASON_LIMIT_BYTES, Reader, UrlState, clip, referrer};
+use crate::model::{Fields, REASON_LIMIT_BYTES, Reader, UrlState, referrer};
 
 pub const BLOCK_EVENTS: u64 = 64;
 
@@ -133,7 +133,7 @@ impl Coder {
             // A row has room for no more, and a forged block may have any length.
             via: referrer(via),
             payload,
-            reason: clip(str::from_utf8(reason).unwrap_or_default(), REASON_LIMIT_BYTES),
+            reason: str::from_utf8(&reason[..reason.len().min(REASON_LIMIT_BYTES)]).unwrap_or_default(),
             depth: depth as u32,
             attempts: attempts as u32,
             priority: priority as i32,

@@ -26,10 +26,14 @@ impl History {
     /// The entry with the depth and the referrer of the shortest path, unless it has them.
     #[inline]
     pub fn shortened(&self, entry: &Entry) -> Result<Option<Entry>> {
-        let row = entry.row();
-        if row.header.serial >= self.bounds().shortened_before {
-            return Ok(None);
+        match self.bounds().shortened_before {
+            0 => Ok(None),
+            before if entry.row().header.serial >= before => Ok(None),
+            _ => self.look_up_path(entry.row()),
         }
+    }
+
+    fn look_up_path(&self, row: Row) -> Result<Option<Entry>> {
         let (old, mut bytes) = (row.fields(), Vec::new());
         let Some(found) = self.find(old.digest)? else { return Ok(None) };
         if found.depth()? >= old.depth {
