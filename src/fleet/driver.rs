@@ -6,7 +6,7 @@ use super::Fleet;
 use crate::clock::SystemClock;
 use crate::model::{Driver, Ending, Entries, List, Marker, Marking, RuleBook, WriteBatch, Written};
 use crate::waiting::wait_for_leases;
-use crate::{Digest, Error, Host, Lease, Normalization, Result, Stats, Status};
+use crate::{Digest, Error, Host, Lease, Normalization, Result, Stats, Status, UrlState};
 
 impl Driver for Fleet {
     fn normalization(&self) -> Option<&Normalization> {
@@ -29,6 +29,7 @@ impl Driver for Fleet {
         match &batch.marks {
             // Forgetting again is harmless, so a failure need not say how far it got.
             Some((Marking::Forgotten, digests)) => {
+                self.erase_outcomes(&digests.0)?;
                 let forgotten = self.change("SREM", &digests.0);
                 return forgotten.map(answered).map_err(|error| error.with_answers(Vec::new()));
             }
@@ -38,6 +39,7 @@ impl Driver for Fleet {
                 self.lessee.counters.add_duplicates(is_new.iter().filter(is_duplicate).count());
                 return Ok(answered(is_new));
             }
+            None if !self.needs_upgrade(batch) => {}
             None if self.upgrade_if(|| self.would_change(batch))? => {}
             None => return Ok(answered(vec![false; batch.pushes().len()])),
         }
@@ -67,7 +69,8 @@ impl Driver for Fleet {
 
     fn lease(&self, max: usize, wait: Duration) -> Result<Option<Vec<Lease>>> {
         self.refuse_if_read_only()?;
-        if !self.upgrade_if(|| self.count().map(|stats| stats.pending + stats.leased > 0))? {
+        let has_entries = |stats: Stats| stats.pending + stats.leased + stats.revisits > 0;
+        if !self.upgrade_if(|| self.count().map(has_entries))? {
             return Ok(None);
         }
         wait_for_leases(&self.lessee.changes, &SystemClock, wait, || self.lessee.lease(max))
@@ -86,16 +89,15 @@ impl Driver for Fleet {
     }
 
     fn keeps_history(&self) -> bool {
-        false
+        self.shards.keeps_history()
     }
 
     fn status(&self, key: Digest) -> Result<Status> {
-        Ok(Status::bare(self.contains_digests(&[key])?[0]))
+        self.status_of(key)
     }
 
-    fn history(&self, _: Option<crate::UrlState>) -> Result<Entries<Status>> {
-        let cause = "only a folder keeps one";
-        Err(Error::Unsupported { path: "a fleet".into(), operation: "a history", cause })
+    fn history(&self, state: Option<UrlState>) -> Result<Entries<Status>> {
+        self.all_statuses(state)
     }
 
     fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {

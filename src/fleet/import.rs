@@ -208,13 +208,15 @@ impl<'a, Store: ImportSource> Import<'a, Store> {
             // The store's clock and the server's may differ, so it is the wait that is kept.
             let wait =
                 entry.not_before().and_then(|time| time.duration_since(SystemTime::now()).ok());
+            let via = if shards.keeps_history() { fields.via } else { &[] };
             call.spot(&spot);
             call.arg((fields.id, place.shard, &place.bytes[..], list.letter()));
             call.arg((scripts::span_ms(wait.unwrap_or_default()), clip_name(&name)));
             call.arg((
                 row::note(fields.attempts, fields.reason),
-                row::body(&Fields { id, ..fields }, list),
+                row::body(&Fields { id, via, ..fields }, list),
             ));
+            shards.add_record_address(call, &spot, fields.depth);
         };
         let shard_of = |entry: &Entry| shards.locate(entry.digest()).shard;
         let start = |call: &mut Call<'_>| call.key(&self.ledger);

@@ -8,10 +8,12 @@
 //! - `layout`, `settings`, `policy`, `row`, `scripts`: what is kept there;
 //! - `shards`, `transit`: running a script for each of many items, and carrying entries between;
 //! - `upgrade`, `listing`: reading queues, of format 1 too;
-//! - `seen`, `queue`, `leasing`, `hosts`, `rules`, `values`, `stats`, `import`: the operations.
+//! - `seen`, `pushing`, `queue`, `leasing`, `history`, `hosts`, `rules`, `values`, `stats`, `import`:
+//!   the operations.
 
 mod address;
 mod driver;
+mod history;
 mod hosts;
 mod import;
 mod layout;
@@ -19,6 +21,7 @@ mod leasing;
 mod listing;
 mod net;
 mod policy;
+mod pushing;
 mod queue;
 mod row;
 mod rules;
@@ -62,7 +65,7 @@ impl Fleet {
         let settings = FleetSettings::establish(&servers, config)?;
         servers.mark_open();
 
-        let awaits_upgrade = AtomicBool::new(settings.has_old_queue);
+        let awaits_upgrade = AtomicBool::new(settings.awaits_upgrade);
         let shards = Arc::new(Shards::new(servers, settings, config.leasing));
         let lessee = Arc::new(Lessee::new(Arc::clone(&shards)));
         let fleet = Self { shards, lessee, read_only: config.read_only, awaits_upgrade };
@@ -72,7 +75,7 @@ impl Fleet {
     }
 
     pub fn keying(&self) -> Keying<'_> {
-        Keying(self.normalization())
+        self.shards.keying()
     }
 
     /// Hands back the leases that are still out.

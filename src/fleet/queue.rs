@@ -1,93 +1,41 @@
-//! The frontier, leases aside: pushing, listing, retrying and dropping.
+//! Retrying entries, dropping them, and changing their priorities.
 
-use std::cell::OnceCell;
-use std::collections::HashMap;
+use roaring::RoaringTreemap;
 
-use super::row::{self, HostId};
-use super::seen::yes_if_unsure;
-use super::settings::random_id;
-use super::shards::{Answer, Call};
+use super::history::{Event, Outcome, Record};
+use super::policy::Policy;
+use super::row::{self, Place, Row};
+use super::shards::{Answer, Call, Shards};
 use super::{Fleet, listing, scripts};
-use crate::model::{Fields, Filter, List, Sweep, clip_name, tag_of};
-use crate::{Push, Result};
+use crate::model::{Filter, List, Sweep, UrlState};
+use crate::{Digest, Result};
+
+/// What `amend.lua` takes for an entry.
+pub(super) struct Amendment {
+    pub place: Place,
+    /// The time at which it is due, its hold, or its new priority.
+    pub number: u64,
+    pub event: Option<Event>,
+}
 
 impl Fleet {
-    pub(super) fn push_links(&self, pushes: &[Push<'_>]) -> Result<Vec<bool>> {
-        let (shards, digests) = (&self.shards, self.keying().digests_of_pushes(pushes));
-        let (spots, chance) = (self.spots(&digests), random_id());
-
-        let (mut answers, mut policy) = (vec![Answer::No; pushes.len()], shards.policy());
-        let (mut unanswered, mut is_in_doubt) = ((0..pushes.len()).collect::<Vec<_>>(), false);
-        while !unanswered.is_empty() {
-            let counters = OnceCell::<HashMap<_, String>>::new();
-            let add = |call: &mut Call<'_>, &index: &usize| {
-                let push = &pushes[index];
-                let group = shards.settings.chosen.group_by.written_group(push);
-                let visit = if push.force { tag_of([chance, index as u64]) } else { 0 };
-                let fields =
-                    Fields { group: group.as_deref(), visit, ..push.fields(digests[index]) };
-                let (name, rule) = (fields.group(), policy.rules.refusal(self.keying(), &fields));
-                let counter = rule
-                    .map_or("", |rule| &counters.get_or_init(|| policy.counters().collect())[rule]);
-                let host = HostId::of(&shards.settings, &name);
-                call.spot(&spots[index]);
-                call.arg((push.force, counter, host.shard, &host.stem(push.priority)[..]));
-                call.arg((
-                    scripts::span_ms(push.after),
-                    clip_name(&name),
-                    row::body(&fields, List::Pending),
-                ));
-            };
-            let (job, shard_of) =
-                (scripts::PUSH.under(&policy), |&index: &usize| spots[index].shard);
-            let sent =
-                shards.send_each(job, &unanswered, shard_of, |call| call.key("refused"), add)?;
-
-            let mut replies = sent.answers.into_iter();
-            unanswered.retain(|&index| {
-                let Some(answer) = replies.next().flatten() else { return true };
-                answers[index] =
-                    if is_in_doubt && answer == Answer::No { Answer::Unsure } else { answer };
-                false
-            });
-            is_in_doubt |= sent.is_in_doubt;
-            if sent.newer_policy > 0 {
-                policy = shards.read_policy(sent.newer_policy)?.0;
-            }
-        }
-        if !pushes.is_empty() {
-            self.lessee.announce_change();
-        }
-        let enqueued = yes_if_unsure(&spots, &answers);
-        let is_duplicate = |&(push, &is_in): &(&Push, &bool)| {
-            !is_in
-                && policy
-                    .rules
-                    .refusal(self.keying(), &push.fields(crate::Digest::default()))
-                    .is_none()
-        };
-        self.lessee
-            .counters
-            .add_duplicates(pushes.iter().zip(&enqueued).filter(is_duplicate).count());
-        Ok(enqueued)
-    }
-
     pub(super) fn sweep(&self, sweep: Sweep, filter: &Filter) -> Result<u64> {
+        self.shards.forward_all()?;
+        let policy = self.shards.read_policy(0)?.0;
         let action = match sweep {
             Sweep::Retry => "retry",
             Sweep::Drop => "drop",
-            Sweep::Prioritize(_) => {
-                let (operation, cause) = ("a change of priority", "only a folder offers one");
-                return Err(crate::Error::Unsupported { path: "a fleet".into(), operation, cause });
-            }
+            Sweep::Prioritize(_) => "prioritize",
         };
-        self.shards.forward_all()?;
-        let policy = self.shards.read_policy(0)?.0;
-        let (mut picked, mut amended) = (Vec::new(), 0);
+        let (mut picked, mut amended, mut moved) = (Vec::new(), 0, RoaringTreemap::new());
         for list in List::or_all(sweep.list()) {
-            for row in listing::rows(&self.shards, list)? {
+            for row in self.candidates(sweep, filter, list)? {
                 let row = row?;
-                picked.extend(filter.includes(&row.entry).then(|| (row.place, row.due_ms())));
+                // An entry that is moved back would be met again.
+                let is_moved = matches!(sweep, Sweep::Prioritize(_));
+                if filter.includes(&row.entry) && (!is_moved || moved.insert(row.entry.id())) {
+                    picked.push(self.amendment(sweep, list, &row));
+                }
                 if picked.len() == scripts::AMEND.max_items {
                     amended += self.shards.amend(&policy, action, &std::mem::take(&mut picked))?;
                 }
@@ -96,5 +44,54 @@ impl Fleet {
         amended += self.shards.amend(&policy, action, &picked)?;
         self.lessee.announce_change();
         Ok(amended)
+    }
+
+    /// The history knows where a key's entry is, so one URL's priority takes no pass over the queue.
+    fn candidates(
+        &self,
+        sweep: Sweep,
+        filter: &Filter,
+        list: List,
+    ) -> Result<Box<dyn Iterator<Item = Result<Row>>>> {
+        if let (Sweep::Prioritize(_), &Filter::Key(key)) = (sweep, filter) {
+            let spot = self.shards.locate(Digest::from_bytes(key));
+            let record = self.shards.read_records(&[spot])?.remove(0);
+            if !record.is_none() {
+                let queued = self.shards.follow([(spot, record)])?.remove(0).queued;
+                return Ok(Box::new(queued.map(|it| Ok(it.row)).into_iter()));
+            }
+        }
+        Ok(Box::new(listing::rows(&self.shards, list)?))
+    }
+
+    fn amendment(&self, sweep: Sweep, list: List, row: &Row) -> Amendment {
+        let (entry, changed) = (row.entry.fields(), || Record::of_change(&row.entry));
+        let dropped = || Record::of(Outcome::of(entry, UrlState::Dropped), &[]);
+        let event = match sweep {
+            // A page that only waits for its revisit stays done.
+            Sweep::Drop if list != List::Revisits || entry.interval_ms == 0 => {
+                self.shards.event(entry.digest, dropped)
+            }
+            Sweep::Prioritize(priority) if priority == entry.priority => None,
+            _ => self.shards.event(entry.digest, changed),
+        };
+        let number = match sweep {
+            Sweep::Prioritize(priority) => row::rank_of(priority).into(),
+            Sweep::Retry | Sweep::Drop => row.due_ms(),
+        };
+        Amendment { place: row.place, number, event }
+    }
+}
+
+impl Shards {
+    /// Counts the entries that it found.
+    pub fn amend(&self, policy: &Policy, action: &str, entries: &[Amendment]) -> Result<u64> {
+        let add = |call: &mut Call<'_>, Amendment { place, number, event }: &Amendment| {
+            call.arg((&place.bytes[..], number));
+            self.add_event(call, place.shard, event.as_ref());
+        };
+        let (job, start) = (scripts::AMEND.under(policy), |call: &mut Call<'_>| call.arg(action));
+        let sent = self.send_each(job, entries, |it| it.place.shard, start, add)?;
+        Ok(sent.answers.into_iter().filter(|&answer| answer != Some(Answer::No)).count() as u64)
     }
 }

@@ -5,7 +5,7 @@ use memchr::memmem;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::settings::FleetSettings;
-use crate::model::{Fields, List, Reader, TAGGED, clip_name, is_poisonous, tag_of};
+use crate::model::{Fields, List, Reader, TAGGED, clip_name, is_poisonous, referrer, tag_of};
 use crate::{Digest, Entry, Order};
 
 pub(super) const PARKED_FOR_CRASHES: &str = "its worker died or fell silent five times in a row";
@@ -38,9 +38,14 @@ impl HostId {
     pub fn stem(&self, priority: i32) -> [u8; STEM_BYTES] {
         let mut stem = [0; STEM_BYTES];
         stem[..HOST_BYTES].copy_from_slice(&self.bytes);
-        stem[HOST_BYTES..].copy_from_slice(&i32::MAX.abs_diff(priority).to_be_bytes());
+        stem[HOST_BYTES..].copy_from_slice(&rank_of(priority).to_be_bytes());
         stem
     }
+}
+
+/// A priority as a place has it.
+pub(super) fn rank_of(priority: i32) -> u32 {
+    i32::MAX.abs_diff(priority)
 }
 
 /// The name of an entry: its host, its priority, and its turn. The turn is a push number of the
@@ -61,6 +66,11 @@ impl Place {
         Self { shard: host.shard, bytes }
     }
 
+    /// What stays the same when the entry's priority is changed.
+    pub fn lasting_name(&self) -> Vec<u8> {
+        [&self.bytes[..HOST_BYTES], &self.bytes[STEM_BYTES..]].concat()
+    }
+
     fn priority(&self) -> i32 {
         i32::MAX.wrapping_sub_unsigned(big_endian(&self.bytes[HOST_BYTES..STEM_BYTES]) as u32)
     }
@@ -71,7 +81,7 @@ impl Place {
     }
 }
 
-fn big_endian(bytes: &[u8]) -> u64 {
+pub(super) fn big_endian(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
@@ -92,6 +102,8 @@ const GROUP_AFTER_URL: u8 = 8;
 /// The two bits above those choose a start that the URL is kept without.
 const URL_STARTS: [&[u8]; 4] = [b"", b"http://", b"https://", b"https://www."];
 const IS_EXEMPT: u8 = 64;
+/// How much of the referrer is the URL's own start, and the length of the rest, which follows the group.
+const HAS_VIA: u8 = 128;
 
 /// The part of an entry that the servers only keep. It leaves out what can be worked out from the
 /// URL, but a failed entry or a revisit has its digest, by which the server finds it.
@@ -126,13 +138,18 @@ pub(super) fn body(fields: &Fields<'_>, list: List) -> Vec<u8> {
             }
         }
     }
+    let shared = fields.via.iter().zip(fields.url).take_while(|(one, other)| one == other).count();
+    let via = &fields.via[shared..];
+    if !fields.via.is_empty() {
+        add(HAS_VIA, &[shared as u64, via.len() as u64]);
+    }
     add(0, &[fields.depth.into(), url.len() as u64]);
-    [url, after_url, fields.payload].iter().for_each(|text| body.extend_from_slice(text));
+    [url, after_url, via, fields.payload].iter().for_each(|text| body.extend_from_slice(text));
     body
 }
 
 /// The entry with this body, whose other fields are those of `rest`.
-fn parse_body(fleet_id: u64, body: &[u8], rest: Fields<'_>) -> Option<Entry> {
+pub(super) fn parse_body(fleet_id: u64, body: &[u8], rest: Fields<'_>) -> Option<Entry> {
     let (&bits, mut body) = body.split_first()?;
     let has = |bit| bits & bit != 0;
     let digest = if has(HAS_DIGEST) { Some(body.split_off(..16)?.try_into().ok()?) } else { None };
@@ -143,15 +160,17 @@ fn parse_body(fleet_id: u64, body: &[u8], rest: Fields<'_>) -> Option<Entry> {
     let (interval_ms, id_or_tag) = (number(has(IS_REVISIT))?, number(has(IS_REVISIT))?);
     let group_start = number(has(GROUP_IN_URL))? as usize;
     let group_bytes = number(has(GROUP_IN_URL | GROUP_AFTER_URL))? as usize;
+    let (shared, via_bytes) = (number(has(HAS_VIA))? as usize, number(has(HAS_VIA))? as usize);
     let (depth, url_bytes) = (number(true)?.try_into().ok()?, number(true)? as usize);
 
-    let start = URL_STARTS.get(usize::from((bits & !IS_EXEMPT) >> 4))?;
+    let start = URL_STARTS.get(usize::from((bits & !(IS_EXEMPT | HAS_VIA)) >> 4))?;
     let url = &[*start, body.split_off(..url_bytes)?].concat();
     let group = match (has(GROUP_IN_URL), has(GROUP_AFTER_URL)) {
         (true, _) => Some(url.get(group_start..)?.get(..group_bytes)?),
         (_, true) => Some(body.split_off(..group_bytes)?),
         _ => None,
     };
+    let via = &[url.get(..shared)?, body.split_off(..via_bytes)?].concat();
     let digest = digest.map_or_else(|| Digest::of(url), Digest::from_bytes);
     let (id, visit) = match id_or_tag {
         TAGGED.. => (rest.id, id_or_tag),
@@ -170,6 +189,7 @@ fn parse_body(fleet_id: u64, body: &[u8], rest: Fields<'_>) -> Option<Entry> {
         digest,
         url,
         group,
+        via: referrer(via),
         payload: body,
         ..rest
     }))
@@ -241,6 +261,15 @@ impl Row {
         let (id, priority) = (place.id(settings), place.priority());
         let fields = Fields { id, priority, attempts, not_before_ms, reason, ..Fields::default() };
         Some(Self { place, entry: parse_body(settings.id, body, fields)?, crashes, was_lost })
+    }
+
+    /// The body of its entry with these fields, which read back with the id and the visit that it has.
+    pub fn body_with(&self, settings: &FleetSettings, fields: Fields) -> Vec<u8> {
+        if fields.visit == tag_of([settings.id, self.place.id(settings)]) {
+            body(&Fields { visit: 0, ..fields }, List::Revisits)
+        } else {
+            body(&fields, List::Pending)
+        }
     }
 
     pub fn due_ms(&self) -> u64 {

@@ -7,8 +7,8 @@ use foldhash::{HashSet, HashSetExt};
 use redis::Value;
 
 use super::layout::Spot;
-use super::net::{LOST_ITS_DATA, Request};
-use super::shards::{Answer, Call};
+use super::net::Request;
+use super::shards::{Answer, Call, Shards};
 use super::{Fleet, scripts};
 use crate::model::{Marker, Receipt};
 use crate::{Digest, Result};
@@ -20,19 +20,14 @@ const KEYS_A_COMMAND: usize = 16;
 
 impl Fleet {
     pub(super) fn contains_digests(&self, digests: &[Digest]) -> Result<Vec<bool>> {
-        let sorted = self.sort(digests);
-        let mut seen = vec![false; digests.len()];
-        for (key, is_seen) in sorted.iter().zip(self.look_up(&sorted)?) {
-            seen[key.index] = is_seen;
-        }
-        Ok(seen)
+        self.shards.are_seen(&self.spots(digests))
     }
 
     /// It locks nothing: another process, or thread, may be told that the same keys are new.
     pub(super) fn find_new(&self, digests: &[Digest]) -> Result<(Vec<bool>, Marker<'_>)> {
         let mut sorted = self.sort(digests);
         sorted.dedup_by_key(|key| key.spot);
-        let mut seen = self.look_up(&sorted)?.into_iter();
+        let mut seen = self.shards.look_up(&sorted)?.into_iter();
         sorted.retain(|_| seen.next() == Some(false));
 
         let mut is_new = vec![false; digests.len()];
@@ -56,10 +51,7 @@ impl Fleet {
     }
 
     fn sort(&self, digests: &[Digest]) -> Vec<Key> {
-        let key = |(index, &digest)| Key { spot: self.shards.locate(digest), index };
-        let mut keys: Vec<_> = digests.iter().enumerate().map(key).collect();
-        keys.sort_unstable();
-        keys
+        sort(digests.iter().map(|&digest| self.shards.locate(digest)))
     }
 
     pub(super) fn change(&self, command: &str, digests: &[Digest]) -> Result<Vec<bool>> {
@@ -87,32 +79,35 @@ impl Fleet {
         let (buckets, job) = (by_bucket(sorted).collect::<Vec<_>>(), scripts::MARK.job());
         self.shards.ask_each(job, &buckets, |keys| keys[0].spot.shard, |_| (), add).map(drop)
     }
+}
 
-    /// Whether each key is seen.
-    fn look_up(&self, sorted: &[Key]) -> Result<Vec<bool>> {
-        let servers = &self.shards.servers;
-        let id = Value::BulkString(self.shards.settings.id.to_string().into());
-        let mut seen = Vec::with_capacity(sorted.len());
-        for keys in sorted.chunks(KEYS_AN_EXCHANGE) {
-            let shards = keys.chunk_by(|a, b| a.spot.shard == b.spot.shard);
-            let requests = shards.map(|keys| self.look_up_request(keys));
-            for mut reply in servers.ask_all::<Vec<Value>>(requests)? {
-                if reply.pop().as_ref() != Some(&id) {
-                    return Err(servers.error(format!("a server {LOST_ITS_DATA}")));
-                }
-                let answers = reply.iter().filter_map(Value::as_sequence).flatten();
-                seen.extend(answers.map(|answer| *answer == Value::Int(1)));
-            }
-        }
-        if seen.len() != sorted.len() {
-            return Err(servers.damaged("a reply has the wrong number of answers"));
+impl Shards {
+    pub fn are_seen(&self, spots: &[Spot]) -> Result<Vec<bool>> {
+        let (sorted, mut seen) = (sort(spots.iter().copied()), vec![false; spots.len()]);
+        for (key, is_seen) in sorted.iter().zip(self.look_up(&sorted)?) {
+            seen[key.index] = is_seen;
         }
         Ok(seen)
     }
 
-    /// Asks about keys of one shard and then, as the scripts do, whether it is still this fleet's.
-    fn look_up_request(&self, sorted: &[Key]) -> Request {
-        let space = self.shards.space(sorted[0].spot.shard);
+    /// Whether each key is seen.
+    fn look_up(&self, sorted: &[Key]) -> Result<Vec<bool>> {
+        let mut seen = Vec::with_capacity(sorted.len());
+        for keys in sorted.chunks(KEYS_AN_EXCHANGE) {
+            let shards = keys.chunk_by(|a, b| a.spot.shard == b.spot.shard);
+            let replies = self.read_all(shards.map(|keys| self.look_up_request(keys)))?;
+            let answers = replies.iter().filter_map(Value::as_sequence).flatten();
+            seen.extend(answers.map(|answer| *answer == Value::Int(1)));
+        }
+        if seen.len() != sorted.len() {
+            return Err(self.servers.damaged("a reply has the wrong number of answers"));
+        }
+        Ok(seen)
+    }
+
+    /// Asks about keys of one shard.
+    fn look_up_request(&self, sorted: &[Key]) -> (usize, Request) {
+        let space = self.space(sorted[0].spot.shard);
         let mut request = Request::pipeline(space.slot);
         let mut command = redis::Cmd::new();
         for keys in by_bucket(sorted) {
@@ -123,8 +118,7 @@ impl Fleet {
             }
             request.add(&command);
         }
-        request.add(redis::cmd("HGET").arg(space.key("header")).arg("fleet"));
-        request
+        (sorted[0].spot.shard, request)
     }
 }
 
@@ -138,6 +132,12 @@ pub(super) fn new_tag() -> u64 {
 struct Key {
     spot: Spot,
     index: usize,
+}
+
+fn sort(spots: impl Iterator<Item = Spot>) -> Vec<Key> {
+    let mut keys: Vec<_> = spots.enumerate().map(|(index, spot)| Key { spot, index }).collect();
+    keys.sort_unstable();
+    keys
 }
 
 fn by_bucket(sorted: &[Key]) -> impl Iterator<Item = &[Key]> {

@@ -13,14 +13,15 @@ use super::scripts;
 use crate::model::{Config, Settings, agree};
 use crate::{Error, GroupBy, Mode, Normalization, Result};
 
-const FORMAT_VERSION: u32 = 2;
+pub(super) const FORMAT_VERSION: u32 = 3;
 /// Room to spare costs about 0.3 B a key of capacity, and too little costs 60 B a key.
 pub(super) const DEFAULT_CAPACITY: u64 = 100_000_000;
 const MAX_CAPACITY: u64 = 1_000_000_000_000;
 /// The field that is set once every shard has its header.
 const READY: &str = "ready";
-/// The field that is set while entries of format 1 are being converted.
+/// The field that is set while an upgrade is under way.
 const UPGRADING: &str = "upgrading";
+const HISTORY: &str = "history";
 
 type Hash = HashMap<String, String>;
 
@@ -33,6 +34,8 @@ pub(super) struct FleetSettings {
     pub chosen: Settings,
     /// Whether some entries were in format 1 when the fleet was opened.
     pub has_old_queue: bool,
+    /// Whether it was of an older format then, or its upgrade was unfinished.
+    pub awaits_upgrade: bool,
 }
 
 /// A number that no other process, or call, is likely to draw.
@@ -85,6 +88,8 @@ impl FleetSettings {
             let fields = Self::choose(servers, config)?.to_fields();
             hash = servers.ask(create(&space, "settings", &fields))?;
         }
+        // A fleet of an older format has yet to choose.
+        hash.entry(HISTORY.into()).or_insert_with(|| config.history.unwrap_or(true).to_string());
         let settings = Self::from_hash(servers, &hash)?;
         // A folder's capacity is that of its bitmaps.
         let (path, rest) = (servers.location(), Config { capacity: None, ..config.clone() });
@@ -92,7 +97,8 @@ impl FleetSettings {
         agree(&path, "capacity", Some(settings.capacity), config.capacity)?;
         // Whoever finds a creation unfinished finishes it, so its creator may die at any point.
         if !hash.contains_key(READY) {
-            let header = [("fleet".to_owned(), settings.id.to_string())];
+            let name = if settings.awaits_upgrade { "fleet" } else { "id" };
+            let header = [(name.to_owned(), settings.id.to_string())];
             let spaces = settings.shard_spaces(&servers.address.name);
             servers.ask_all::<()>(spaces.iter().map(|space| create(space, "header", &header)))?;
             Self::ask::<()>(servers, "HSET", (READY, 1))?;
@@ -104,8 +110,13 @@ impl FleetSettings {
         Self::ask(servers, "HGET", "format")
     }
 
-    /// From here on, a seenlog that knows only format 1 refuses the fleet by name.
-    pub fn mark_upgrading(servers: &Servers) -> Result<()> {
+    /// From here on, an older seenlog refuses the fleet by name. The first handle to get here settles
+    /// whether it keeps a history.
+    pub fn mark_upgrading(&self, servers: &Servers) -> Result<()> {
+        let keeps_history = self.chosen.keeps_history().to_string();
+        Self::ask::<()>(servers, "HSETNX", (HISTORY, &keeps_history))?;
+        let stored = Self::ask(servers, "HGET", HISTORY)?;
+        agree(&servers.location(), HISTORY, stored, Some(keeps_history))?;
         Self::ask(servers, "HSET", ("format", FORMAT_VERSION, UPGRADING, 1))
     }
 
@@ -129,7 +140,14 @@ impl FleetSettings {
         let geometry = Geometry::new(capacity, primaries);
         let order = config.order.or(Some(order));
         let chosen = Config { capacity: None, order, ..config.clone() }.settings()?;
-        Ok(Self { id: random_id(), capacity, geometry, chosen, has_old_queue: false })
+        Ok(Self {
+            id: random_id(),
+            capacity,
+            geometry,
+            chosen,
+            has_old_queue: false,
+            awaits_upgrade: false,
+        })
     }
 
     fn to_fields(&self) -> Vec<(String, String)> {
@@ -144,6 +162,7 @@ impl FleetSettings {
         add("key-scheme", &self.chosen.key_scheme);
         add("order", &self.chosen.order);
         add("group-by", &self.chosen.group_by);
+        add(HISTORY, &self.chosen.keeps_history());
         if let Some(normalization) = &self.chosen.normalization {
             add("normalize", &Normalization::VERSION);
             add("normalize-options", &normalization.options());
@@ -177,6 +196,7 @@ impl FleetSettings {
             };
             normalization = Some(globs.fold(rules, Normalization::strip_param));
         }
+        let (format, is_upgrading) = (field::<u32>(hash, "format")?, hash.contains_key(UPGRADING));
         Some(Self {
             id: field(hash, "id")?,
             capacity: field(hash, "capacity")?,
@@ -189,10 +209,11 @@ impl FleetSettings {
                 normalization,
                 order: field(hash, "order")?,
                 group_by: hash.get("group-by").map_or(Ok(GroupBy::Host), |it| it.parse()).ok()?,
-                is_without_history: true,
+                is_without_history: !field::<bool>(hash, HISTORY)?,
                 ..Settings::default()
             },
-            has_old_queue: field::<u32>(hash, "format")? == 1 || hash.contains_key(UPGRADING),
+            has_old_queue: format == 1 || is_upgrading,
+            awaits_upgrade: format < FORMAT_VERSION || is_upgrading,
         })
     }
 }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::RwLock;
-use redis::{FromRedisValue, ToRedisArgs};
+use redis::{FromRedisValue, ToRedisArgs, Value};
 
 use super::layout::{KeySpace, Spot};
-use super::net::{Patience, Reply, Request, Servers};
+use super::net::{LOST_ITS_DATA, Patience, Reply, Request, Servers};
 use super::policy::Policy;
-use super::row::{Place, RawRow, Row};
+use super::row::{RawRow, Row};
 use super::scripts::{self, Script};
 use super::settings::FleetSettings;
-use crate::model::{CRASHES_TO_PARK, CRASHES_TO_SUSPECT, Leasing};
+use crate::model::{CRASHES_TO_PARK, CRASHES_TO_SUSPECT, Keying, Leasing};
 use crate::{Digest, Error, Order, Result};
 
 /// A call takes no more items once it is this large.
@@ -78,6 +78,8 @@ pub(super) enum Answer {
     No,
     /// It may have been done, by a call whose reply was lost.
     Unsure,
+    /// No, and the link is a shorter path to its key than the history knows.
+    Shorter,
 }
 
 /// The shards of an open fleet.
@@ -111,6 +113,10 @@ impl Shards {
 
     pub fn locate(&self, digest: Digest) -> Spot {
         self.settings.geometry.locate(digest, self.settings.id)
+    }
+
+    pub fn keying(&self) -> Keying<'_> {
+        Keying(self.settings.chosen.normalization.as_ref())
     }
 
     pub fn policy(&self) -> Arc<Policy> {
@@ -177,6 +183,25 @@ impl Shards {
     /// Runs one command on the key `part` of every shard at once.
     pub fn command_on_all<T: FromRedisValue>(&self, verb: &str, part: &str) -> Result<Vec<T>> {
         self.servers.ask_all(self.spaces.iter().map(|it| it.request(verb, part, None::<&str>)))
+    }
+
+    /// Sends pipelines of plain commands, each to its shard, and returns all their replies end to end.
+    /// As the scripts do, it asks each shard whether it is still this fleet's.
+    pub fn read_all(&self, all: impl Iterator<Item = (usize, Request)>) -> Result<Vec<Value>> {
+        let with_check = |(shard, mut request): (usize, Request)| {
+            request.add(redis::cmd("HMGET").arg((self.space(shard).key("header"), "id", "fleet")));
+            request
+        };
+        let (id, mut replies) =
+            (Value::BulkString(self.settings.id.to_string().into()), Vec::new());
+        for mut reply in self.servers.ask_all::<Vec<Value>>(all.map(with_check))? {
+            let check = reply.pop();
+            if !check.as_ref().and_then(Value::as_sequence).is_some_and(|ids| ids.contains(&id)) {
+                return Err(self.servers.error(format!("a server {LOST_ITS_DATA}")));
+            }
+            replies.append(&mut reply);
+        }
+        Ok(replies)
     }
 
     /// Runs a script on every shard at once.
@@ -258,7 +283,7 @@ impl Shards {
         })
     }
 
-    /// Reads a digit for each item: `1` for yes, `0` for no, and `r` for refused by a rule.
+    /// Reads a digit for each item: `1` for yes, `0` for no, `r` for refused, and `s` for shorter.
     pub fn record(
         &self,
         shard: usize,
@@ -273,22 +298,13 @@ impl Shards {
         for (&index, digit) in roster.iter().zip(digits.bytes()) {
             answers[index] = Some(match digit {
                 b'1' => Answer::Yes,
+                b's' => Answer::Shorter,
                 b'0' if reply.resent => Answer::Unsure,
                 _ => Answer::No,
             });
         }
         self.note_keys(shard, keys);
         Ok(())
-    }
-
-    /// Drops, retries or blocks entries, each with its due time or its hold. Counts those it found.
-    pub fn amend(&self, policy: &Policy, action: &str, entries: &[(Place, u64)]) -> Result<u64> {
-        let add = |call: &mut Call<'_>, (place, number): &(Place, u64)| {
-            call.arg((&place.bytes[..], number))
-        };
-        let (job, start) = (scripts::AMEND.under(policy), |call: &mut Call<'_>| call.arg(action));
-        let answers = self.ask_each(job, entries, |(place, _)| place.shard, start, add)?;
-        Ok(answers.into_iter().filter(|&answer| answer != Answer::No).count() as u64)
     }
 
     pub fn decode(&self, shard: usize, rows: Vec<RawRow>) -> Result<Vec<Row>> {

@@ -1,4 +1,5 @@
-//! Carries entries from the shard that marked their keys to the shard of their host.
+//! Carries entries from the shard that marked their keys to the shard of their host, and the
+//! history's events back.
 //!
 //! `scripts/lib/transit.lua` tells why no entry is lost on the way. A fleet on one server has one
 //! shard, so its outbox stays empty.
@@ -14,27 +15,32 @@ use crate::model::{List, Reader};
 
 /// A batch this old is taken to have lost its sender. If it has not, a page may be fetched twice.
 pub(super) const ABANDONED_AFTER: Duration = Duration::from_secs(10);
+/// In the place of an entry's state, for a parcel that holds an event.
+pub(super) const EVENT: u8 = b'h';
 
 /// What a script that sends entries returns: a digit an item, the shard's key count, a batch's name
 /// and parcels, and the version of a policy that the caller has yet to hear of.
 type Dispatch = (String, u64, Vec<u8>, Vec<u8>, u64);
 
 /// The entries that one script left in its shard's outbox.
-struct Batch {
+pub(super) struct Batch {
     source: usize,
     name: Vec<u8>,
     parcels: Vec<u8>,
 }
 
-/// One entry on its way. `bytes` is all of it.
-struct Parcel<'a> {
+/// One entry or event on its way. `bytes` is all of it.
+pub(super) struct Parcel<'a> {
     bytes: &'a [u8],
-    place: Place,
-    letter: u8,
+    /// With the shard that it goes to.
+    pub place: Place,
+    pub letter: u8,
     due_ms: u64,
     crashes: u8,
+    /// Of an entry's host, or of an event's page.
+    name: &'a [u8],
     note: &'a [u8],
-    body: &'a [u8],
+    pub body: &'a [u8],
 }
 
 impl<'a> Parcel<'a> {
@@ -49,8 +55,18 @@ impl<'a> Parcel<'a> {
             length += 4 + text_bytes;
             reader.bytes(text_bytes)
         };
-        let (_host, note, body) = (text()?, text()?, text()?);
-        Some(Self { bytes: &bytes[..length], place, letter, due_ms, crashes, note, body })
+        let (name, note, body) = (text()?, text()?, text()?);
+        Some(Self { bytes: &bytes[..length], place, letter, due_ms, crashes, name, note, body })
+    }
+
+    pub fn is_of(&self, list: List) -> bool {
+        [self.letter] == list.letter().as_bytes()
+    }
+
+    pub fn row(&self, shards: &Shards) -> Result<Row> {
+        let Self { place, crashes, due_ms, note, body, .. } = *self;
+        Row::assemble(&shards.settings, place, crashes, due_ms, note, body)
+            .ok_or_else(|| shards.damaged())
     }
 }
 
@@ -77,10 +93,12 @@ impl Shards {
             Sent { answers: vec![None; items.len()], newer_policy: 0, is_in_doubt: false };
         for round in self.rounds(job, items, shard_of, start, add) {
             let mut batches = Vec::new();
-            let replies = self.servers.exchange::<Dispatch>(&round.requests)?;
-            for ((source, roster), Reply { value, resent }) in
-                round.rosters.into_iter().zip(replies)
-            {
+            let replies = self.servers.exchange_with::<Dispatch>(job.patience, &round.requests)?;
+            for ((source, roster), reply) in round.rosters.into_iter().zip(replies) {
+                let Some(Reply { value, resent }) = reply else {
+                    roster.iter().for_each(|&index| sent.answers[index] = Some(Answer::Unsure));
+                    continue;
+                };
                 let (digits, keys, name, parcels, newer) = value;
                 if newer > 0 {
                     sent.newer_policy = sent.newer_policy.max(newer);
@@ -91,7 +109,7 @@ impl Shards {
                 self.record(source, &roster, reply, &mut sent.answers)?;
                 batches.extend((!name.is_empty()).then_some(Batch { source, name, parcels }));
             }
-            self.deliver(&batches, Patience::Full)?;
+            self.deliver(&batches, job.patience)?;
         }
         Ok(sent)
     }
@@ -117,14 +135,10 @@ impl Shards {
     pub fn rows_in_transit(&self, list: List) -> Result<Vec<Row>> {
         let batches = self.read_outboxes()?;
         let parcels = self.unpack(&batches)?.into_iter();
-        let row = |Parcel { place, crashes, due_ms, note, body, .. }| {
-            Row::assemble(&self.settings, place, crashes, due_ms, note, body)
-                .ok_or_else(|| self.damaged())
-        };
-        parcels.filter(|parcel| [parcel.letter] == list.letter().as_bytes()).map(row).collect()
+        parcels.filter(|parcel| parcel.is_of(list)).map(|parcel| parcel.row(self)).collect()
     }
 
-    fn read_outboxes(&self) -> Result<Vec<Batch>> {
+    pub fn read_outboxes(&self) -> Result<Vec<Batch>> {
         if self.count() == 1 {
             return Ok(Vec::new());
         }
@@ -132,7 +146,7 @@ impl Shards {
         Ok(outboxes.enumerate().flat_map(|(source, outbox)| batches_of(source, outbox)).collect())
     }
 
-    fn unpack<'a>(&self, batches: &'a [Batch]) -> Result<Vec<Parcel<'a>>> {
+    pub fn unpack<'a>(&self, batches: &'a [Batch]) -> Result<Vec<Parcel<'a>>> {
         let mut parcels = Vec::new();
         for mut rest in batches.iter().map(|batch| &batch.parcels[..]) {
             while !rest.is_empty() {
@@ -151,7 +165,12 @@ impl Shards {
             return Ok(());
         }
         let (job, parcels) = (Job { patience, ..scripts::DELIVER.job() }, self.unpack(batches)?);
-        let add = |call: &mut Call<'_>, parcel: &Parcel<'_>| call.arg(parcel.bytes);
+        let add = |call: &mut Call<'_>, parcel: &Parcel<'_>| {
+            call.arg(parcel.bytes);
+            if parcel.letter == EVENT {
+                call.key(String::from_utf8_lossy(parcel.name));
+            }
+        };
         for round in self.rounds(job, &parcels, |parcel| parcel.place.shard, |_| (), add) {
             let replies = self.servers.exchange_with::<()>(patience, &round.requests)?;
             if replies.iter().any(Option::is_none) {

@@ -1,4 +1,5 @@
-//! Reads the queue of a format 1 fleet, and upgrades it. Seen keys lie the same in both formats.
+//! Upgrades a fleet of format 1 or 2, and reads the queue of format 1. Seen keys lie the same in all
+//! formats, and an entry of format 2 is one of format 3 as it stands.
 //!
 //! Every step can be repeated, and an entry is always in the old queue, an outbox or the new queue.
 //! So whoever finds an upgrade unfinished finishes it, and several may do so at once.
@@ -6,8 +7,9 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::row::{self, Place};
-use super::settings::FleetSettings;
+use super::settings::{FORMAT_VERSION, FleetSettings};
 use super::shards::{Call, Shards};
+use super::values::FINISHING;
 use super::{Fleet, scripts};
 use crate::model::{
     Driver, Fields, HostProfile, List, Reader, WriteBatch, clip_name, is_poisonous,
@@ -112,25 +114,41 @@ impl Fleet {
         }
         // In this order, since "no work" is known only if nobody had begun to upgrade meanwhile.
         let has_work = has_work()?;
-        let servers = &self.shards.servers;
-        let is_old = FleetSettings::read_format(servers)? == 1;
-        if is_old && !has_work {
+        let Shards { servers, settings, .. } = &*self.shards;
+        let format = FleetSettings::read_format(servers)?;
+        if !has_work && format == if settings.has_old_queue { 1 } else { 2 } {
             return Ok(false);
         }
-        FleetSettings::mark_upgrading(servers)?;
-        if is_old {
+        settings.mark_upgrading(servers)?;
+        if format < FORMAT_VERSION {
+            let history = if self.keeps_history() { ", and now keeps a history" } else { "" };
             log::warn!(
-                "{} was upgraded from format 1 to 2, which an older seenlog cannot open",
+                "{} was upgraded from format {format} to {FORMAT_VERSION}, which an older seenlog \
+                 cannot open{history}",
                 servers.address
             );
         }
-        convert_all(&self.shards)?;
+        self.shards.run_on_all::<()>(&scripts::FORMAT_2, |call| call.key(FINISHING))?;
+        if settings.has_old_queue {
+            convert_all(&self.shards)?;
+        }
+        FleetSettings::mark_upgraded(servers)?;
         self.awaits_upgrade.store(false, SeqCst);
         Ok(true)
     }
 
-    /// Whether a batch would change a fleet of format 1, which has no rules, values or settings of
-    /// hosts. Its marks need no upgrade.
+    /// Hosts, rules and values are the same in formats 2 and 3, so a crawl whose workers are of an
+    /// older release can be steered.
+    pub(super) fn needs_upgrade(&self, batch: &WriteBatch) -> bool {
+        self.awaits_upgrade.load(SeqCst)
+            && (self.shards.settings.has_old_queue
+                || batch.sweep.is_some()
+                || !batch.endings.is_empty()
+                || !batch.pushes().is_empty())
+    }
+
+    /// Whether a batch that needs the upgrade would change the fleet. Format 1 has no rules, values or
+    /// settings of hosts.
     pub(super) fn would_change(&self, batch: &WriteBatch) -> Result<bool> {
         let (pushes, unset) = (batch.pushes(), HostProfile::default());
         let mut changes = batch.values().iter().any(|(_, bytes)| bytes.is_some())
@@ -163,8 +181,7 @@ fn convert_all(shards: &Shards) -> Result<()> {
             }
         }
     }
-    shards.forward_all()?;
-    FleetSettings::mark_upgraded(&shards.servers)
+    shards.forward_all()
 }
 
 fn convert(shards: &Shards, list: List, rows: &[OldRow]) -> Result<()> {

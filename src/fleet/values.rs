@@ -52,7 +52,7 @@ impl Fleet {
         call.key(FINISHING);
         call.arg((deadline_ms, VALUES_LIMIT, ALL_VALUES_LIMIT_BYTES));
         add_changes(&mut call, changes);
-        notes.into_iter().for_each(|(place, note)| call.arg((&place.bytes[..], note)));
+        notes.into_iter().for_each(|(place, note)| call.arg((place.lasting_name(), note)));
         let (is_made, count, bytes) = self.shards.servers.ask(call.request())?;
         if changes.is_empty() { Ok(is_made) } else { check_totals(count, bytes).map(|()| is_made) }
     }

@@ -37,6 +37,7 @@ macro_rules! test_on {
 mod counters;
 mod faults;
 mod frontier;
+mod history;
 mod hosts;
 mod leases;
 mod outages;

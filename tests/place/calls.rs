@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use seenlog::{Digest, Entries, Lease, Push, Store};
+use seenlog::{Digest, Entries, Lease, Push, Status, Store};
 
 /// Long enough for what must happen to have happened on a loaded machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -83,4 +83,27 @@ pub fn compact(store: &Store) {
         Err(seenlog::Error::Unsupported { .. }) if seenlog::is_fleet(store.path()) => {}
         compacted => compacted.unwrap(),
     }
+}
+
+/// A status but for its time: the URL, state, depth, attempts, referrer, reason and result.
+pub fn show(status: Status) -> String {
+    let Status { url, state, depth, attempts, via, reason, result, .. } = status;
+    let depth = depth.map(|depth| depth.to_string().into());
+    let [depth, via, reason, result] = [depth, via, reason.map(Into::into), result]
+        .map(|bytes| bytes.map_or("-".into(), |bytes| text(&bytes)));
+    format!("{} {state} {depth} {attempts} {via} {reason} {result}", text(&url))
+}
+
+pub fn status(store: &Store, url: &str) -> String {
+    show(store.status(url).unwrap())
+}
+
+/// Sorted, since a fleet's has no order.
+pub fn history(store: &Store) -> Vec<String> {
+    sorted(store.history().unwrap().map(|status| show(status.unwrap())).collect())
+}
+
+/// Leases this URL, and hands back the others that are ready.
+pub fn lease_of(store: &Store, url: &str) -> Lease {
+    lease_ready(store, 100).into_iter().find(|lease| lease.url() == url.as_bytes()).expect(url)
 }

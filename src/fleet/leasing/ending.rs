@@ -1,9 +1,11 @@
 //! A fleet's calls that end leases.
 
 use super::outcome::Outcome;
+use crate::fleet::history::{self, Record};
 use crate::fleet::net::Patience;
+use crate::fleet::pushing::Page;
 use crate::fleet::{Fleet, scripts};
-use crate::model::{Blame, Ending, Setback, WriteBatch};
+use crate::model::{Blame, Done, Ending, Fields, Setback, UrlState, WriteBatch};
 use crate::{Lease, Result};
 
 impl Fleet {
@@ -12,17 +14,20 @@ impl Fleet {
     ///
     /// `None` if the batch needs a lease that is lost. Then only its links have been pushed.
     pub fn record(&self, leases: &mut [Lease], batch: &WriteBatch) -> Result<Option<Vec<bool>>> {
-        let (links, values) = (batch.pushes(), &batch.values()[..]);
-        if !values.is_empty() && (!leases.is_empty() || !links.is_empty()) {
+        let values = &batch.values()[..];
+        if !values.is_empty() && (!leases.is_empty() || !batch.pushes().is_empty()) {
             self.check_values(values)?;
         }
-        let enqueued = self.push_links(&links)?;
+        let (enqueued, pages) = self.push_links(leases, batch)?;
 
-        let ending = |(lease, ending): (&mut Lease, &Ending)| {
+        let ending = |((lease, ending), page): ((&mut Lease, &Ending), &Page)| {
             let Ending::Done(done) = ending else { return None };
-            Some((self.lessee.release(lease)?, Outcome::of_completion(lease, done)))
+            let event = self.shards.event(lease.digest(), || record_of(page, done));
+            let outcome = Outcome::of_completion(&page.entry, done).noted(event);
+            Some((self.lessee.release(lease)?, outcome))
         };
-        let endings = leases.iter_mut().zip(&batch.endings).filter_map(ending).collect::<Vec<_>>();
+        let endings = leases.iter_mut().zip(&batch.endings).zip(&pages);
+        let endings: Vec<_> = endings.filter_map(ending).collect();
         let fits_one_script =
             self.shards.count() == 1 && (1..=scripts::SETTLE.max_items).contains(&endings.len());
         if !batch.needs_leases && (values.is_empty() || fits_one_script) {
@@ -51,4 +56,11 @@ impl Fleet {
         let Some(held) = self.lessee.release(lease) else { return Ok(false) };
         self.lessee.set_back(held, setback, Patience::Full)
     }
+}
+
+fn record_of(page: &Page, done: &Done) -> Record {
+    let old = page.entry.fields();
+    let payload = done.payload.as_ref().map_or(old.payload, |new| new);
+    let outcome = history::Outcome::of(Fields { reason: "", payload, ..old }, UrlState::Done);
+    Record::of(history::Outcome { result: &done.result, ..outcome }, &page.links)
 }

@@ -33,7 +33,7 @@ impl Lessee {
     pub(super) fn finish(&self, endings: &[(Holding, Outcome)]) -> Result<()> {
         let retired = endings.iter().zip(self.settle(endings, Patience::Full)?);
         let places = retired.filter(|&(_, is_retired)| is_retired);
-        let places: Vec<_> = places.map(|((held, _), _)| &held.place.bytes[..]).collect();
+        let places: Vec<_> = places.map(|((held, _), _)| held.place.lasting_name()).collect();
         if !places.is_empty() {
             // A note that is left behind does no harm, since no place is used twice.
             let clear = [self.on_notes("HDEL", &places)];
@@ -45,7 +45,7 @@ impl Lessee {
     /// Retires the newly leased rows that their last worker left finishing, and returns the others.
     pub(super) fn without_finished(&self, rows: Vec<Row>, ticket: Ticket) -> Result<Vec<Row>> {
         let lost = rows.iter().filter(|row| row.was_lost);
-        let lost: Vec<_> = lost.map(|row| &row.place.bytes[..]).collect();
+        let lost: Vec<_> = lost.map(|row| row.place.lasting_name()).collect();
         if lost.is_empty() {
             return Ok(rows);
         }
@@ -54,7 +54,8 @@ impl Lessee {
         for row in rows {
             match row.was_lost.then(|| notes.next()).flatten().flatten() {
                 Some(note) => {
-                    let outcome = Outcome::of_note(&note).ok_or_else(|| self.shards.damaged())?;
+                    let outcome = Outcome::of_note(&self.shards, row.entry.digest(), &note);
+                    let outcome = outcome.ok_or_else(|| self.shards.damaged())?;
                     endings.push((self.holding(&row, ticket), outcome));
                 }
                 None => others.push(row),
@@ -63,7 +64,7 @@ impl Lessee {
         self.finish(&endings).map(|()| others)
     }
 
-    fn on_notes(&self, command: &str, places: &[&[u8]]) -> Request {
+    fn on_notes(&self, command: &str, places: &[Vec<u8>]) -> Request {
         self.shards.space(FIRST_SHARD).request(command, FINISHING, places)
     }
 }

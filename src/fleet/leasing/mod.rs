@@ -147,11 +147,12 @@ impl Lessee {
         };
         let add = |call: &mut Call<'_>, (held, outcome): &(Holding, Outcome)| {
             call.arg((held.names(), &held.entry.digest().to_bytes()[..]));
+            self.shards.add_event(call, held.place.shard, outcome.event());
             outcome.add_to(call);
         };
-        let answers = self.shards.ask_each(job, endings, |(held, _)| held.place.shard, start, add);
+        let sent = self.shards.send_each(job, endings, |(held, _)| held.place.shard, start, add);
         self.announce_change();
-        Ok(answers?.into_iter().map(|answer| answer != Answer::No).collect())
+        Ok(sent?.answers.into_iter().map(|answer| answer != Some(Answer::No)).collect())
     }
 
     /// Starts the servers' term of each lease afresh, and tells which were still ours.

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use crate::fleet::history::Event;
 use crate::fleet::row;
 use crate::fleet::scripts::span_ms;
-use crate::fleet::shards::Call;
-use crate::model::{Done, ERROR_LIMIT_BYTES, Entry, List, Requeue, Setback, clip};
+use crate::fleet::shards::{Call, Shards};
+use crate::model::key::Digest;
+use crate::model::{Done, ERROR_LIMIT_BYTES, Entry, List, Reader, Requeue, Setback, clip};
 
 pub(super) enum Outcome {
     Done,
@@ -15,6 +17,8 @@ pub(super) enum Outcome {
     Revisit(Duration, Vec<u8>),
     /// As the completion within, and its host gets its turn back.
     Unasked(Box<Self>),
+    /// As the outcome within, of which the history hears.
+    Noted(Event, Box<Self>),
     /// Pending again after `wait`, or else parked. `error` is for the host's record.
     SetBack {
         wait: Option<Duration>,
@@ -57,20 +61,41 @@ impl Outcome {
         if done.is_unasked { Self::Unasked(outcome.into()) } else { outcome }
     }
 
-    /// A completion, as it is kept while its page is finishing.
+    pub fn noted(self, event: Option<Event>) -> Self {
+        match event {
+            Some(event) => Self::Noted(event, self.into()),
+            None => self,
+        }
+    }
+
+    pub fn event(&self) -> Option<&Event> {
+        if let Self::Noted(event, _) = self { Some(event) } else { None }
+    }
+
+    /// A completion, as it is kept while its page is finishing: its event, and its revisit.
     pub fn to_note(&self) -> Vec<u8> {
+        let record = self.event().map_or(&[][..], Event::record);
+        [&(record.len() as u32).to_le_bytes(), record, &self.revisit_note()].concat()
+    }
+
+    fn revisit_note(&self) -> Vec<u8> {
         match self {
             Self::Revisit(after, body) => [&span_ms(*after).to_be_bytes()[..], body].concat(),
-            Self::Unasked(outcome) => outcome.to_note(),
+            Self::Unasked(outcome) | Self::Noted(_, outcome) => outcome.revisit_note(),
             _ => Vec::new(),
         }
     }
 
-    pub fn of_note(note: &[u8]) -> Option<Self> {
-        let Some((&after_ms, body)) = note.split_first_chunk() else {
-            return note.is_empty().then_some(Self::Done);
+    pub fn of_note(shards: &Shards, key: Digest, note: &[u8]) -> Option<Self> {
+        let mut reader = Reader::new(note);
+        let record = reader.u32().and_then(|length| reader.bytes(length as usize))?;
+        let outcome = if reader.is_empty() {
+            Self::Done
+        } else {
+            let after = Duration::from_millis(u64::from_be_bytes(reader.array()?));
+            Self::Revisit(after, reader.rest().to_vec())
         };
-        Some(Self::Revisit(Duration::from_millis(u64::from_be_bytes(after_ms)), body.to_vec()))
+        Some(outcome.noted(Event::restore(shards, key, record)))
     }
 
     /// Adds the outcome, delay, text and reason that `settle.lua` takes.
@@ -83,6 +108,7 @@ impl Outcome {
                 call.arg("unasked");
                 outcome.add_to(call);
             }
+            Self::Noted(_, outcome) => outcome.add_to(call),
             Self::SetBack { wait, note, error } => {
                 let outcome = if wait.is_some() { "pending" } else { "failed" };
                 call.arg((outcome, span_ms(wait.unwrap_or_default()), note, error));

@@ -10,10 +10,11 @@ use super::outcome::Outcome;
 use crate::clock::{Clock, SystemClock};
 use crate::fleet::net::{Patience, Request};
 use crate::fleet::policy::Policy;
+use crate::fleet::queue::Amendment;
 use crate::fleet::row::{PARKED_FOR_CRASHES, RawRow, Row};
 use crate::fleet::transit::ABANDONED_AFTER;
 use crate::fleet::{listing, scripts};
-use crate::model::{Keying, LeaseId, Offer, is_suspect, log_park};
+use crate::model::{LeaseId, Offer, is_suspect, log_park};
 use crate::{Lease, Result};
 
 /// Nothing tells a worker of another's pushes, so it asks: often at first, and then at this pace.
@@ -231,12 +232,15 @@ impl Lessee {
         let endings: Vec<_> = refused.iter().filter_map(ending).collect();
         self.settle_under(scripts::SETTLE.under(policy), &endings, &[], None)?;
         let next = listing::read_page(&self.shards, last.place.shard, "ready", &last.place.bytes)?;
-        let next = next.iter().filter_map(|row| Some((row.place, self.hold_on(policy, row)?)));
+        let held = |row: &Row| {
+            Some(Amendment { place: row.place, number: self.hold_on(policy, row)?, event: None })
+        };
+        let next = next.iter().filter_map(held);
         self.shards.amend(policy, "block", &next.collect::<Vec<_>>()).map(drop)
     }
 
     fn hold_on(&self, policy: &Policy, row: &Row) -> Option<u64> {
-        policy.hold_on(Keying(self.shards.settings.chosen.normalization.as_ref()), &row.entry)
+        policy.hold_on(self.shards.keying(), &row.entry)
     }
 
     pub(super) fn holding(&self, row: &Row, ticket: Ticket) -> Holding {

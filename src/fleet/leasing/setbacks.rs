@@ -4,6 +4,7 @@ use super::Lessee;
 use super::holdings::Holding;
 use super::outcome::Outcome;
 use crate::Result;
+use crate::fleet::history;
 use crate::fleet::hosts::{Record, profile_of};
 use crate::fleet::net::Patience;
 use crate::fleet::row::HOST_BYTES;
@@ -37,7 +38,10 @@ impl Lessee {
             (after != before).then_some([done, old, new, server_time(after.rest_until_ms)]);
 
         let job = Job { patience, ..scripts::SETTLE.job() };
-        let ending = [(held.clone(), Outcome::of_setback(setback, requeue))];
+        // A failed attempt starts the time of the URL's state afresh.
+        let changed = || history::Record::of_change(&held.entry);
+        let event = setback.reason().and_then(|_| self.shards.event(held.entry.digest(), changed));
+        let ending = [(held.clone(), Outcome::of_setback(setback, requeue).noted(event))];
         let was_ours = self.settle_under(job, &ending, &[], health)? == [true];
         if was_ours {
             self.counters.report(&incident);

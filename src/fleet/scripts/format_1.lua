@@ -16,7 +16,7 @@ if action == 'fence' and not is_fenced then
   run_even_if_full()
   for _, part in ipairs(PARTS) do
     if call('EXISTS', original[part]) == 1 then call('RENAME', original[part], renamed[part]) end
-    call('SET', original[part], 'This fleet has format 2. Upgrade seenlog.')
+    call('SET', original[part], 'This fleet has a newer format. Upgrade seenlog.')
   end
   call('HSET', header, 'fenced', 1)
   call('UNLINK', renamed.ready, renamed.heads, renamed.suspects, renamed.failed_keys)

@@ -9,14 +9,19 @@ local marks, digits = {}, {}
 while more_args() do
   local bucket, fingerprint, id = next_key(), next_arg(), next_arg()
   local shard, place, state, delay = next_number(), next_arg(), next_arg(), next_number()
-  local name, note, body = next_arg(), next_arg(), next_arg()
+  local name, note, body, address = next_arg(), next_arg(), next_arg(), next_address()
   local entry = id .. ' ' .. fingerprint
   local was_taken = call('SISMEMBER', ledger, entry) == 1
   local is_wanted = not was_taken
     and (call('SISMEMBER', bucket, fingerprint) == 0 or call('SISMEMBER', ledger, fingerprint) == 1)
   if is_wanted then
     count_push()
-    send(shard, place, state, (delay > 0 or state == 'r') and math.floor(now + delay) or 0, 0, name, note, body)
+    local due = (delay > 0 or state == 'r') and math.floor(now + delay) or 0
+    send(shard, place, state, due, 0, name, note, body)
+    -- Of several entries for one key, the history follows one that is pending.
+    if address and (state == 'p' or call('SISMEMBER', bucket, fingerprint) == 0) then
+      note_queued(address, shard, place, state == 'r' and due)
+    end
     marks[#marks + 1] = { bucket, fingerprint, entry }
   end
   digits[#digits + 1] = (was_taken or is_wanted) and '1' or '0'

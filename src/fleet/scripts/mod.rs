@@ -55,23 +55,27 @@ scripts! {
     MARK: 2000, [], "mark.lua";
     POLICY: 1, [], "policy.lua";
     RESERVE: 1, [], "reserve.lua";
+    FORMAT_2: 1, [], "format_2.lua";
     SET_VALUES: 1, ["values"], "set_values.lua";
+    FIND: 256, ["queue"], "find.lua";
     LIST: 1, ["queue"], "list.lua";
     COUNT: 1, ["queue", "hosts"], "count.lua";
-    AMEND: 500, ["queue", "hosts"], "amend.lua";
+    SHORTEN: 500, ["queue", "hosts"], "shorten.lua";
     HOST: 1, ["queue", "hosts"], "host.lua";
     SCAN_HOSTS: 1, ["queue", "hosts"], "scan_hosts.lua";
     REVIVE: 1, ["queue", "hosts"], "revive.lua";
     IMPORT_HOSTS: 500, ["queue", "hosts"], "import_hosts.lua";
-    PUSH: 500, ["queue", "hosts", "transit"], "push.lua";
-    DELIVER: 500, ["queue", "hosts", "transit"], "deliver.lua";
+    PUSH: 500, ["queue", "hosts", "transit", "history"], "push.lua";
+    AMEND: 500, ["queue", "hosts", "transit", "history"], "amend.lua";
+    SWAP: 500, ["queue", "hosts", "transit", "history"], "swap.lua";
+    DELIVER: 500, ["queue", "hosts", "transit", "history"], "deliver.lua";
     OUTBOX: 1, ["queue", "hosts", "transit"], "outbox.lua";
-    IMPORT: 500, ["queue", "hosts", "transit"], "import.lua";
+    IMPORT: 500, ["queue", "hosts", "transit", "history"], "import.lua";
     FORMAT_1: 500, ["queue", "hosts", "transit"], "format_1.lua";
     LEASE: 500, ["queue", "hosts", "holding", "waking"], "lease.lua";
     UNBLOCK: 1, ["queue", "hosts", "holding", "waking"], "unblock.lua";
     RENEW: 500, ["queue", "hosts", "holding"], "renew.lua";
-    SETTLE: 500, ["values", "queue", "hosts", "holding", "transit"], "settle.lua";
+    SETTLE: 500, ["values", "queue", "hosts", "holding", "transit", "history"], "settle.lua";
 }
 
 /// The keys that a file of `lib/` takes, in its order. None has a name that format 1 used.

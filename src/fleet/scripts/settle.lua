@@ -34,7 +34,7 @@ local function count_done(host, entry, digest)
 end
 
 local reply = answer_each(function()
-  local place, ticket, digest, outcome = next_arg(), next_arg(), next_arg(), next_arg()
+  local place, ticket, digest, event, outcome = next_arg(), next_arg(), next_arg(), next_event(), next_arg()
   local is_unasked = outcome == 'unasked' or outcome == 'blocked'
   if outcome == 'unasked' then outcome = next_arg() end
   -- `text` is a note, a revisit's body or a hold. `reason` is for the host, or empty.
@@ -54,6 +54,8 @@ local reply = answer_each(function()
     if host.last_lease == after then host.last_lease = before end
   end
 
+  -- Where the entry is afterwards, and when it is due if it is among the revisits.
+  local new_place, revisit_due
   if outcome == 'done' then
     count_done(host, entry, digest)
   elseif outcome == 'replaced' then
@@ -63,7 +65,7 @@ local reply = answer_each(function()
     count_done(host, entry, digest)
     -- A new turn, or pages that come back often would keep new ones waiting for ever.
     -- It makes the visit's id, so it must not come again once an old dump is loaded.
-    local new_place = place:sub(1, HOST_BYTES + 4) .. next_turn(true)
+    new_place, revisit_due = place:sub(1, HOST_BYTES + 4) .. next_turn(true), delay > 0 and math.floor(now + delay)
     admit(new_place, delay > 0 and 'r' or 'p', math.floor(now + delay), 0, host.name, '', text)
   elseif outcome == 'lost' or outcome == 'excused' then
     count_loss(entry, outcome == 'excused', digest)
@@ -73,7 +75,7 @@ local reply = answer_each(function()
     block(host, entry, tonumber(text))
   else
     local _, note, body = split(entry)
-    entry = join(place, 0, text ~= '' and text or note, body)
+    entry, new_place = join(place, 0, text ~= '' and text or note, body), place
     if reason ~= '' then host.last_error = reason end
     if outcome == 'failed' then
       park(host, with_digest(entry, digest))
@@ -82,10 +84,11 @@ local reply = answer_each(function()
       make_pending(host, entry, delay > 0 and math.ceil(now + delay) or 0)
     end
   end
+  if event then send_event(event, place, new_place, revisit_due) end
   return true
 end)
 
 for _, batch in ipairs(ended) do flush(batch) end
 if done > 0 then call('HINCRBY', header, 'done', done) end
-dispatch()
-return reply
+local batch, contents = dispatch()
+return { reply[1], reply[2], batch, contents, 0 }

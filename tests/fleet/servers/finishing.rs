@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use seenlog::{Completion, Lease, Options, OutputFile, Revisit, Store};
+use seenlog::{Completion, HostChange, Lease, Options, OutputFile, Revisit, Store};
 
 use super::proxy::Proxy;
-use super::server::{Cluster, Server};
+use super::server::{Cluster, Server, wait_until};
 use super::transit::Roadblock;
 use crate::place::*;
 
@@ -34,7 +34,7 @@ fn in_a_cluster_a_page_whose_value_has_changed_is_not_leased_again() {
     let complete = |lease: Lease| match lease.url().ends_with(b"daily") {
         true => {
             let revisit = Revisit::after(Duration::from_secs(86_400));
-            (lease, Completion::new().revisit(revisit).payload("etag"))
+            (lease, Completion::new().revisit(revisit).payload("etag").result("200"))
         }
         false => counted(lease),
     };
@@ -43,7 +43,17 @@ fn in_a_cluster_a_page_whose_value_has_changed_is_not_leased_again() {
     stopped.complete_all(pages).unwrap_err();
     drop(roadblock);
 
+    // A page that is noted as finishing stays so at another priority.
+    wait_until("the leases run out", || counts(&other) == [2, 0, 0]);
+    other.set_host("*", HostChange::new().pause_for(PATIENCE)).unwrap();
+    assert!(lease_ready(&other, 2).is_empty());
+    assert!(other.set_priority("https://a.example/once", 1).unwrap());
+    other.set_host("*", HostChange::new().resume()).unwrap();
+
     assert_ends_with_no_lease(&other, 2);
+    let expected =
+        ["https://a.example/daily done 0 0 - - 200", "https://a.example/once done 0 0 - - -"];
+    assert_eq!(history(&other), expected);
     let revisits = other.revisits().unwrap().map(|entry| text(entry.unwrap().payload()));
     assert_eq!(Vec::from_iter(revisits), ["etag"]);
     let has_notes = |node: &Server| !node.ask::<Vec<String>>(&["KEYS", "*:finishing"]).is_empty();

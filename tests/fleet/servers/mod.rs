@@ -7,6 +7,7 @@ mod failover;
 mod faults;
 mod finishing;
 mod health;
+mod history;
 mod holds;
 mod merge;
 mod politeness;

@@ -59,6 +59,16 @@ impl Proxy {
         assert!(self.orders.hook.set((format!("\n{argument}\r"), Box::new(hook))).is_ok());
     }
 
+    /// Runs `hook` once, before the script that follows `skip` others reaches the server.
+    pub fn before_script(&self, skip: usize, hook: impl FnOnce() + Send + 'static) {
+        let state = Mutex::new((0, Some(hook)));
+        self.before("EVALSHA", move || {
+            let (scripts, hook) = &mut *state.lock().unwrap();
+            hook.take_if(|_| *scripts == skip).into_iter().for_each(|hook| hook());
+            *scripts += 1;
+        });
+    }
+
     pub fn cut(&self) {
         self.orders.is_cut.store(true, SeqCst);
     }

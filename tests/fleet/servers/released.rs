@@ -5,7 +5,7 @@ mod expected;
 
 use std::time::Duration;
 
-use seenlog::{Options, Push, Rule, Store};
+use seenlog::{Completion, Error, HostChange, Options, Push, Rule, Store, UrlState};
 
 use self::expected::{Expected, fixture};
 use super::proxy::Proxy;
@@ -54,6 +54,58 @@ fn resume_format_2(name: &str, nodes: &[Server], address: &str) {
     assert_eq!(fleet.rules().unwrap(), [(Rule::Block("*/calendar/*".into()), 1)]);
     assert_eq!(fleet.value("state").unwrap().unwrap(), b"\0\xff");
     assert_eq!(listed(fleet.revisits()), ["https://quiet.example/revisit"]);
+}
+
+fn format_2_fleet() -> Server {
+    let server = Server::start(&[]);
+    load("../format-2/fleet", std::slice::from_ref(&server));
+    server
+}
+
+/// Every script of formats 1 and 2 stops if a shard's header lacks the field `fleet`.
+#[test]
+fn a_format_2_fleet_can_be_steered_as_it_is_and_its_first_push_fences_old_workers_out() {
+    let server = format_2_fleet();
+    let fleet = Options::new().open(server.address()).unwrap();
+    let format = || {
+        let is_open: bool = server.ask(&["HEXISTS", "seenlog:{0}:test:header", "fleet"]);
+        (server.ask::<u32>(&["HGET", SETTINGS, "format"]), is_open)
+    };
+    let (done, pending) = ("https://a.example/fleet/done", "https://a.example/fleet/link/pending");
+    fleet.set_host("a.example", HostChange::new().quota(1000)).unwrap();
+    assert!(!fleet.push(done).unwrap() && fleet.insert("marked").unwrap());
+    assert_eq!((format(), history(&fleet)), ((2, true), vec![]));
+
+    fleet.push("new").unwrap();
+    assert_eq!((format(), history(&fleet)), ((3, false), vec!["new pending 0 0 - - -".into()]));
+    assert_eq!([done, pending].map(|url| fleet.status(url).unwrap().state), [UrlState::Seen; 2]);
+    assert!(fleet.set_priority(pending, 1000).unwrap());
+    fleet.complete_with(lease_of(&fleet, pending), Completion::new().result("200")).unwrap();
+    assert_eq!(status(&fleet, pending), format!("{pending} done 1 0 - - 200"));
+}
+
+#[test]
+fn the_handle_that_upgrades_a_fleet_settles_whether_it_keeps_a_history() {
+    let server = format_2_fleet();
+    let [without, with] = [Options::new().history(false), Options::new()]
+        .map(|options| options.open(server.address()).unwrap());
+    without.push("new").unwrap();
+    assert!(matches!(with.push("newer"), Err(Error::Mismatch { .. })));
+    assert!(!reader(&server.address()).keeps_history());
+}
+
+#[test]
+fn a_page_that_a_format_2_worker_left_finishing_is_not_fetched_again() {
+    let server = format_2_fleet();
+    let places: Vec<Vec<u8>> = server.ask(&["HKEYS", "seenlog:{0}:test:tickets"]);
+    let notes = Vec::from_iter(places.iter().map(|place| (place, "")));
+    let note = redis::Cmd::hset_multiple("seenlog:{0}:test:finishing", &notes);
+    note.exec(&mut server.connect()).unwrap();
+    let fleet = Options::new().open(server.address()).unwrap();
+    let is_out = |url: &[u8]| url.ends_with(b"/leased");
+    assert!(fleet.pending().unwrap().any(|entry| is_out(entry.unwrap().url())));
+    assert!(!lease_ready(&fleet, 100).iter().any(|lease| is_out(lease.url())));
+    assert!(!fleet.pending().unwrap().any(|entry| is_out(entry.unwrap().url())));
 }
 
 fn reader(address: &str) -> Store {
@@ -140,8 +192,8 @@ fn only_a_change_upgrades_the_format_and_it_says_so() {
         run("drop", &["nothing"], "");
         run("host", &["a.example", "--resume"], "");
         assert_eq!(format(), 1);
-        assert_says(run(command, args, input), "upgraded from format 1 to 2");
-        assert_eq!(format(), 2, "{command}");
+        assert_says(run(command, args, input), "upgraded from format 1 to 3");
+        assert_eq!(format(), 3, "{command}");
         assert!(!run("push", &[], "https://newer.example/").contains("upgraded"));
     }
 }
@@ -163,7 +215,7 @@ fn a_handle_that_found_no_work_in_format_1_follows_the_upgrade_by_another() {
 fn an_upgraded_fleet_has_nothing_that_a_released_worker_can_use_as_a_queue() {
     let server = released_fleet();
     upgrade(&server.address()).unwrap();
-    assert_eq!(server.ask::<u32>(&["HGET", SETTINGS, "format"]), 2);
+    assert_eq!(server.ask::<u32>(&["HGET", SETTINGS, "format"]), 3);
     for part in ["bodies", "pending", "failed", "ready", "leased", "holders"] {
         assert_eq!(
             server.ask::<String>(&["TYPE", &format!("seenlog:{{0}}:test:{part}")]),

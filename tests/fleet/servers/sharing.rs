@@ -173,5 +173,5 @@ fn settings_that_are_newer_or_damaged_are_refused() {
         Options::new().open(server.address()).err().unwrap()
     };
     assert_says(refusal_after("shards", "0"), "damaged");
-    assert!(matches!(refusal_after("format", "3"), Error::NewerFormat { .. }));
+    assert!(matches!(refusal_after("format", "4"), Error::NewerFormat { .. }));
 }

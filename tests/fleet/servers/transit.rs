@@ -33,7 +33,7 @@ impl Drop for Roadblock<'_> {
 }
 
 /// The key `part` of each shard that has one, and its node.
-fn keys<'a>(cluster: &'a Cluster, part: &str) -> Vec<(&'a Server, String)> {
+pub fn keys<'a>(cluster: &'a Cluster, part: &str) -> Vec<(&'a Server, String)> {
     let of_node = |node: &'a Server| {
         node.ask::<Vec<String>>(&["KEYS", &format!("*:{part}")])
             .into_iter()
@@ -57,7 +57,7 @@ fn strand(cluster: &Cluster, fleet: &Store) -> Vec<String> {
 }
 
 /// As if the sender of every batch had been gone for a long time.
-fn age_batches(cluster: &Cluster) {
+pub fn age_batches(cluster: &Cluster) {
     for (node, key) in keys(cluster, "sent") {
         node.ask::<()>(&["ZUNIONSTORE", &key, "1", &key, "WEIGHTS", "0"]);
     }

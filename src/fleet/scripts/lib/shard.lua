@@ -4,8 +4,9 @@
 local call = redis.call
 local header = KEYS[1]
 
--- A server that came back empty must not pass for a finished crawl.
-if call('HGET', header, 'fleet') ~= ARGV[1] then
+-- A server that came back empty must not pass for a finished crawl. Before format 3, the id was
+-- in `fleet`.
+if (call('HGET', header, 'id') or call('HGET', header, 'fleet')) ~= ARGV[1] then
   return redis.error_reply('LOST the shard is gone')
 end
 

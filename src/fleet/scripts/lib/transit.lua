@@ -7,7 +7,8 @@
 local outbox, sent = next_key(), next_key() -- batch -> its parcels; batches, scored by their time
 local this_shard, is_one_of_many, newest_first = next_number(), next_arg() == '1', next_arg() == '1'
 
--- The shard, place, state, time at which it is due, losses, host's name, note and body.
+-- The shard, place, state, time at which it is due, losses, host's name, note and body. An event for
+-- the history has the state `h`, and its page, field and record for the last three.
 local PARCEL = '>Bc19c1dBI4c0I4c0I4c0'
 
 -- A revisit's body has a digest, and then an interval. A first visit that was put off has no interval.
