@@ -5,6 +5,7 @@
 //! ```
 
 mod dedup;
+mod history;
 mod politeness;
 mod queue;
 #[allow(dead_code)]
@@ -18,9 +19,10 @@ use seenlog::{Lease, Options, Push, Store};
 /// A name, what runs it, and its usual size.
 type Benchmark = (&'static str, fn(u64), u64);
 
-const BENCHMARKS: [Benchmark; 5] = [
+const BENCHMARKS: [Benchmark; 6] = [
     ("dedup", dedup::run, 10_000_000),
     ("memory", queue::memory, 1_000_000),
+    ("history", history::memory, 100_000),
     ("queue", queue::speed, 20_000),
     ("resting", politeness::resting, 1_000_000),
     ("delay", politeness::delay, 100),

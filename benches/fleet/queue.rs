@@ -11,9 +11,13 @@ const ROUNDS: u64 = 5;
 
 /// All that the servers hold for pending URLs: their entries, their hosts and their seen marks.
 pub fn memory(urls: u64) {
-    println!("server memory for each of {urls} pending URLs of {} bytes", url(0, 0).len());
+    println!(
+        "server memory for each of {urls} pending URLs of {} bytes, with no history",
+        url(0, 0).len()
+    );
     let weigh = |name: &str, servers: &[Server], address: &str, pages_a_host: u64| {
-        let fleet = open(&format!("{address}{pages_a_host}"), Options::new().capacity(urls));
+        let fleet =
+            open(&format!("{address}{pages_a_host}"), Options::new().capacity(urls).history(false));
         let used_bytes = || servers.iter().map(Server::used_memory_bytes).sum::<u64>();
         let before = used_bytes();
         push(&fleet, (0..urls).map(|page| url(page / pages_a_host, page)));
@@ -46,8 +50,9 @@ fn scrapy_redis(server: &Server, urls: &[String]) {
     }
 }
 
-fn seenlog(address: &str, urls: &[String], batch: usize) {
-    let (fleet, mut done) = (open(address, Options::new().capacity(1_000_000)), 0);
+fn seenlog(address: &str, urls: &[String], batch: usize, keeps_history: bool) {
+    let options = Options::new().capacity(1_000_000).history(keeps_history);
+    let (fleet, mut done) = (open(&format!("{address}-{keeps_history}"), options), 0);
     for urls in urls.chunks(batch) {
         fleet.push_many(&Vec::from_iter(urls.iter().map(Push::new))).unwrap();
     }
@@ -74,7 +79,7 @@ pub fn speed(pages: u64) {
         ("one server", &single, 500, 1, pages),
         ("three-node Cluster", &sharded, 500, 50, pages),
     ];
-    let (mut baselines, mut ratios) = (Vec::new(), vec![Vec::new(); cases.len()]);
+    let (mut baselines, mut ratios) = (Vec::new(), vec![[Vec::new(), Vec::new()]; cases.len()]);
     let mut next_page = 0;
     let mut rate = |pages: u64, run_of_a_host: u64, work: &dyn Fn(&[String])| {
         next_page += pages;
@@ -88,15 +93,19 @@ pub fn speed(pages: u64) {
     for _ in 0..ROUNDS {
         let baseline = rate(pages, 1, &|urls| scrapy_redis(&server, urls));
         for (&(_, address, batch, run, pages), ratios) in cases.iter().zip(&mut ratios) {
-            ratios.push(rate(pages, run, &|urls| seenlog(address, urls, batch)) / baseline);
+            for (ratios, keeps_history) in ratios.iter_mut().zip([true, false]) {
+                let work = |urls: &[String]| seenlog(address, urls, batch, keeps_history);
+                ratios.push(rate(pages, run, &work) / baseline);
+            }
         }
         baselines.push(baseline);
     }
     println!("  scrapy-redis's commands: {:.0} pages/s", median(baselines));
     for ((name, _, batch, run, _), ratios) in cases.into_iter().zip(ratios) {
+        let [with, without] = ratios.map(median);
         println!(
-            "  {name:<20} batches of {batch:>3}, {run:>2} of a host in a row {:>5.2}x",
-            median(ratios)
+            "  {name:<20} batches of {batch:>3}, {run:>2} of a host in a row {with:>5.2}x, and \
+             {without:>5.2}x without a history"
         );
     }
 }

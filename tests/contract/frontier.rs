@@ -200,7 +200,8 @@ contract! {
         assert_eq!(store.complete(lease(&store), &links).unwrap(), [true; 3]);
         assert_eq!(store.push_many(&urls(2..4)).unwrap(), [false, true]);
         let depths = store.pending().unwrap().map(|entry| entry.unwrap().depth());
-        assert_eq!(depths.sum::<u32>(), 3);
+        // One of the three links has become a seed.
+        assert_eq!(depths.sum::<u32>(), 2);
         assert_eq!(listed(store.pending()), urls(0..4));
     }
 }

@@ -53,7 +53,7 @@ contract! {
         assert_eq!((lease.url(), lease.depth(), lease.is_exempt()), (&b"http://b/3.png"[..], 3, true));
     }
 
-    fn a_refused_url_is_counted_and_can_come_in_once_its_rule_is_gone(place) {
+    fn a_refused_url_is_counted_and_comes_in_once_its_rule_is_gone(place) {
         let store = place.open(Options::new());
         let (trap, urls) = (block("*/calendar/*"), ["http://a/calendar/1", "http://a/page"]);
         store.change_rules(std::slice::from_ref(&trap), &[]).unwrap();
@@ -66,7 +66,7 @@ contract! {
         assert_eq!(store.rules().unwrap(), [(trap.clone(), 2)]);
         assert_eq!(store.refusing_rule(urls[0].as_bytes(), 0).unwrap(), Some(trap.clone()));
         store.change_rules(&[], &[trap]).unwrap();
-        assert_eq!(push(&store, &urls), [true, false]);
+        assert_eq!(listed(store.pending()), urls);
     }
 
     fn each_kind_of_rule_refuses_just_what_it_says(place) {

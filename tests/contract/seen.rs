@@ -16,12 +16,8 @@ contract! {
         assert_eq!(store.complete_with(lease(&store), page).unwrap(), [true]);
         assert_eq!(contains(&store, &["away", "link"]), [false, true]);
         let states = ["marked", "other", "page", "away"].map(|key| store.status(key).unwrap().state);
-        let expected = match place.folder() {
-            Some(_) => "seen new done refused",
-            None => "seen new seen new",
-        };
-        assert_eq!(states.map(|state| state.to_string()).join(" "), expected);
-        assert_eq!(store.history().map(Iterator::count).ok(), place.folder().map(|_| 3));
+        assert_eq!(states.map(|state| state.to_string()).join(" "), "seen new done refused");
+        assert_eq!(store.history().unwrap().count(), 3);
     }
 
     fn a_key_is_new_once_until_it_is_forgotten(place) {

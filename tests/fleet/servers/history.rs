@@ -78,6 +78,28 @@ fn a_page_and_a_shorter_path_to_it_may_be_recorded_at_once() {
 }
 
 #[test]
+fn a_lifted_rule_whose_lifter_dies_after_any_script_is_finished_by_the_next_worker() {
+    let (server, trap) = (Server::start(&[]), [Rule::Block("trap/*".into())]);
+    for scripts in 0.. {
+        server.ask::<()>(&["FLUSHALL"]);
+        let (fleet, proxy) = (open(&server.address()), Proxy::start(&server));
+        fleet.push("trap/held").unwrap();
+        fleet.change_rules(&trap, &[]).unwrap();
+        assert!(!fleet.push("trap/refused").unwrap() && is_drained(&fleet));
+
+        let dying = open(&proxy.address(0));
+        proxy.cut_after(scripts);
+        let has_ended = dying.change_rules(&[], &trap).is_ok();
+        let freed = if fleet.rules().unwrap().is_empty() { 2 } else { 0 };
+        assert_eq!(drain(&open(&server.address())).len(), freed, "after {scripts} scripts");
+        if has_ended {
+            assert!(freed == 2 && !proxy.has_lost_the_reply());
+            break;
+        }
+    }
+}
+
+#[test]
 fn in_a_cluster_the_history_is_right_while_entries_and_outcomes_are_between_shards() {
     let cluster = Cluster::start(&[]);
     let fleet = open(&cluster.address());

@@ -20,9 +20,10 @@ fn allow(glob: &str) -> Rule {
     Rule::Allow(glob.into())
 }
 
+/// It has no history, from which a lifted rule would also take up links.
 fn fleet_held_by(rules: &[Rule]) -> (Server, Store) {
     let server = Server::start(&[]);
-    let store = open(&server.address());
+    let store = Options::new().history(false).open(server.address()).unwrap();
     push(&store, &Vec::from_iter((0..HELD).map(|page| format!("http://a/trap/{page}"))));
     store.change_rules(rules, &[]).unwrap();
     assert!(is_drained(&store));

@@ -6,6 +6,7 @@ mod crawl;
 mod failover;
 mod faults;
 mod finishing;
+mod format_3;
 mod health;
 mod history;
 mod holds;

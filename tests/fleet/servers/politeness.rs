@@ -89,7 +89,14 @@ fn a_rule_binds_workers_that_were_open_before_it_was_made() {
         assert_eq!(a.rules().unwrap(), [(trap[0].clone(), 11)]);
 
         c.change_rules(&[], &trap).unwrap();
-        assert_eq!(drain(b), ["https://a.example/1"]);
+        // The entry that it held, and the links that it refused.
+        let (freed, refused) =
+            (sorted(drain(b)), pages("b.example", 100).into_iter().zip(enqueued));
+        let refused = refused.filter(|&(_, is_in)| !is_in).map(|(url, _)| url);
+        assert_eq!(
+            (&*freed[0], &freed[1..]),
+            ("https://a.example/1", &sorted(refused.collect())[..])
+        );
         c.change_rules(&trap, &[]).unwrap();
         assert_eq!(a.rules().unwrap(), [(trap[0].clone(), 0)]);
     });
@@ -120,7 +127,7 @@ fn a_blocked_entry_uses_up_none_of_its_hosts_delay() {
 #[test]
 fn a_change_whose_maker_was_cut_off_is_finished_by_the_workers() {
     let (server, trap) = (Server::start(&[]), [Rule::Block("*/0".into())]);
-    let open = |address| Options::new().open(address).unwrap();
+    let open = |address| Options::new().history(false).open(address).unwrap();
     let (proxy, worker) = (Proxy::start(&server), open(server.address()));
     push(&worker, &pages("a.example", 1));
     worker.change_rules(&trap, &[]).unwrap();
