@@ -7,12 +7,13 @@ use super::term::units::{show_count, show_count_of, show_size};
 use super::term::{Outcome, message, signals};
 use crate::crawl::{Cause, Crawl, Omission, Summary};
 use crate::worker::Counts;
-use crate::{Rule, Stats, Store};
+use crate::{Pattern, Rule, Stats, Store};
 
 pub fn print(store: &Store, crawl: &Crawl, summary: &Summary, time: Duration) -> Outcome {
     for omission in &summary.omissions {
         message::say(describe(omission, crawl, store.keeps_history()));
     }
+    print_traps(store)?;
     if crawl.check_links {
         message::say("`seenlog broken STORE` lists the broken links, and the pages that hold them");
     }
@@ -25,6 +26,22 @@ pub fn print(store: &Store, crawl: &Crawl, summary: &Summary, time: Duration) ->
         show_count(stats.done),
         next_step(crawl, summary, &stats, time),
     ));
+    Ok(())
+}
+
+fn print_traps(store: &Store) -> Outcome {
+    let mut traps = store.patterns()?;
+    traps.retain(|pattern| pattern.held > 0 && pattern.cap.is_none());
+    traps.sort_by_key(|pattern| std::cmp::Reverse(pattern.held));
+    for Pattern { name, held, example, .. } in &traps {
+        let held = show_count_of(*held, "URL is", "URLs are");
+        message::say(format_args!("{held} held back under {name}, such as {example}"));
+    }
+    if !traps.is_empty() {
+        message::say(
+            "such pages have long brought no new text: if they are no trap, add --release-traps",
+        );
+    }
     Ok(())
 }
 
@@ -47,7 +64,7 @@ fn describe(
         Cause::Size => (
             format!("{pages} truncated at {}", show_size(crawl.max_size as u64)),
             if has_history {
-                "raise --max-size, and `seenlog retry` them"
+                "raise --max-size, and name them to `seenlog retry --state done`"
             } else {
                 "raise --max-size"
             },

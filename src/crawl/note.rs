@@ -52,6 +52,8 @@ pub struct Capture {
     pub time: String,
     /// Of the content, after decompression.
     pub digest: String,
+    /// The digest of its text.
+    pub text: Option<u64>,
     pub etag: Option<String>,
     pub modified: Option<String>,
     pub record: Option<Original>,

@@ -32,6 +32,8 @@ pub struct Crawl {
     pub ignore_nofollow: bool,
     /// Whether to ask once for each link that leaves the scope, and to keep every page's links: no.
     pub check_links: bool,
+    /// Whether the store is given each page's text, to learn its [patterns](crate::Store::patterns): yes.
+    pub patterns: bool,
     /// The time after which each page is fetched again.
     pub revisit: Option<Duration>,
     /// Whether to go on waiting when nothing is left: no.
@@ -79,6 +81,7 @@ impl Crawl {
             sitemaps: true,
             ignore_nofollow: false,
             check_links: false,
+            patterns: true,
             revisit: None,
             follow: false,
             max_pages: None,

@@ -239,6 +239,11 @@ impl Archive {
     }
 }
 
+/// Whether a file is unfinished, so that its index may lag behind it.
+pub fn is_growing(store: &Store, file: &Path) -> Result<bool> {
+    Ok(store.value(&value_for(file))?.is_some())
+}
+
 fn is_own_name(name: &str) -> bool {
     let middle = name.strip_prefix("seenlog-").and_then(|rest| rest.strip_suffix(".warc.gz"));
     middle.and_then(|middle| middle.split_once('-')).is_some_and(|(time, random)| {

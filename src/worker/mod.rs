@@ -17,7 +17,7 @@ mod spot;
 mod supervisor;
 
 #[cfg(feature = "crawl")]
-pub use archive::{Archive, ArchiveFormat};
+pub use archive::{Archive, ArchiveFormat, is_growing};
 pub use dispatch::Worker;
 #[cfg(feature = "crawl")]
 pub use job::is_revisit;

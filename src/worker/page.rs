@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crate::model::{Ending, WriteBatch};
-use crate::{Completion, Entry, Push, Revisit};
+use crate::{Completion, Entry, Fingerprint, Push, Revisit};
 
 /// A page's links go into one record of the store, beside those of other pages.
 const LINKS_LIMIT_BYTES: usize = 64 << 20;
@@ -18,6 +18,7 @@ type OnPlaced = Box<dyn FnOnce(&mut Page, &super::Spot) -> Result<(), super::Wor
 pub struct Page {
     pub links: Links,
     pub revisit: Option<Revisit>,
+    pub fingerprint: Option<Box<Fingerprint>>,
     /// For the history.
     pub result: Vec<u8>,
     /// What a later visit carries in place of the entry's own payload.
@@ -59,6 +60,9 @@ impl Page {
         if let Some(revisit) = self.revisit {
             completion = completion.revisit(revisit);
         }
+        if let Some(fingerprint) = &self.fingerprint {
+            completion = completion.fingerprint(fingerprint);
+        }
         if self.keeps_links {
             completion = completion.keep_links();
         }
@@ -84,12 +88,13 @@ pub struct Link {
     pub depth: Option<u32>,
     pub is_forced: bool,
     pub is_exempt: bool,
+    pub is_pinned: bool,
 }
 
 impl Link {
     pub fn push(&self) -> Push<'_> {
         let push = Push::new(&self.url).priority(self.priority).payload(&self.payload);
-        let push = push.force(self.is_forced).exempt(self.is_exempt);
+        let push = push.force(self.is_forced).exempt(self.is_exempt).pinned(self.is_pinned);
         let push = self.key.as_ref().map_or(push, |key| push.key(key));
         self.depth.map_or(push, |depth| push.depth(depth))
     }

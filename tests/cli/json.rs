@@ -72,6 +72,19 @@ fn a_result_and_refused_links_go_to_the_history() {
 }
 
 #[test]
+fn a_pages_text_goes_to_its_pattern() {
+    let sandbox = pushed("http://h/p/1\nhttp://h/p/2\nhttp://h/p/3");
+    for (page, text) in
+        [("1", "Apples are ripe"), ("2", "Apples are ripe"), ("3", "Plums come later")]
+    {
+        answer(&sandbox, page, json!({"text": text}));
+    }
+    run(&sandbox, "", &worker(FROM_FILES)).succeeds();
+    let patterns = Store::open(sandbox.path("s")).unwrap().patterns().unwrap();
+    assert_eq!(patterns.iter().map(|pattern| pattern.new).sum::<u64>(), 2);
+}
+
+#[test]
 fn payloads_of_other_programs_arrive_whole() {
     let (sandbox, long) = (Sandbox::new(), "x".repeat(200_000));
     let store = Store::open(sandbox.path("s")).unwrap();

@@ -16,7 +16,7 @@ use crate::cli::running::{self, JobName, OutageArgs, SharingArgs, Terminal};
 use crate::cli::store_args::{self, CreateArgs};
 use crate::cli::term::{Failure, Outcome, signals, units};
 use crate::crawl::{self, Crawl, Header, Parts, Reach};
-use crate::{Error, Options, Rule, Store};
+use crate::{Error, Options, PatternChange, Rule, Store};
 
 const JOB_NAME: JobName = ["request", "requests"];
 
@@ -121,6 +121,14 @@ pub struct Args {
     /// Ask once for each link that leaves the scope, for `seenlog broken` to list. Remembered
     #[arg(long, help_heading = BOUNDS, conflicts_with = "no_history")]
     check_links: bool,
+
+    /// Take pages in the order in which they were found, and hold none back as a trap. Remembered
+    #[arg(long, help_heading = BOUNDS)]
+    no_patterns: bool,
+
+    /// Fetch the URLs that are held back as traps, and hold none from now on. Remembered
+    #[arg(long, help_heading = BOUNDS)]
+    release_traps: bool,
 
     /// End once this many pages are done, those of earlier runs included
     #[arg(long, value_name = "N", help_heading = BOUNDS, value_parser = units::parse_count)]
@@ -270,6 +278,7 @@ impl Args {
             no_requisites: self.no_requisites,
             ignore_nofollow: self.ignore_nofollow,
             check_links: self.check_links,
+            no_patterns: self.no_patterns,
             logged_out: self.logged_out.clone(),
             revisit: self.revisit,
             max_size: self.max_size,
@@ -310,6 +319,7 @@ impl Args {
             sitemaps: !memory.no_sitemaps,
             ignore_nofollow: memory.ignore_nofollow,
             check_links: memory.check_links,
+            patterns: !memory.no_patterns,
             revisit: memory.revisit,
             follow: self.follow,
             max_pages: self.max_pages,
@@ -368,6 +378,9 @@ fn crawl(
         crawl::forget_cookies(store)?;
     }
     store.change_rules(&args.rules(), &[])?;
+    if args.release_traps {
+        store.set_pattern("*", PatternChange::Release)?;
+    }
 
     let feeds = running::read_seeds(seeds, args.store.memory())?;
     let parts = Parts { setup: crawl.check()?, secrets, sinks, feeds };

@@ -13,7 +13,7 @@ use super::{cannot, index};
 use crate::crawl::extract;
 use crate::crawl::fetch::Response;
 use crate::crawl::urls::{key_of, web_url};
-use crate::worker::WorkError;
+use crate::worker::{WorkError, is_growing};
 use crate::{Error, Store};
 
 /// Where decompression stops, if the history does not give the page's size.
@@ -85,7 +85,10 @@ impl Record {
     fn response(&self) -> Result<Response> {
         let read = || {
             let mut body = Vec::new();
-            read_head_at(&self.path, self.offset)?.1.read_to_end(&mut body)?;
+            let (_, mut payload) = read_head_at(&self.path, self.offset)?;
+            payload.read_to_end(&mut body)?;
+            // The checksum at the member's end covers the heads too.
+            io::copy(&mut payload.into_inner(), &mut io::sink())?;
             let is_sound = self.head.field("WARC-Payload-Digest") == Some(&digest(&[&body]));
             let response = self.head.response(body).filter(|_| is_sound);
             response.ok_or_else(|| damaged("the page is not as it was saved"))
@@ -95,7 +98,8 @@ impl Record {
 }
 
 fn unreadable(path: &Path, error: io::Error) -> WorkError {
-    let next_step = "put a sound copy back, or have the page fetched again with `seenlog retry`";
+    let next_step =
+        "put a sound copy back, or have the page fetched again with `seenlog retry --state done`";
     cannot("read", path, io::Error::new(error.kind(), format!("{error}: {next_step}")))
 }
 
@@ -150,9 +154,11 @@ impl Archive<'_> {
             }
         };
         for path in paths {
-            match index::offsets_of(&path, url)
-                .map_err(|it| cannot("read the index of", &path, it))?
-            {
+            let offsets = match is_growing(self.store, &path)? {
+                true => Ok(None),
+                false => index::offsets_of(&path, url),
+            };
+            match offsets.map_err(|error| cannot("read the index of", &path, error))? {
                 Some(offsets) => offsets
                     .into_iter()
                     .try_for_each(|at| Record::read(&path, at).map(&mut consider))?,

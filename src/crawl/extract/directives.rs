@@ -5,23 +5,35 @@ use super::found::{Collector, Kind};
 /// A refresh that waits longer does not say that the page has moved. It may end a session.
 const LONGEST_MOVE_SECONDS: f64 = 60.0;
 
-/// A header may name the crawler that it is for, as in `otherbot: nofollow`.
-pub fn header_forbids_following(tag: &str, product: &str) -> bool {
-    let is_directive =
-        |word: &str| word.contains(',') || word.starts_with("max-") || word == "unavailable_after";
-    match tag.split_once(':') {
-        Some((name, rest)) if !is_directive(name.trim()) => {
-            name.trim().eq_ignore_ascii_case(product) && forbids_following(rest)
-        }
-        _ => forbids_following(tag),
-    }
+/// What a page forbids a crawler.
+#[derive(Clone, Copy, Default)]
+pub struct Directives {
+    pub is_nofollow: bool,
+    pub is_noindex: bool,
 }
 
-pub fn forbids_following(directives: &str) -> bool {
-    let forbids = |word: &str| ["nofollow", "none"].iter().any(|no| word.eq_ignore_ascii_case(no));
-    // `max-image-preview: none` is one directive, and forbids nothing.
-    let plain = directives.split(',').filter(|directive| !directive.contains(':'));
-    plain.flat_map(str::split_ascii_whitespace).any(forbids)
+impl Directives {
+    /// A header may name the crawler that it is for, as in `otherbot: nofollow`.
+    pub fn add_header(&mut self, tag: &str, product: &str) {
+        let is_directive = |word: &str| {
+            word.contains(',') || word.starts_with("max-") || word == "unavailable_after"
+        };
+        match tag.split_once(':').filter(|(name, _)| !is_directive(name.trim())) {
+            Some((name, rest)) if name.trim().eq_ignore_ascii_case(product) => self.add(rest),
+            Some(_) => {}
+            None => self.add(tag),
+        }
+    }
+
+    pub fn add(&mut self, directives: &str) {
+        // `max-image-preview: none` is one directive, and forbids nothing.
+        let plain = directives.split(',').filter(|directive| !directive.contains(':'));
+        for word in plain.flat_map(str::split_ascii_whitespace) {
+            let says = |no| word.eq_ignore_ascii_case(no) || word.eq_ignore_ascii_case("none");
+            self.is_nofollow |= says("nofollow");
+            self.is_noindex |= says("noindex");
+        }
+    }
 }
 
 pub fn read_refresh(refresh: &str, links: &mut Collector) {

@@ -26,6 +26,8 @@ pub struct Reading<'a> {
     /// The content is only the start of the body.
     pub is_cut: bool,
     pub wants_requisites: bool,
+    /// Whether to gather what a page shows.
+    pub wants_text: bool,
     pub obeys_nofollow: bool,
     /// The most bytes that a gzipped sitemap may grow to.
     pub limit: usize,
@@ -63,8 +65,7 @@ pub fn find(
     for refresh in values("refresh") {
         directives::read_refresh(&refresh, &mut links);
     }
-    links.is_nofollow |= values("x-robots-tag")
-        .any(|tag| directives::header_forbids_following(&tag, reading.product));
+    values("x-robots-tag").for_each(|tag| links.directives.add_header(&tag, reading.product));
     links.finish(is_sitemap)
 }
 

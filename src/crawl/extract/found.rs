@@ -7,7 +7,9 @@ use encoding_rs::{Encoding, UTF_8};
 use foldhash::HashMap;
 use url::Url;
 
+use super::directives::Directives;
 use super::find::Reading;
+use super::shown::Shown;
 
 /// No longer reference is kept: HTTP libraries and servers refuse far shorter ones.
 const LONGEST_REFERENCE_BYTES: usize = 32 << 10;
@@ -41,6 +43,10 @@ pub struct Found {
     pub is_sitemap: bool,
     /// The links that were left out because the page says `nofollow`.
     pub nofollow: Vec<Url>,
+    pub is_noindex: bool,
+    pub canonical: Option<Url>,
+    /// If it is a page, and that was wanted.
+    pub shown: Option<Shown>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -72,7 +78,9 @@ pub struct Collector<'a> {
     pub base: Url,
     /// A query is sent in the encoding of its document.
     pub encoding: &'static Encoding,
-    pub is_nofollow: bool,
+    pub directives: Directives,
+    pub canonical: Option<Url>,
+    pub shown: Option<Shown>,
     references: Ranked<String>,
     urls: Ranked<Url>,
     reference_count: usize,
@@ -85,7 +93,9 @@ impl<'a> Collector<'a> {
             reading,
             base,
             encoding: UTF_8,
-            is_nofollow: false,
+            directives: Directives::default(),
+            canonical: None,
+            shown: None,
             references: Ranked::default(),
             urls: Ranked::default(),
             reference_count: 0,
@@ -150,7 +160,7 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn parse(&self, reference: &str) -> Option<Url> {
+    pub fn parse(&self, reference: &str) -> Option<Url> {
         let encode: &dyn Fn(&str) -> Cow<[u8]> = &|query| encode_query(query, self.encoding);
         let encode = (self.encoding != UTF_8).then_some(encode);
         Url::options().base_url(Some(&self.base)).encoding_override(encode).parse(reference).ok()
@@ -161,8 +171,10 @@ impl<'a> Collector<'a> {
         if self.is_overfull() {
             return Err(Unreadable::TooLarge);
         }
-        let is_nofollow = self.is_nofollow && self.reading.obeys_nofollow;
-        let mut found = Found { is_sitemap, ..Found::default() };
+        let Directives { is_nofollow, is_noindex } = self.directives;
+        let is_nofollow = is_nofollow && self.reading.obeys_nofollow;
+        let (canonical, shown) = (self.canonical.and_then(clean), self.shown);
+        let mut found = Found { is_sitemap, is_noindex, canonical, shown, ..Found::default() };
         let mut urls: Vec<_> = self.urls.into_iter().collect();
         urls.sort_unstable_by_key(|(_, (place, _))| *place);
         for (url, (_, kind)) in urls {

@@ -19,6 +19,7 @@ pub fn links(
         is_sitemap,
         is_cut,
         wants_requisites: true,
+        wants_text: true,
         obeys_nofollow: false,
         limit: 1 << 20,
         product: "seenlog",

@@ -26,6 +26,7 @@ const REQUISITE_RELATIONS: [&str; 8] = [
 ];
 
 pub fn read(page: &str, dialect: Dialect, links: &mut Collector) {
+    links.shown = links.reading.wants_text.then(Default::default);
     read_at(0, page, dialect, links);
 }
 
@@ -34,11 +35,21 @@ fn read_at(depth: usize, page: &str, dialect: Dialect, links: &mut Collector) {
     tags::scan(page.as_bytes(), dialect, &mut |piece| {
         match piece {
             Piece::Style(text) => css::read(text, links),
+            Piece::Text(text) => links.shown.iter_mut().for_each(|shown| shown.add_text(text)),
+            Piece::Script(text) => links.shown.iter_mut().for_each(|shown| shown.add_script(text)),
             Piece::Start(tag) => {
+                links.shown.iter_mut().for_each(|shown| shown.add_tag(tag));
                 if tag.is_in(Namespace::Html) {
                     match &tag.name[..] {
                         b"base" if !has_base => {
                             has_base = tag.get(Href).map(|href| links.rebase(href)).is_some();
+                        }
+                        b"link"
+                            if depth == 0
+                                && links.canonical.is_none()
+                                && has_relation(tag, &["canonical"]) =>
+                        {
+                            links.canonical = tag.get(Href).and_then(|href| links.parse(href));
                         }
                         b"iframe" if tag.has(Srcdoc) && links.count_reference() => {
                             inner_pages.extend(tag.get(Srcdoc).map(String::from));
@@ -57,13 +68,13 @@ fn read_at(depth: usize, page: &str, dialect: Dialect, links: &mut Collector) {
     });
     links.resolve();
 
-    let (base, is_nofollow) = (links.base.clone(), links.is_nofollow);
+    let (base, directives) = (links.base.clone(), links.directives);
     for inner_page in inner_pages.iter().filter(|_| depth < DEEPEST_SRCDOC) {
         (links.base, links.encoding) = (base.clone(), UTF_8);
         read_at(depth + 1, inner_page, Dialect::Html, links);
     }
     // A frame does not speak for the page around it.
-    links.is_nofollow = is_nofollow;
+    links.directives = directives;
 }
 
 fn read_html_tag(tag: &Tag, links: &mut Collector) {
@@ -113,10 +124,9 @@ fn read_svg_tag(tag: &Tag, links: &mut Collector) {
 fn read_meta(meta: &Tag, links: &mut Collector) {
     let refresh = meta.content_for(HttpEquiv, "refresh");
     refresh.into_iter().for_each(|refresh| directives::read_refresh(refresh, links));
-    links.is_nofollow |= ["robots", links.reading.product]
-        .iter()
-        .filter_map(|name| meta.content_for(Name, name))
-        .any(directives::forbids_following);
+    for name in ["robots", links.reading.product] {
+        links.directives.add(meta.content_for(Name, name).unwrap_or_default());
+    }
 }
 
 fn has_relation(link: &Tag, relations: &[&str]) -> bool {

@@ -13,6 +13,7 @@ mod html;
 mod media;
 mod nesting;
 mod robots;
+mod shown;
 mod sitemap;
 mod tags;
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The start tags of a document, from the tokenizer that the HTML standard describes.
+//! The start tags and the text of a document, from the tokenizer that the HTML standard describes.
 //!
 //! Only the attributes that can bear on links are kept, so a tag with a million others costs nothing.
 
@@ -112,6 +112,9 @@ pub enum Piece<'a> {
     Start(&'a Tag),
     /// The text of a `<style>` element.
     Style(&'a str),
+    /// Some of the text that is shown, or the line feed that stands for a tag after it.
+    Text(&'a [u8]),
+    Script(&'a [u8]),
 }
 
 type Visit<'a> = &'a mut dyn FnMut(Piece) -> ControlFlow<()>;
@@ -130,6 +133,8 @@ pub fn scan(document: &[u8], dialect: Dialect, visit: Visit) {
         slot: None,
         raw_element: Vec::new(),
         style: None,
+        is_in_script: false,
+        has_text: false,
     };
     // The only token is the one that says to stop.
     Tokenizer::new_with_emitter(document, scanner).next();
@@ -151,6 +156,9 @@ struct Scanner<'a> {
     raw_element: Vec<u8>,
     /// The text so far, inside a `<style>`.
     style: Option<Vec<u8>>,
+    is_in_script: bool,
+    /// Whether any has been shown since the last tag.
+    has_text: bool,
 }
 
 impl Scanner<'_> {
@@ -194,6 +202,7 @@ impl Scanner<'_> {
         if self.open_templates == 0 {
             self.is_stopped |= (self.visit)(Piece::Start(tag)).is_break();
             let is_style = tag.name == b"style" && tag.namespace != Some(Namespace::Math);
+            self.is_in_script = tag.name == b"script" && !is_empty;
             self.style = (is_style && !is_empty).then(Vec::new);
         }
     }
@@ -237,6 +246,10 @@ impl Emitter for Scanner<'_> {
         self.end_attribute_name();
         self.end_style();
         self.raw_element.clear();
+        self.is_in_script = false;
+        if std::mem::take(&mut self.has_text) {
+            _ = (self.visit)(Piece::Text(b"\n"));
+        }
         if self.dialect == Dialect::Xml
             && let Some(colon) = memchr::memchr(b':', &self.tag.name)
         {
@@ -275,6 +288,13 @@ impl Emitter for Scanner<'_> {
     fn emit_string(&mut self, text: &[u8]) {
         if let Some(style) = &mut self.style {
             style.extend_from_slice(text);
+        } else if self.is_in_script {
+            _ = (self.visit)(Piece::Script(text));
+        } else if self.open_templates == 0
+            && !matches!(&self.raw_element[..], b"iframe" | b"noembed")
+        {
+            self.has_text = true;
+            _ = (self.visit)(Piece::Text(text));
         }
     }
 

@@ -7,9 +7,8 @@ use super::keys::link_to;
 use super::refusal::is_login;
 use super::summary::Cause;
 use super::visit::{Context, Visit};
-use crate::crawl::extract::{self, Found, Kind, Reading, RobotRules, Unreadable};
-use crate::crawl::fetch::{Content, Response};
-use crate::crawl::fetch::{PageError, robots_url};
+use crate::crawl::extract::{self, Found, Kind, RobotRules};
+use crate::crawl::fetch::{PageError, Response, robots_url};
 use crate::crawl::note::{Note, Part};
 use crate::crawl::urls::{domain_of, host_of, key_of, names_an_asset};
 use crate::worker::{Link, Links};
@@ -136,6 +135,7 @@ impl Visit<'_> {
             depth: Some(self.entry.depth()),
             priority: self.entry.priority().max(1),
             is_exempt: self.entry.is_exempt(),
+            is_pinned: note.is_moved_seed,
             ..link_to(self.context.store, target.clone(), note.encode())
         }
     }
@@ -173,18 +173,13 @@ impl Visit<'_> {
     pub fn follow_links(
         &self,
         response: &Response,
-        content: &Content,
+        found: Found,
         is_html: bool,
         links: &mut Links,
     ) -> Result<bool, PageError> {
         let Context { store, settings, scope, .. } = self.context;
         let is_served = response.is_success();
         let is_document = self.note.part != Some(Part::Requisite);
-        // A browser shows an error page too, with its styles and images.
-        if !is_served && (response.status < 400 || !is_document || !is_html) {
-            return Ok(false);
-        }
-        let found = self.read(response, content, is_html)?;
         if found.links.is_empty() && found.nofollow.is_empty() {
             return Ok(false);
         }
@@ -221,7 +216,9 @@ impl Visit<'_> {
                     link
                 }
                 _ if !is_page => continue,
-                _ if scope.includes(&url)? => link_to(store, url, plain.clone()),
+                _ if scope.includes(&url)? => {
+                    Link { is_pinned: found.is_sitemap, ..link_to(store, url, plain.clone()) }
+                }
                 _ => {
                     self.refuse_for_scope(&url, link_to(store, url.clone(), plain.clone()), links)?;
                     continue;
@@ -230,30 +227,6 @@ impl Visit<'_> {
             links.add(link).map_err(PageError::Lasting)?;
         }
         Ok(is_replaced)
-    }
-
-    fn read(
-        &self,
-        response: &Response,
-        content: &Content,
-        is_html: bool,
-    ) -> Result<Found, PageError> {
-        let settings = self.context.settings;
-        let reading = Reading {
-            // Many sites answer with a page of theirs for a sitemap that they no longer have.
-            is_sitemap: self.note.is_sitemap && !is_html,
-            is_cut: content.is_cut,
-            wants_requisites: settings.wants_requisites(),
-            obeys_nofollow: !settings.ignore_nofollow,
-            limit: settings.max_size,
-            product: settings.product(),
-        };
-        extract::find(&self.url, &response.headers, &content.bytes, &reading).map_err(|error| {
-            match error {
-                Unreadable::Broken(_) => PageError::Passing(error.to_string()),
-                _ => PageError::Lasting(error.to_string()),
-            }
-        })
     }
 
     /// A part of a page, or else a sitemap. It is fetched wherever it is.

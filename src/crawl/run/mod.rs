@@ -2,7 +2,7 @@
 //!
 //! [`start`] sets a run up. For each entry, the [`crawler`] decides whether it may be fetched and
 //! what the server's answer means, with the help of [`refusal`] and [`standing`]. A [`visit`] that
-//! succeeds is turned by [`saving`] into what is kept, and [`following`] picks the links that are
+//! succeeds is turned by [`reading`] and [`saving`] into what is kept, and [`following`] picks the links that are
 //! queued, by the [`scope`]. What is left out is counted for the [`summary`]. A link out of the scope
 //! may get a [`checking`], or be taken up at a later [`widening`].
 
@@ -11,6 +11,7 @@ mod crawler;
 mod following;
 mod keys;
 mod page;
+mod reading;
 mod refusal;
 mod saving;
 mod scope;

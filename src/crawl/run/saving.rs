@@ -5,13 +5,13 @@ use std::time::SystemTime;
 use super::page::Page;
 use super::summary::Cause;
 use super::visit::{Context, Visit};
-use crate::Revisit;
 use crate::crawl::archive::{self, Exchange, Line, Outcome, Source};
 use crate::crawl::extract;
 use crate::crawl::fetch::PageError;
 use crate::crawl::fetch::{Content, Response};
 use crate::crawl::note::{Capture, Note};
 use crate::worker::{self, WorkError};
+use crate::{Fingerprint, Revisit};
 
 /// How far the time between revisits may shrink or grow from the one that the user named.
 const REVISIT_RANGE: u32 = 8;
@@ -31,14 +31,21 @@ impl Visit<'_> {
         let media_type = extract::media_type(&response.headers, &content.bytes);
         let target = response.target(&self.url);
         let mut page = worker::Page { keeps_links: settings.check_links, ..Default::default() };
-        if let Some(target) = &target {
-            let sets_cookie = response.headers.contains_key("set-cookie");
-            page.is_replaced = self.follow_redirect(target, sets_cookie, &mut page.links)?;
-        } else {
-            let is_html =
-                matches!(media_type.as_deref(), Some("text/html" | "application/xhtml+xml"));
-            page.is_replaced = self.follow_links(response, content, is_html, &mut page.links)?;
-        }
+        let is_html = matches!(media_type.as_deref(), Some("text/html" | "application/xhtml+xml"));
+        let found = self.read(response, content, is_html)?;
+        let fingerprint = self.fingerprint(response, &content.bytes, media_type.as_deref(), &found);
+        // With no text to go by, as after a redirect, the bytes decide.
+        let text = fingerprint.as_ref().map(Fingerprint::digest).filter(|&digest| digest != 0);
+        // That a page is as it was at its last visit says nothing against its pattern.
+        page.fingerprint =
+            fingerprint.filter(|_| settings.patterns && self.note.last.is_none()).map(Box::new);
+        page.is_replaced = match &target {
+            Some(target) => {
+                let sets_cookie = response.headers.contains_key("set-cookie");
+                self.follow_redirect(target, sets_cookie, &mut page.links)?
+            }
+            None => self.follow_links(response, found, is_html, &mut page.links)?,
+        };
 
         let digest = archive::digest(&[&content.bytes]);
         let is_same = |last: &&Capture| {
@@ -72,11 +79,17 @@ impl Visit<'_> {
         if content.is_cut {
             self.count(Cause::Size, &self.url);
         }
-        let changed = self.note.last.as_ref().map(|last| !is_same(&last));
+        let says_the_same =
+            |last: &Capture| last.status == response.status && text.is_some() && last.text == text;
+        let changed = self.note.last.as_ref().map(|last| !is_same(&last) && !says_the_same(last));
         page.revisit = self.revisit(changed);
         let last = match earlier {
             Some(earlier) if response.status == 304 => earlier.clone(),
-            _ => capture(response, content, digest, &page),
+            _ => Capture {
+                text,
+                links: Some(page.links.count()),
+                ..capture(response, content, digest)
+            },
         };
         let line = Line {
             status: Some(response.status),
@@ -148,11 +161,11 @@ impl Draft {
 }
 
 /// What the next visit compares with.
-fn capture(response: &Response, content: &Content, digest: String, page: &worker::Page) -> Capture {
+fn capture(response: &Response, content: &Content, digest: String) -> Capture {
     // A 304 for a page that was cut off would keep a larger limit from ever getting the rest.
     let is_whole = response.status == 200 && !content.is_cut;
     let validator = |name| response.header(name).filter(|_| is_whole).map(String::from);
     let (etag, modified) = (validator("etag"), validator("last-modified"));
     let (status, time) = (response.status, archive::date(response.time));
-    Capture { status, time, digest, etag, modified, record: None, links: Some(page.links.count()) }
+    Capture { status, time, digest, etag, modified, record: None, text: None, links: None }
 }

@@ -44,8 +44,9 @@ impl Breadth {
 
     fn covers(&self, other: &Self) -> bool {
         let has_all = self.scope.iter().any(|part| part == "any");
-        self.sites == other.sites
-            && (has_all || other.scope.iter().all(|part| self.scope.contains(part)))
+        let has_each_part = other.scope.iter().all(|part| self.scope.contains(part));
+        self.sites.is_some()
+            && (has_all || self.sites == other.sites && has_each_part)
             && self.ignores_nofollow >= other.ignores_nofollow
             && self.checks_links >= other.checks_links
     }

@@ -130,3 +130,13 @@ fn each_body_is_saved_once_through_kills_and_no_other_crawls_copy_counts() {
     crawl(&sandbox, &format!("{} --warc w", site.url("/7"))).exits(0, &[]);
     assert_eq!(of_type(read_archive(&sandbox, "w"), "response").len(), BODIES + 2);
 }
+
+#[test]
+fn a_page_that_a_killed_crawl_has_not_indexed_is_found_without_a_history() {
+    let (sandbox, site) = (Sandbox::new(), site());
+    let line = format!("{} --warc w --no-history --follow", site.url("/"));
+    let running = Running::start(&mut command(&sandbox, &line));
+    wait_for(|| (site.count() == 7 && sandbox.stats("s")["done"] == 6).then_some(()));
+    drop(running);
+    assert_bodies(&sandbox, &site);
+}

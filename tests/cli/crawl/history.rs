@@ -119,7 +119,7 @@ fn pages_that_are_retried_are_asked_for_afresh_and_as_what_they_were() {
             .exits(0, &["4 done"]);
         IS_LATER.store(true, SeqCst);
         sandbox.contents("w").keys().for_each(|file| std::fs::remove_file(file).unwrap());
-        retry_all(&sandbox);
+        sandbox.run("retry s --state done").exits(0, &[]);
         crawl(&sandbox, "").exits(0, &["4 done, 0 failed"]);
         assert_eq!(site.count() - before, 12);
         assert_eq!(of_type(read_archive(&sandbox, "w"), "response").len(), 4);

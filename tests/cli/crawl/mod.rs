@@ -23,4 +23,5 @@ mod site;
 mod sitemaps;
 mod summary;
 mod support;
+mod traps;
 mod widening;

@@ -37,5 +37,6 @@ fn nofollow_can_be_ignored_and_that_is_remembered() {
     let (sandbox, site) = (Sandbox::new(), site());
     crawl_web(&sandbox, &site, "http://a.test:~/ --ignore-nofollow --max-pages 1").exits(0, &[]);
     let ran = crawl(&sandbox, "");
-    assert!(site.paths().contains("/1 /2") && !ran.stderr().contains("nofollow"));
+    assert!(pages(&site, |_| true).contains("a.test/1 a.test/2"));
+    assert!(!ran.stderr().contains("nofollow"));
 }

@@ -103,13 +103,6 @@ pub fn status(sandbox: &Sandbox, url: &str) -> Value {
     parse(&sandbox.run(&format!("explain s {url} --json")).succeeds()).remove(0)
 }
 
-/// Has the next run fetch every done page again.
-pub fn retry_all(sandbox: &Sandbox) {
-    let store = seenlog::Store::open(sandbox.path("s")).unwrap();
-    store.push_again(seenlog::UrlState::Done, |_| true).unwrap();
-    store.close().unwrap();
-}
-
 fn parse_record(record: &[u8]) -> Record {
     let record = record.strip_prefix(b"WARC/1.1\r\n").unwrap().strip_suffix(b"\r\n\r\n").unwrap();
     let end = record.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();

@@ -12,7 +12,7 @@ use crate::cli::lists::without_position;
 use crate::cli::term::units::{parse_duration, show_hex};
 use crate::model::RESULT_LIMIT_BYTES;
 use crate::worker::{Link, Page, Verdict};
-use crate::{Entry, Revisit};
+use crate::{Entry, Fingerprint, Revisit};
 
 #[derive(Serialize)]
 struct Request<'a> {
@@ -71,6 +71,7 @@ struct Answer<'a> {
     links: Option<Vec<&'a RawValue>>,
     refused: Option<Vec<&'a RawValue>>,
     result: Option<&'a RawValue>,
+    text: Option<String>,
     base: Option<String>,
     output: Option<&'a RawValue>,
     revisit: Option<Value>,
@@ -112,6 +113,7 @@ impl Answer<'_> {
         let mut page = Page {
             revisit: revisit.map(Revisit::after),
             payload: revisit.and(self.payload).map(bytes_of),
+            fingerprint: self.text.as_ref().map(|text| Fingerprint::of_text(url, text).into()),
             result: self.result.map(bytes_of).unwrap_or_default(),
             lines: self.output.map_or_else(Vec::new, |output| one_line(bytes_of(output))),
             ..Page::default()

@@ -157,3 +157,26 @@ fn too_many_links_or_too_long_ones_are_refused() {
     let page = format!("<base href=/{}/>{}", "x".repeat(30_000), anchors(3000));
     assert_eq!(read(HTML, page, ALL), Err(Unreadable::TooLarge));
 }
+
+#[test]
+fn a_page_shows_its_text_and_media_and_a_shell_its_scripts() {
+    let page = "<title>T &amp; U</title><style>p{}</style><script>data</script>\n <p>one <b>two</b>\
+                <template>no</template><svg><script>more</script></svg><iframe src=f>no</iframe>\
+                <img src=blank data-src=../a.png><i style='background:url(b)'>caf&eacute;";
+    let shown = read(HTML, page, PAGES).unwrap().shown.unwrap();
+    assert_eq!(shown.text(), "T & U\none \ntwo\ncafé\ndatamore");
+    assert_eq!(shown.media, ["f", "../a.png", "background:url(b)"]);
+    let shown = read(HTML, format!("{page}{}", " word".repeat(100)), PAGES).unwrap().shown;
+    assert!(shown.unwrap().text().ends_with("word"));
+}
+
+#[test]
+fn noindex_and_the_canonical_link_are_the_pages_own() {
+    let found = read(HTML, "<link rel=canonical href=x#y><meta name=robots content=NoIndex>", ALL);
+    let Found { canonical, is_noindex, links, .. } = found.unwrap();
+    assert_eq!((canonical.unwrap().path(), is_noindex, links.len()), ("/dir/x", true, 1));
+    assert!(read("x-robots-tag: seenlog: none", "", ALL).unwrap().is_noindex);
+    let inner = "<iframe srcdoc='<link rel=canonical href=x><meta name=robots content=none>'>";
+    let Found { canonical, is_noindex, .. } = read(HTML, inner, ALL).unwrap();
+    assert_eq!((canonical, is_noindex), (None, false));
+}

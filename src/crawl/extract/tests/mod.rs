@@ -16,6 +16,7 @@ const ALL: Reading = Reading {
     is_sitemap: false,
     is_cut: false,
     wants_requisites: true,
+    wants_text: true,
     obeys_nofollow: true,
     limit: 1 << 20,
     product: "seenlog",
