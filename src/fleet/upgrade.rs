@@ -124,7 +124,8 @@ impl Fleet {
             let history = if self.keeps_history() { ", and now keeps a history" } else { "" };
             log::warn!(
                 "{} was upgraded from format {format} to {FORMAT_VERSION}, which an older seenlog \
-                 cannot open{history}",
+                 cannot open{history}; an older worker that is still running will stop and call the \
+                 data lost, though none is",
                 servers.address
             );
         }

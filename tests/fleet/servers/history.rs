@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use seenlog::{Completion, Options, Push, Revisit, Rule, Store};
 
-use super::assert_says;
 use super::proxy::Proxy;
 use super::server::{Cluster, Server};
 use super::transit::{Roadblock, age_batches, keys};
+use super::{assert_says, run};
 use crate::place::*;
 
 const PAGE: &str = "seenlog:{0}:test:history-0";
@@ -135,6 +135,26 @@ fn in_a_cluster_the_history_is_right_while_entries_and_outcomes_are_between_shar
     assert_eq!(lease_ready(&fleet, 100).len(), 40);
     assert!(keys(&cluster, "outbox").is_empty());
     assert_eq!(history(&fleet), all("pending 0 0 - - -"));
+}
+
+#[test]
+fn a_priority_is_given_by_glob_to_each_entry_once_and_one_that_is_held_stays_held() {
+    let server = Server::start(&[]);
+    let (fleet, urls) = (open(&server.address()), urls(0..1400));
+    push(&fleet, &["https://a.example/held"]);
+    let held = [Rule::Block("*/held".into())];
+    fleet.change_rules(&held, &[]).unwrap();
+    assert!(is_drained(&fleet));
+    push(&fleet, &urls);
+    push(&fleet, &["other"]);
+    let changed = run(&["priority", &server.address(), "https://*", "-5"], "").success();
+    assert_says(text(&changed.get_output().stdout), "gave 1,401 entries");
+
+    let leases = lease_ready(&fleet, 2000);
+    assert_eq!((leases[0].url(), urls_of(&leases[1..])), (&b"other"[..], urls));
+    assert_eq!(history(&fleet).iter().filter(|line| line.contains("leased")).count(), 1401);
+    fleet.change_rules(&[], &held).unwrap();
+    assert_eq!(lease(&fleet).priority(), -5);
 }
 
 #[test]
