@@ -10,7 +10,7 @@ use crate::crawl::extract;
 use crate::crawl::fetch::PageError;
 use crate::crawl::fetch::{Content, Response};
 use crate::crawl::note::{Capture, Note};
-use crate::worker::{self, WorkError};
+use crate::worker::{self, WorkError, is_revisit};
 use crate::{Fingerprint, Revisit};
 
 /// How far the time between revisits may shrink or grow from the one that the user named.
@@ -82,7 +82,8 @@ impl Visit<'_> {
         let says_the_same =
             |last: &Capture| last.status == response.status && text.is_some() && last.text == text;
         let changed = self.note.last.as_ref().map(|last| !is_same(&last) && !says_the_same(last));
-        page.revisit = self.revisit(changed);
+        // A page that is retried has no interval to adapt.
+        page.revisit = self.revisit(changed.filter(|_| is_revisit(self.entry)));
         let last = match earlier {
             Some(earlier) if response.status == 304 => earlier.clone(),
             _ => Capture {

@@ -1,6 +1,7 @@
 //! What the crawler tells the store of its pages' text, and what comes of that.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, SystemTime};
 
 use super::support::*;
 
@@ -68,4 +69,6 @@ fn a_page_has_changed_when_its_text_has_and_the_archive_keeps_each_body() {
         assert_eq!(line["changed"], line["url"] == site.url("/price"));
     }
     assert_eq!(of_type(read_archive(&sandbox, "w"), "response").len(), 4);
+    let stats = seenlog::Store::open(sandbox.path("s")).unwrap().stats().unwrap();
+    assert!(stats.next_revisit > Some(SystemTime::now() + Duration::from_secs(20 * 3600)));
 }
