@@ -100,8 +100,8 @@ impl<'a> Completion<'a> {
         Self { revisit: Some(revisit), ..self }
     }
 
-    /// The payload that the entry comes back with, in place of its old one. It has no use without
-    /// a revisit.
+    /// The payload that the entry comes back with, in place of its old one. Without a revisit, the
+    /// history keeps it for when the page is [pushed again](crate::Store::push_again).
     pub fn payload(self, payload: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
         Self { payload: Some(payload.as_ref()), ..self }
     }

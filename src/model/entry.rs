@@ -93,6 +93,11 @@ impl Entry {
         self.fields().is_exempt
     }
 
+    /// Whether its page has been done before, and this is its [revisit](crate::Completion::revisit).
+    pub fn is_revisit(&self) -> bool {
+        self.fields().interval_ms > 0
+    }
+
     /// Its priority: higher goes first.
     pub fn priority(&self) -> i32 {
         self.fields().priority

@@ -95,6 +95,13 @@ impl<'a> Push<'a> {
         Self { is_exempt, ..self }
     }
 
+    /// The URL of the page that links to it, for a link that is pushed apart from that page's
+    /// completion. It then is no seed: the history names that page, and it takes its turn by its
+    /// [pattern](crate::Store::patterns).
+    pub fn via(self, page: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self { via: page.as_ref(), ..self }
+    }
+
     /// Keeps a link from being put back or held for its [pattern](crate::Store::patterns), as befits
     /// the entries of a sitemap. Seeds, and pushes that are forced or exempt, are pinned anyway.
     pub fn pinned(self, is_pinned: bool) -> Self {

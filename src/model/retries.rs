@@ -135,5 +135,5 @@ impl Leasing {
 
 /// As much of a text as fits the limit.
 pub fn clip(text: &str, limit_bytes: usize) -> &str {
-    &text[..(0..=limit_bytes).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0)]
+    &text[..(0..=limit_bytes.min(text.len())).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0)]
 }

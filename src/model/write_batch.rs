@@ -265,7 +265,7 @@ impl WriteBatch {
         }
         self.endings.push(Ending::Done(Done {
             revisit,
-            payload: revisit.and(payload).map(|bytes| bytes.to_vec().into()),
+            payload: payload.map(|bytes| bytes.to_vec().into()),
             is_replaced: completion.is_replaced && revisit.is_none(),
             is_unasked: completion.is_unasked,
             result: result.to_vec().into(),

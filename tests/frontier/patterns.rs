@@ -195,6 +195,26 @@ fn no_page_is_held_for_being_a_picture_a_file_unwanted_links_alone_or_without_te
 }
 
 #[test]
+fn links_that_are_pushed_before_their_page_is_done_are_judged_too() {
+    let rig = Rig::new(Options::new());
+    let site = |path: &str| match path {
+        "/" => (prose(0), vec!["/list".into(), "/trap/2031".into()]),
+        "/list" => (prose(1), (1..=LONG).map(|number| format!("/posts/{number}")).collect()),
+        _ if path.starts_with("/trap") => calendar(path),
+        _ => (format!("Item {}", number_in(path)), Vec::new()),
+    };
+    let pushing = |path: &str| {
+        let ((text, links), page) = (site(path), format!("{SITE}{path}"));
+        let links: Vec<_> = links.iter().map(|path| format!("{SITE}{path}")).collect();
+        rig.push_many(&Vec::from_iter(links.iter().map(|link| Push::new(link).via(&page))))
+            .unwrap();
+        (text, Vec::new())
+    };
+    assert_eq!(posts_among(&crawl(&rig, 3 * LONG, pushing)), LONG);
+    assert_eq!(assert_is_drained_with_held(&rig), 1);
+}
+
+#[test]
 fn a_site_is_crawled_whole_again_once_its_keys_expire() {
     let rig = Rig::new(Options::new().expire_after(DAY));
     let chain = |path: &str| {

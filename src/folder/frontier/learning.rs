@@ -79,16 +79,38 @@ impl Frontier {
     /// A new entry with its lane, and with that of the page that led to it.
     #[inline]
     pub fn place<'a>(&mut self, reading: &Reading, link: &Push, entry: Fields<'a>) -> Fields<'a> {
-        let page = link.hop.and_then(|hop| reading.pages.get(hop.page as usize)?.as_ref());
-        let Some(page) = page else { return entry };
-        let source = page.lane.filter(|_| !page.is_pinned).map_or(0, |lane| lane.queue(page.host));
-        let hosts = &self.catalog.hosts;
-        // Most hosts of a broad crawl are linked to, and never fetched from.
-        let host = hosts.find(entry.host_queue(hosts.store_id));
-        let host = host.filter(|&host| hosts.patterns.of_host(host).is_some());
+        if self.catalog.hosts.patterns.is_empty() {
+            return entry;
+        }
+        let (kind, source) = match link.hop {
+            Some(hop) => {
+                let Some(Some(page)) = reading.pages.get(hop.page as usize) else { return entry };
+                let lane = page.lane.filter(|_| !page.is_pinned);
+                (page.leads_to, lane.map_or(0, |lane| lane.queue(page.host)))
+            }
+            None if link.via.is_empty() => return entry,
+            // Its page may not be done yet.
+            None => (Kind::Doubtful, self.doubtful_queue_of(link.via, entry.group).unwrap_or(0)),
+        };
+        let host = self.host_with_patterns(&entry);
         let host = host.filter(|_| !(link.is_pinned || link.is_exempt || link.force));
-        let lane = host.and_then(|host| self.choose_lane(host, &entry, page.leads_to));
+        let lane = host.and_then(|host| self.choose_lane(host, &entry, kind));
         Fields { lane: lane.unwrap_or_default(), source, ..entry }
+    }
+
+    /// A host gets patterns with its first text. Most hosts of a broad crawl are only linked to.
+    fn host_with_patterns(&self, entry: &Fields) -> Option<HostSlot> {
+        let hosts = &self.catalog.hosts;
+        let host = hosts.find(entry.host_queue(hosts.store_id));
+        host.filter(|&host| hosts.patterns.of_host(host).is_some())
+    }
+
+    fn doubtful_queue_of(&self, url: &[u8], group: Option<&[u8]>) -> Option<Queue> {
+        let (hosts, page) = (&self.catalog.hosts, Fields { url, group, ..Fields::default() });
+        let host = self.host_with_patterns(&page)?;
+        let lane =
+            hosts.patterns.of_host(host)?.lane_for(url, &page.group(), Kind::Doubtful, false);
+        Some(lane.queue(hosts.record(host).id))
     }
 
     /// The pattern is founded at once, so that the plan's next link finds it. If the plan is not
@@ -113,9 +135,12 @@ impl Frontier {
             let &ReadPage { novelty, is_pinned, host, lane: Some(lane), .. } = page else {
                 continue;
             };
-            let Fields { url, source, .. } = page.entry.fields();
-            let (lesson, url) =
-                (Lesson { lane, is_pinned, novelty }, if is_pinned { url } else { &[] });
+            let Fields { url, via, source, .. } = page.entry.fields();
+            let is_vouched_for = novelty.verdict == Verdict::Alike
+                && lane.kind() == Some(Kind::Doubtful)
+                && self.catalog.hosts.patterns.texts.was_fruitful(via);
+            let lesson = Lesson { lane, is_pinned, is_vouched_for, novelty };
+            let url = if is_pinned { url } else { &[] };
             Learning::Lesson { host, lesson, source, url }.add_to(&mut plan.frame);
         }
         let hosts = &self.catalog.hosts;

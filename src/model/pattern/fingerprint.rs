@@ -5,7 +5,7 @@ use percent_encoding::percent_decode;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::words::{Sense, Word, mix, split};
+use super::words::{Sense, Word, is_token, mix, split};
 
 /// Of a page that has more runs, those with the least hashes are kept.
 pub const MOST_RUNS: usize = 2048;
@@ -153,9 +153,8 @@ struct Cutter {
 
 impl Cutter {
     fn add_line(&mut self, line: &str, words: &[Word]) {
-        let is_passing = |word: &Word| {
-            word.sense == Sense::Clock || (word.sense == Sense::Token && self.url.has(word))
-        };
+        let is_passing =
+            |word: &Word| word.sense == Sense::Clock || self.url.sessions.contains(&word.hash);
         self.print.digest = match words.iter().any(is_passing) {
             true => (words.iter().filter(|word| !is_passing(word)))
                 .fold(self.print.digest, |digest, word| mix(digest, word.hash)),
@@ -206,6 +205,8 @@ impl Cutter {
 struct UrlWords {
     hashes: HashSet<u64>,
     numbers: Vec<u32>,
+    /// The words of the values that may be sessions.
+    sessions: Vec<u64>,
 }
 
 impl UrlWords {
@@ -219,14 +220,17 @@ impl UrlWords {
             [digits, if matches!(digits.len(), 6 | 8) { &digits[..4] } else { &[] }]
         });
         let numbers = numbers.filter_map(|digits| str::from_utf8(digits).ok()?.parse().ok());
+        let query = path.iter().position(|&byte| byte == b'?').unwrap_or(path.len());
+        // In a path, a short token is more often a product's number.
+        let sessions =
+            [(&path[..query], 16), (&path[query..], 8)].into_iter().flat_map(|(text, least)| {
+                text.split(|byte| b"/&;=".contains(byte)).filter(move |part| is_random(part, least))
+            });
         Self {
+            sessions: sessions.take(4).flat_map(words_of_url).map(|word| word.hash).collect(),
             hashes: words_of_url(path).iter().map(|word| word.hash).collect(),
             numbers: numbers.take(16).collect(),
         }
-    }
-
-    fn has(&self, word: &Word) -> bool {
-        self.hashes.contains(&word.hash)
     }
 
     /// Whether a word is neither a date nor one of the URL's.
@@ -234,9 +238,17 @@ impl UrlWords {
         match word.sense {
             Sense::Date | Sense::Clock => false,
             Sense::Number(number) => self.numbers.iter().all(|own| own.abs_diff(number) > NEAR),
-            Sense::Plain | Sense::Token | Sense::Time => !self.has(word),
+            Sense::Plain | Sense::Token | Sense::Time => !self.hashes.contains(&word.hash),
         }
     }
+}
+
+fn is_random(part: &[u8], least_bytes: usize) -> bool {
+    let is_uuid = part.len() == 36 && part.iter().all(|&it| it.is_ascii_hexdigit() || it == b'-');
+    is_uuid
+        || (part.len() >= least_bytes
+            && is_token(part)
+            && part.iter().all(u8::is_ascii_alphanumeric))
 }
 
 fn words_of_url(url: &[u8]) -> Vec<Word> {

@@ -17,10 +17,10 @@ const FORGIVEN: f32 = 25.0;
 const MOST_WASTE: u16 = LONG_RUN + LONG_RUN / 2;
 /// A trap may have many lanes. So while a host has wasted a long run's worth, a shorter dull run
 /// holds a lane: this one, by its pattern's count of parameters. A lane of variants needs the last.
-const SHORT_RUNS: [u16; 4] = [150, 100, 32, 8];
+const SHORT_RUNS: [u16; 4] = [300, 150, 32, 8];
 /// A lane with no more entries than this may be a listing, and the only way to what lies beyond.
 const NARROW: u64 = 8;
-const NARROW_RUN: u16 = 250;
+const NARROW_RUN: u16 = 300;
 /// How many lanes back new text is credited.
 const CREDITED: usize = 3;
 
@@ -76,6 +76,8 @@ pub struct Lesson {
     pub lane: LaneId,
     /// It did not wait in that lane, and cannot count against it.
     pub is_pinned: bool,
+    /// The page that led to it has proved new since, so it counts as if it had been trusted.
+    pub is_vouched_for: bool,
     pub novelty: Novelty,
 }
 
@@ -163,7 +165,8 @@ impl HostPatterns {
     }
 
     /// `source` is the lane of the page that led to this one, if that is of the same host.
-    pub fn learn(&mut self, Lesson { lane, is_pinned, novelty }: Lesson, source: LaneId) {
+    pub fn learn(&mut self, lesson: Lesson, source: LaneId) {
+        let Lesson { lane, is_pinned, is_vouched_for, novelty } = lesson;
         let Some((place, kind)) = self.place_of(lane).zip(lane.kind()) else { return };
         let pattern = &mut self.patterns[place];
         pattern.done = pattern.done.saturating_add(1);
@@ -176,8 +179,9 @@ impl HostPatterns {
             *idleness = idleness.saturating_add(proof).min(TELLING_WEIGHT);
         }
         // A shop's pages may differ only in the number that their URLs have too.
-        let is_excused =
-            is_pinned || (pattern.is_sheltered(kind) && novelty.verdict == Verdict::Alike);
+        let is_excused = is_pinned
+            || (pattern.is_sheltered(if is_vouched_for { Kind::Trusted } else { kind })
+                && novelty.verdict == Verdict::Alike);
         let own = &mut pattern.lanes[kind as usize];
         own.add_page(novelty, is_excused);
         if source != lane && source != LaneId::NONE {

@@ -66,6 +66,11 @@ impl TextMemory {
         }
     }
 
+    /// Whether the page at this URL has brought new text.
+    pub fn was_fruitful(&mut self, url: &[u8]) -> bool {
+        self.recall(Key::new(Of::Source, Outline::of(url).variants().1, 0)).is_some()
+    }
+
     /// Whether an earlier page's URL differs from this one only in one of these values.
     pub fn has_variant(&mut self, url: &[u8], values: u8, tokens_only: bool) -> bool {
         let mut variants = Outline::of(url).variants().0.into_iter().zip(0..);

@@ -82,6 +82,19 @@ fn a_page_keeps_its_credit_when_a_less_plain_copy_or_itself_came_first() {
 }
 
 #[test]
+fn a_page_that_shows_its_session_is_still_a_repeat_and_one_that_shows_its_number_is_not() {
+    let uuids = ["1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed", "6ec0bd7f-11c0-43da-975e-2a8ad9ebae0b"];
+    for (start, values, expected) in [
+        ("/a?s=", ["8f7a3c21", "00c1d2e9"], Verdict::Repeat),
+        ("/a/", uuids, Verdict::Repeat),
+        ("/a/", ["SKU000123", "SKU000977"], Verdict::Alike),
+    ] {
+        let pages = values.map(|value| (format!("{start}{value}"), format!("This is {value}")));
+        assert_eq!(verdicts(&pages.each_ref().map(|(path, text)| (&**path, &**text)))[1], expected);
+    }
+}
+
+#[test]
 fn a_digest_changes_with_the_text_and_not_with_the_clock() {
     let digest = |text| Fingerprint::of_text("http://a.test/", text).digest();
     for (first, second, is_same) in [
