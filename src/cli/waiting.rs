@@ -5,7 +5,8 @@ use std::time::SystemTime;
 use super::term::message;
 use super::term::units::{show_count_of, show_time};
 use crate::model::ALL_HOSTS;
-use crate::{Entry, Error, Host, HostState, Result, Rule, Store};
+use crate::model::pattern::closest;
+use crate::{Entry, Error, Host, HostState, Pattern, Result, Rule, Store};
 
 /// `the rule block */calendar/*`. The text is not yet escaped.
 pub fn name_refusal(rule: &Rule) -> String {
@@ -37,6 +38,13 @@ pub fn reasons(store: &Store, entry: &Entry) -> Result<Vec<String>> {
         // Where no hosts are kept, none holds an entry back.
         Err(Error::Unsupported { .. }) => {}
         all => reasons.extend(host_reason(&store.host(entry.group())?, &all?)),
+    }
+    let patterns = store.patterns()?;
+    if let Some(pattern) = closest(&patterns, entry).filter(|pattern| pattern.held > 0) {
+        let Pattern { name, held, pending, .. } = pattern;
+        reasons.push(format!(
+            "its pattern {name} has {held} of {pending} held; see `seenlog patterns`"
+        ));
     }
     Ok(reasons)
 }
@@ -138,6 +146,26 @@ fn describe_held(store: &Store, mut hosts: Vec<Host>, mut held: u64) -> Result<V
             }
         };
         let pending = hosts.iter().map(|host| host.pending).sum();
+        held = held.saturating_sub(pending);
+        notes.push(format!("{}, as {who} {cause}", stay(pending)));
+    }
+    let mut patterns = store.patterns()?;
+    patterns.retain(|pattern| pattern.held > 0);
+    patterns.sort_by_key(|pattern| std::cmp::Reverse(pattern.held));
+    let (capped, traps): (Vec<_>, _) = patterns.into_iter().partition(|it| it.cap.is_some());
+    for (patterns, cause) in [
+        (traps, "held as a trap: `seenlog patterns STORE --release` lets them go"),
+        (capped, "at the cap: `seenlog patterns STORE NAME --cap N` raises it"),
+    ] {
+        let who = match &patterns[..] {
+            [] => continue,
+            [only] => format!("{} is", only.name),
+            [first, rest @ ..] => {
+                let others = show_count_of(rest.len() as u64, "other pattern", "other patterns");
+                format!("{} and {others} are", first.name)
+            }
+        };
+        let pending = patterns.iter().map(|pattern| pattern.held).sum();
         held = held.saturating_sub(pending);
         notes.push(format!("{}, as {who} {cause}", stay(pending)));
     }

@@ -35,6 +35,11 @@ fn a_trap_is_shown_with_the_line_that_blocks_it_and_can_be_steered() {
     assert!(table.contains(&format!("seenlog rules s --block 'pattern:{TRAP}'")), "{table}");
     assert!(!(table + &sandbox.run("patterns s --json").succeeds()).contains("secret"));
     assert!(sandbox.run("top s --interval 0").succeeds().contains(TRAP));
+    let explained = sandbox.run("explain s http://shop.test/calendar?day=1000").succeeds();
+    assert!(explained.contains(&format!("its pattern {TRAP} has 1 of 1 held")), "{explained}");
+    if cfg!(unix) {
+        sandbox.run("work s -- true").exits(0, &[TRAP, "is held as a trap", "--release"]);
+    }
 
     for (flags, field, value, held) in [
         ("--release".to_owned(), "released", json!(true), 0),

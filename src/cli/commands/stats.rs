@@ -77,7 +77,10 @@ fn rows(stats: &Stats) -> Vec<(&'static str, String)> {
         rows.push(("pending", show_count(stats.pending)));
         if stats.held > 0 {
             let held = show_count(stats.held);
-            rows.push(("held", format!("{held} of those, by a pause, a quota or a rule")));
+            rows.push((
+                "held",
+                format!("{held} of those, by a pause, a quota, a rule or a pattern"),
+            ));
         }
         rows.push(("leased", show_count(stats.leased)));
         rows.push(("failed", show_count(stats.failed)));

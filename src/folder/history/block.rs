@@ -133,7 +133,8 @@ impl Coder {
             // A row has room for no more, and a forged block may have any length.
             via: referrer(via),
             payload,
-            reason: str::from_utf8(&reason[..reason.len().min(REASON_LIMIT_BYTES)]).unwrap_or_default(),
+            reason: str::from_utf8(&reason[..reason.len().min(REASON_LIMIT_BYTES)])
+                .unwrap_or_default(),
             depth: depth as u32,
             attempts: attempts as u32,
             priority: priority as i32,

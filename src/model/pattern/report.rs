@@ -109,6 +109,14 @@ impl HostPatterns {
     }
 }
 
+/// The closest of these patterns that an entry fits.
+#[cfg(feature = "cli")]
+pub fn closest<'a>(patterns: &'a [Pattern], entry: &crate::Entry) -> Option<&'a Pattern> {
+    let (outline, group) = (Outline::of(entry.url()), entry.group());
+    let mut names = LEVELS.map(|level| outline.name(level, &group));
+    names.find_map(|name| patterns.iter().find(|pattern| pattern.name == name))
+}
+
 /// Those of some globs that name patterns, by their places among them.
 pub struct PatternRules(HashMap<String, usize>);
 
