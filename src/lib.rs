@@ -31,6 +31,7 @@
 //! | await leases and changes | the module `aio`, with the feature `async` |
 //! | share one crawl between machines, on Redis or Valkey | [`Store::open`], with an address |
 //! | check, copy, save or unite stores | [`verify`], [`backup`], [`repair`], [`Store::merge_from`] |
+//! | move a store elsewhere, as lines of JSON | `Store::export` and `Options::import`, with the feature `export` |
 //! | use the bitmaps alone, in memory | [`Md5Bitmap`], [`IntBitmap`] |
 
 #[cfg(feature = "cli")]

@@ -2,6 +2,7 @@
 
 pub mod css;
 pub mod directory;
+pub mod export;
 pub mod journal;
 pub mod lines;
 pub mod links;

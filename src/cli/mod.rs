@@ -10,6 +10,7 @@ mod crawl_memory;
 mod crawl_summary;
 mod dashboard;
 mod delivery;
+mod export_file;
 mod host_view;
 mod input_args;
 mod jobs;
@@ -31,6 +32,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 pub use crate::disk::platform::termination::{before_termination, is_terminating};
 pub use crate::share::interrupt_stalls_when;
 use commands::*;
+pub use export_file::{export_to, import_from};
 use term::failure::{WHEN_FULL, WHEN_FULL_DESPITE_RESERVE};
 pub use term::message::Warnings;
 use term::{Failure, Outcome, failure, message, signals};
@@ -102,6 +104,8 @@ commands! {
     Backup(backup::Args) => backup::run, None;
     Repair(repair::Args) => repair::run, None;
     Merge(merge::Args) => merge::run, Some(WHEN_FULL);
+    Export(export::Args) => export::run, None;
+    Import(import::Args) => import::run, Some(WHEN_FULL);
     Completions(completions::Args) => |args| completions::run(args, Cli::command()), None;
     Man(man::Args) => |args| man::run(args, Cli::command()), None;
 }

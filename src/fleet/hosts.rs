@@ -92,7 +92,7 @@ impl Fleet {
         self.scan_hosts("file", |_, _| ())
     }
 
-    fn scan_hosts(&self, action: &str, mut take: impl FnMut(Record, u64)) -> Result<()> {
+    pub(super) fn scan_hosts(&self, action: &str, mut take: impl FnMut(Record, u64)) -> Result<()> {
         let mut cursors: Vec<_> = (0..self.shards.count()).map(|shard| (shard, 0u64)).collect();
         while !cursors.is_empty() {
             let request =

@@ -1,20 +1,26 @@
 //! Copies embedded stores into a fleet. Every step can be repeated.
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::time::SystemTime;
 
 use super::hosts::stored_profile;
+use super::layout::{Geometry, Spot};
 use super::policy::Policy;
 use super::row::{self, HostId, Place};
 use super::seen::new_tag;
-use super::shards::{Answer, Call};
+use super::settings::FleetSettings;
+use super::shards::{Answer, Call, FIRST_SHARD};
 use super::{Fleet, scripts};
 use crate::model::key::Normalization;
-use crate::model::{Driver, Fields, HostProfile, List, RuleBook, Values, agree, clip_name};
+use crate::model::{
+    Driver, Fields, FleetHash, HostProfile, List, Ranks, RuleBook, Values, agree, clip_name,
+};
 use crate::{Digest, Entry, Error, Mode, Result, Stats};
 
 const BATCH_ENTRIES: usize = 10_000;
+const BATCH_STATUSES: usize = 2000;
 const BATCH_PAYLOAD_BYTES: usize = 16 << 20;
 
 /// A folder, as far as a fleet needs to know one.
@@ -44,7 +50,7 @@ pub(crate) struct ImportedHost {
 }
 
 /// What a fleet that is to take `stores` is opened with, or created with.
-#[cfg(any(feature = "cli", feature = "internals"))]
+#[cfg(any(feature = "export", feature = "internals"))]
 pub(crate) fn config_to_import(
     stores: &[impl ImportSource],
     config: &crate::model::Config,
@@ -57,6 +63,17 @@ pub(crate) fn config_to_import(
         .iter()
         .zip(&stats)
         .try_for_each(|(store, own)| refuse_unfit(store.path(), own, first))?;
+    let fleet_hash = hash_among(stores)?;
+    if let Some((hash, capacity)) = fleet_hash.zip(config.capacity)
+        && hash.capacity != capacity
+    {
+        let cause = format!(
+            "some keys are known only by their fingerprints, and need that of their old fleet, {}; \
+             leave it out",
+            hash.capacity
+        );
+        return Err(Error::invalid("capacity", cause));
+    }
     // A new fleet keeps routes if the store does, and an old one may differ in that.
     let normalize = first.normalization.clone().map(|rules| rules.keep_routes(false));
     Ok(crate::model::Config {
@@ -65,16 +82,69 @@ pub(crate) fn config_to_import(
         normalize,
         group_by: Some(first.group_by),
         imports: Some((stats.iter().map(|stats| stats.keys).sum(), first.order)),
+        fleet_hash,
         ..config.clone()
     })
 }
 
+/// Of the fleet whose fingerprints the stores hold, if they hold any.
+fn hash_among(stores: &[impl ImportSource]) -> Result<Option<FleetHash>> {
+    let mut found = None;
+    for store in stores {
+        for (name, bytes) in store.values(None)? {
+            if let Some(hash) = FleetHash::of_value(&name, &bytes)
+                && *found.get_or_insert(hash) != hash
+            {
+                return Err(Error::Unsupported {
+                    path: store.path().to_owned(),
+                    operation: "a move to a fleet",
+                    cause: "some keys are known only by the fingerprints of two other fleets, and a \
+                            fleet can look up those of one; keep the crawl in a folder",
+                });
+            }
+        }
+    }
+    Ok(found)
+}
+
+impl FleetSettings {
+    pub(super) fn hash(&self) -> FleetHash {
+        let buckets = (self.geometry.buckets * self.geometry.shards as u64).try_into().ok();
+        let buckets = buckets.and_then(NonZeroU32::new).unwrap_or(NonZeroU32::MAX);
+        FleetHash { seed: self.id, buckets, capacity: self.capacity }
+    }
+}
+
+impl Geometry {
+    /// With the buckets of another fleet, in as many of its shards as can have equal shares of them.
+    pub(super) fn refit(self, hash: FleetHash) -> Self {
+        let buckets = u64::from(hash.buckets.get());
+        let shards = (1..=self.shards).rfind(|&it| buckets.is_multiple_of(it as u64)).unwrap_or(1);
+        if shards < self.shards {
+            log::warn!(
+                "the new fleet has {shards} of its usual {} shards, to keep the old one's buckets",
+                self.shards
+            );
+        }
+        Self { shards, buckets: buckets / shards as u64 }
+    }
+}
+
 impl Fleet {
-    /// Copies the keys and entries of `stores`.
-    pub fn import(&self, stores: &[impl ImportSource]) -> Result<()> {
+    /// Copies all that `stores` hold. A store that is made anew for each try needs an `id` that lasts.
+    pub fn import(&self, stores: &[impl ImportSource], id: Option<u128>) -> Result<()> {
         self.refuse_if_read_only()?;
         let own = self.stats()?;
         stores.iter().try_for_each(|store| refuse_unfit(store.path(), &store.stats()?, &own))?;
+        let hash = hash_among(stores)?;
+        if hash.is_some_and(|hash| hash != self.shards.settings.hash()) {
+            return Err(Error::Unsupported {
+                path: self.shards.servers.location(),
+                operation: "room for another fleet's keys",
+                cause: "some are known only by their fingerprints, which it would hash in another \
+                        way; name a new fleet, or a folder",
+            });
+        }
         self.upgrade_if(|| Ok(true))?;
         // Limits before entries, in case a worker is running already.
         let mut has_forgotten = false;
@@ -84,10 +154,44 @@ impl Fleet {
             take_in(self, &steering)?;
         }
         // All entries before any key: a key that arrived alone would hide its page for good.
-        stores.iter().try_for_each(|store| Import::start(self, store, has_forgotten)?.run())?;
+        stores.iter().try_for_each(|store| Import::start(self, store, id, has_forgotten)?.run())?;
+        stores.iter().try_for_each(|store| self.copy_history(store))?;
         stores
             .iter()
-            .try_for_each(|store| store.for_each_seen(|digests| self.mark_digests(digests)))
+            .try_for_each(|store| store.for_each_seen(|digests| self.mark_all(digests, hash)))
+    }
+
+    fn copy_history(&self, store: &impl ImportSource) -> Result<()> {
+        if !(self.keeps_history() && store.keeps_history()) {
+            return Ok(());
+        }
+        let mut statuses = store.history(None)?.peekable();
+        while statuses.peek().is_some() {
+            let batch: Vec<_> = statuses.by_ref().take(BATCH_STATUSES).collect::<Result<_>>()?;
+            self.take_history(&batch)?;
+        }
+        Ok(())
+    }
+
+    /// Marks keys, and the fingerprints that any stand-ins among them stand for.
+    fn mark_all(&self, digests: &[Digest], hash: Option<FleetHash>) -> Result<()> {
+        let (mut keys, mut spots, shards) = (Vec::new(), Vec::new(), self.shards.count() as u32);
+        for &digest in digests {
+            match hash.and_then(|hash| hash.stood_for(digest)) {
+                Some((bucket, bits)) => spots.push(Spot {
+                    shard: (bucket % shards) as usize,
+                    bucket: (bucket / shards).into(),
+                    fingerprint: bits as i64,
+                }),
+                None => keys.push(digest),
+            }
+        }
+        let add = |call: &mut Call<'_>, spot: &Spot| {
+            call.key(spot.bucket);
+            call.arg((1, spot.fingerprint));
+        };
+        self.shards.ask_each(scripts::MARK.job(), &spots, |spot| spot.shard, |_| (), add)?;
+        self.mark_digests(&keys)
     }
 }
 
@@ -95,7 +199,9 @@ impl Fleet {
 fn take_in(fleet: &Fleet, theirs: &Steering) -> Result<()> {
     if theirs.values.iter().next().is_some() {
         let own = HashMap::<_, _>::from_iter(fleet.values(None)?);
-        let missing = theirs.values.iter().filter(|(name, _)| !own.contains_key(*name));
+        let missing = theirs.values.iter().filter(|(name, bytes)| {
+            !own.contains_key(*name) && FleetHash::of_value(name, bytes).is_none()
+        });
         let changes: Vec<_> = missing.map(|(name, bytes)| (name, Some(bytes))).collect();
         fleet.change_values_by(scripts::NEVER, &changes, [])?;
     }
@@ -106,6 +212,7 @@ fn take_in(fleet: &Fleet, theirs: &Steering) -> Result<()> {
             Ok(Policy { defaults, ..policy.with_rules_changed(&rules, &[])? })
         })?;
     }
+    raise_refusals(fleet, &theirs.rules)?;
 
     let shards = &fleet.shards;
     let id_of = |host: &ImportedHost| HostId::of(&shards.settings, &host.name);
@@ -116,6 +223,22 @@ fn take_in(fleet: &Fleet, theirs: &Steering) -> Result<()> {
     };
     let job = scripts::IMPORT_HOSTS.job();
     shards.ask_each(job, &theirs.hosts, |host| id_of(host).shard, |_| (), add).map(drop)
+}
+
+/// Of two counts of a rule's refusals the greater holds, so that a merge can be repeated.
+fn raise_refusals(fleet: &Fleet, theirs: &RuleBook) -> Result<()> {
+    let theirs: HashMap<_, _> = theirs.iter().filter(|&(_, refused)| refused > 0).collect();
+    if theirs.is_empty() {
+        return Ok(());
+    }
+    let (rules, policy) = (fleet.rules()?, fleet.shards.policy());
+    let (own, first): (HashMap<_, _>, _) =
+        (rules.iter().collect(), fleet.shards.space(FIRST_SHARD));
+    let requests = policy.counters().filter_map(|(rule, counter)| {
+        let more = theirs.get(rule)?.checked_sub(*own.get(rule)?)?;
+        Some(first.request("HINCRBY", "refused", (counter, more.min(scripts::NEVER))))
+    });
+    fleet.shards.servers.ask_all::<()>(requests).map(drop)
 }
 
 /// Refuses a store that a fleet cannot hold, or whose keys mean something else than `model`'s.
@@ -149,22 +272,28 @@ struct Import<'a, Store> {
     store: &'a Store,
     /// The key, in each shard, that records what was taken.
     ledger: String,
-    /// The first of the push numbers set aside in each shard. An entry adds its id in the store to
-    /// that, and so keeps its turn whatever order it is read in.
+    /// The first of the push numbers set aside in each shard. An entry adds the rank of its serial
+    /// number to that, and so keeps its turn whatever order it is read in.
     first_numbers: Vec<u64>,
+    ranks: Ranks,
 }
 
 impl<'a, Store: ImportSource> Import<'a, Store> {
-    fn start(fleet: &'a Fleet, store: &'a Store, has_forgotten: bool) -> Result<Self> {
-        let mut ids = 0;
-        for entry in store.list(None)? {
-            ids = ids.max(entry?.id() + 1);
-        }
+    fn start(
+        fleet: &'a Fleet,
+        store: &'a Store,
+        id: Option<u128>,
+        has_forgotten: bool,
+    ) -> Result<Self> {
+        let serials = store.list(None)?.map(|entry| Ok(entry?.row().header.serial));
+        let ranks: Ranks = serials.collect::<Result<_>>()?;
+        let ids = ranks.of(u64::MAX);
         let tag = if has_forgotten { new_tag() } else { 0 };
         let ends: Vec<u64> =
             fleet.shards.run_on_all(&scripts::RESERVE, |call| call.arg((tag, ids)))?;
         let first_numbers = ends.into_iter().map(|end| end - ids + 1).collect();
-        Ok(Self { fleet, store, ledger: format!("merging-{:x}", store.id()), first_numbers })
+        let ledger = format!("merging-{:x}", id.unwrap_or(store.id()));
+        Ok(Self { fleet, store, ledger, first_numbers, ranks })
     }
 
     fn run(self) -> Result<()> {
@@ -202,7 +331,8 @@ impl<'a, Store: ImportSource> Import<'a, Store> {
         let shards = &self.fleet.shards;
         let add = |call: &mut Call<'_>, entry: &Entry| {
             let (fields, spot) = (entry.fields(), shards.locate(entry.digest()));
-            let (name, number) = (entry.group(), self.first_numbers[spot.shard] + fields.id);
+            let rank = self.ranks.of(entry.row().header.serial);
+            let (name, number) = (entry.group(), self.first_numbers[spot.shard] + rank);
             let id = number * shards.count() as u64 + spot.shard as u64;
             let place = Place::new(&shards.settings, &name, fields.priority, id);
             // The store's clock and the server's may differ, so it is the wait that is kept.

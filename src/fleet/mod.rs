@@ -8,11 +8,13 @@
 //! - `layout`, `settings`, `policy`, `row`, `scripts`: what is kept there;
 //! - `shards`, `transit`: running a script for each of many items, and carrying entries between;
 //! - `upgrade`, `listing`: reading queues, of format 1 too;
-//! - `seen`, `pushing`, `queue`, `leasing`, `history`, `hosts`, `rules`, `values`, `stats`, `import`:
-//!   the operations.
+//! - `seen`, `pushing`, `queue`, `leasing`, `history`, `hosts`, `rules`, `values`, `stats`, `import`,
+//!   `export`: the operations.
 
 mod address;
 mod driver;
+#[cfg(feature = "export")]
+mod export;
 mod history;
 mod hosts;
 mod import;
@@ -38,7 +40,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use self::address::Address;
-#[cfg(any(feature = "cli", feature = "internals"))]
+#[cfg(any(feature = "export", feature = "internals"))]
 pub(crate) use self::import::config_to_import;
 pub(crate) use self::import::{ImportSource, ImportedHost, Steering};
 use self::leasing::Lessee;

@@ -135,19 +135,15 @@ impl FleetSettings {
 
     fn choose(servers: &Servers, config: &Config) -> Result<Self> {
         let (imported_keys, order) = config.imports.unwrap_or_default();
-        let capacity = config.capacity.unwrap_or(DEFAULT_CAPACITY.max(2 * imported_keys));
+        let capacity = config.capacity.or(config.fleet_hash.map(|hash| hash.capacity));
+        let capacity = capacity.unwrap_or(DEFAULT_CAPACITY.max(2 * imported_keys));
         let primaries = servers.address.cluster.then(|| servers.primaries().len());
         let geometry = Geometry::new(capacity, primaries);
+        let (id, geometry) =
+            config.fleet_hash.map_or((random_id(), geometry), |it| (it.seed, geometry.refit(it)));
         let order = config.order.or(Some(order));
         let chosen = Config { capacity: None, order, ..config.clone() }.settings()?;
-        Ok(Self {
-            id: random_id(),
-            capacity,
-            geometry,
-            chosen,
-            has_old_queue: false,
-            awaits_upgrade: false,
-        })
+        Ok(Self { id, capacity, geometry, chosen, has_old_queue: false, awaits_upgrade: false })
     }
 
     fn to_fields(&self) -> Vec<(String, String)> {

@@ -34,6 +34,9 @@ pub struct Config {
     /// The keys that a new fleet is about to be given, and the order that they come from.
     #[cfg_attr(not(feature = "fleet"), allow(dead_code))]
     pub imports: Option<(u64, Order)>,
+    /// How a new fleet must hash its keys, to be given the fingerprints of another.
+    #[cfg_attr(not(feature = "fleet"), allow(dead_code))]
+    pub fleet_hash: Option<super::FleetHash>,
     pub memory: Option<u64>,
     pub durability: Durability,
     pub may_overfill: bool,

@@ -8,6 +8,9 @@ mod crashes;
 mod driver;
 mod entry;
 mod expiry;
+#[cfg(feature = "export")]
+pub mod export;
+mod fleet_hash;
 mod history;
 mod host;
 pub mod key;
@@ -20,6 +23,7 @@ mod passwords;
 pub mod pattern;
 mod profile;
 mod push;
+mod ranks;
 mod reader;
 mod retries;
 mod row;
@@ -38,6 +42,7 @@ pub use crashes::{CRASHES_TO_PARK, is_excused, is_on_last_chance, is_poisonous, 
 pub use driver::{Driver, Durable, Entries, List, Marker, Receipt};
 pub use entry::Entry;
 pub use expiry::{Expiry, FORGOTTEN, SEEN, Stamp, is_seen};
+pub use fleet_hash::FleetHash;
 pub use history::{Firmness, KEPT_PAYLOAD_LIMIT_BYTES, Remains, keep_links, kept_links, referrer};
 pub use host::{
     ALL_HOSTS, Host, HostChange, HostState, canonical_name, clip_name, in_listing_order,
@@ -50,6 +55,7 @@ pub use outage::{Blame, Case, Health, Search};
 pub use pacing::{ERROR_LIMIT_BYTES, Pacing};
 pub use profile::{FOR_EVER, HostProfile};
 pub use push::{AsPush, Hop, Links, Push, check_key_count, within};
+pub use ranks::Ranks;
 pub use reader::Reader;
 pub use retries::{Leasing, REASON_LIMIT_BYTES, Requeue, Setback, clip};
 pub use row::{

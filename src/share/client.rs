@@ -70,6 +70,11 @@ impl Client {
         Engine::open(self.caller.folder.path(), &setup, |_| false)
     }
 
+    #[cfg(feature = "export")]
+    pub fn import_staged(&self) -> Result<crate::MergeReport> {
+        self.caller.call(&Call::Import)
+    }
+
     pub fn close(&self, by_crash: bool) -> Result<()> {
         self.caller.shut_down(by_crash)
     }

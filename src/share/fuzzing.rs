@@ -92,6 +92,7 @@ pub fn sample_messages() -> Vec<Vec<u8>> {
         Call::Stats,
         Call::Sync,
         Call::Compact,
+        Call::Import,
         Call::Leave { by_crash: false },
     ]));
     let leasing = Leasing { per_host: Some(2), host_delay: Some(second), ..Leasing::default() };

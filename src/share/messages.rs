@@ -69,6 +69,8 @@ pub enum Request<Batch = WriteBatch> {
     Leave {
         by_crash: bool,
     },
+    /// Merges the store that an import has left in the folder.
+    Import,
 }
 
 /// A request as it is sent, which need not own its batch.

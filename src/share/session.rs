@@ -108,6 +108,7 @@ impl Session {
             Request::Stats => done(engine.stats()),
             Request::Sync => done(engine.sync()),
             Request::Compact => done(engine.compact()),
+            Request::Import => done(crate::folder::tools::import_staged(engine)),
             Request::Leave { by_crash } => {
                 self.give_all_back(engine, by_crash);
                 done(engine.sync())

@@ -45,23 +45,32 @@ impl Store {
                 cause: "another process is its writer; merge once that has ended",
             }),
             #[cfg(feature = "fleet")]
-            Location::Fleet(fleet) => {
-                let before = self.stats()?;
-                fleet.import(&sources::open(others)?)?;
-                let after = self.stats()?;
-                Ok(MergeReport {
-                    keys: after.keys.saturating_sub(before.keys),
-                    pending: after.pending.saturating_sub(before.pending),
-                    failed: after.failed.saturating_sub(before.failed),
-                })
-            }
+            Location::Fleet(fleet) => self.merge_into(fleet, others, None),
         }
+    }
+
+    /// See [`Fleet::import`](crate::fleet::Fleet::import) for `id`.
+    #[cfg(feature = "fleet")]
+    pub(super) fn merge_into<P: AsRef<Path>>(
+        &self,
+        fleet: &crate::fleet::Fleet,
+        others: &[P],
+        id: Option<u128>,
+    ) -> Result<MergeReport> {
+        let before = self.stats()?;
+        fleet.import(&sources::open(others)?, id)?;
+        let after = self.stats()?;
+        Ok(MergeReport {
+            keys: after.keys.saturating_sub(before.keys),
+            pending: after.pending.saturating_sub(before.pending),
+            failed: after.failed.saturating_sub(before.failed),
+        })
     }
 }
 
 /// Opens the store to merge `others` into. If there is none, it is created with the settings of the
 /// first. A refusal comes before anything is created or changed.
-#[cfg(any(feature = "cli", feature = "internals"))]
+#[cfg(any(feature = "export", feature = "internals"))]
 pub fn open_to_merge<P: AsRef<Path>>(
     location: &Path,
     others: &[P],
@@ -84,7 +93,7 @@ fn refuse_fleets<P: AsRef<Path>>(others: &[P]) -> Result<()> {
     Err(Error::Unsupported {
         path: display(fleet).into(),
         operation: "its keys for a merge",
-        cause: "a fleet keeps fingerprints, not whole digests; name only folders as sources",
+        cause: "only a folder can be a source; pipe `seenlog export` of a fleet into `seenlog import`",
     })
 }
 

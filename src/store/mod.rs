@@ -3,6 +3,8 @@
 #[cfg(feature = "async")]
 pub mod aio;
 mod batch;
+#[cfg(feature = "export")]
+mod export;
 mod handle;
 mod leasing;
 mod merging;
@@ -16,6 +18,8 @@ mod steering;
 mod take_up;
 
 pub use batch::Batch;
+#[cfg(feature = "cli")]
+pub use export::EXPORT;
 pub use handle::Store;
 #[cfg(any(feature = "cli", feature = "internals"))]
 pub use merging::open_to_merge;

@@ -8,6 +8,7 @@ mod crawl;
 mod dedup;
 #[cfg(unix)]
 mod delivery;
+mod export;
 mod files;
 mod frontier;
 #[cfg(unix)]

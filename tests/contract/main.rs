@@ -35,6 +35,8 @@ macro_rules! test_on {
 }
 
 mod counters;
+#[cfg(feature = "export")]
+mod export;
 mod faults;
 mod frontier;
 mod history;

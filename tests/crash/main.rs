@@ -7,6 +7,8 @@ mod faults;
 mod forged;
 mod full_disk;
 mod harness;
+#[cfg(feature = "export")]
+mod import;
 mod merging;
 mod output;
 mod paths;

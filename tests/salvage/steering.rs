@@ -181,8 +181,7 @@ fn a_merge_adds_what_the_store_lacks_and_adds_it_once() {
     let store = open("/all");
     for _ in 0..2 {
         store.merge_from(&["/store"]).unwrap();
-        let uncounted = STEERED.into_iter().map(|line| line.replace("refused 1", "refused 0"));
-        assert_eq!(steering_of(&world, "/all"), sorted(uncounted));
+        assert_eq!(steering_of(&world, "/all"), sorted(STEERED.into_iter().map(String::from)));
     }
     assert_eq!(store.lease_many(99).unwrap().len(), 1);
 

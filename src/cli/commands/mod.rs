@@ -11,12 +11,14 @@ pub mod crawl;
 pub mod dedup;
 pub mod drop;
 pub mod explain;
+pub mod export;
 pub mod failed;
 pub mod forget;
 #[cfg(feature = "crawl")]
 pub mod get;
 pub mod host;
 pub mod hosts;
+pub mod import;
 pub mod list;
 pub mod man;
 pub mod merge;

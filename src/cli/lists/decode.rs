@@ -61,7 +61,7 @@ static SIGNATURES: &[(&[u8], Format)] = &[
 ];
 
 /// An input as plain bytes, and what was peeled off to get them.
-pub(super) struct Text<'a> {
+pub struct Text<'a> {
     pub bytes: Box<dyn Read + 'a>,
     pub compression: Option<&'static str>,
     pub was_utf16: bool,

@@ -27,6 +27,7 @@ mod utf16;
 
 pub use chunk::Chunk;
 pub use clean::trim;
+pub(super) use decode::Text;
 #[cfg(feature = "internals")]
 pub use error::MAX_LINE_BYTES;
 pub use error::{LineError, ListError};

@@ -13,7 +13,6 @@ impl Fleet {
     /// then the later of two outcomes, and a refusal least. It can be repeated.
     ///
     /// The entries must have been queued first. The status of one only gives it its time.
-    #[allow(dead_code, reason = "the merge is yet to call it")]
     pub(crate) fn take_history(&self, statuses: &[Status]) -> Result<()> {
         self.refuse_if_read_only()?;
         self.upgrade_if(|| Ok(true))?;

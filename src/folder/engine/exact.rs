@@ -18,7 +18,7 @@ use crate::folder::frontier::{Catalog, Frontier, Ledger, RowScan, RowStore, Run}
 use crate::folder::history::{History, HistoryFile};
 use crate::folder::index::{ExactIndex, Handover, Mark, Snapshot, Table, Union};
 use crate::model::key::Digest;
-use crate::model::{Expiry, Leasing, Queue, REVISITS, Stamp, Stats, is_seen};
+use crate::model::{Expiry, FleetHash, Leasing, Queue, REVISITS, Stamp, Stats};
 
 /// The sections of a new snapshot that take over at a time: about 2 MiB of bitmaps.
 const HANDOVER_SECTIONS: usize = 64;
@@ -38,7 +38,8 @@ impl ExactState {
         let mut catalog = catalog.unwrap_or_else(|| Catalog::new(view.manifest.store_id));
         catalog.hosts.is_counted = view.manifest.are_hosts_counted;
         let snapshots = view.parts(Kind::Snapshot).map(|part| Snapshot::open(part).map(Arc::new));
-        let index = space.exact_index(snapshots.collect::<Result<_>>()?, view.manifest.keys)?;
+        let mut index = space.exact_index(snapshots.collect::<Result<_>>()?, view.manifest.keys)?;
+        index.fleet_hashes = FleetHash::all_in(&catalog.values);
         let files = view.parts(Kind::History).map(|part| HistoryFile::open(part).map(Arc::new));
         let history = History::of_files(files.collect::<Result<Vec<_>>>()?);
         let mut frontier = Frontier::new(leasing, rows, catalog, history);
@@ -144,7 +145,7 @@ impl ExactState {
 
 impl ModeState for ExactState {
     fn contains(&self, digests: &[Digest], horizon: Stamp) -> Result<Vec<bool>> {
-        self.index.read().stamps(digests, |stamp| is_seen(stamp, horizon))
+        self.index.read().contains(digests, horizon)
     }
 
     fn keys(&self) -> u64 {
@@ -244,6 +245,7 @@ impl ModeState for ExactState {
             }
             Cause::Import(imported) => {
                 if let Some((ledger, catalog)) = imported.frontier {
+                    index.fleet_hashes = FleetHash::all_in(&catalog.values);
                     frontier.adopt(ledger, catalog);
                 }
                 index.count_imported(imported.new_keys);

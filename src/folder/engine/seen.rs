@@ -26,7 +26,8 @@ impl Engine {
             }
             Marking::SeenForGood => guard.mark(SEEN, &changed)?,
             Marking::Forgotten => {
-                guard.frontier().map_or(Ok(()), |it| it.forget(&changed, digests))?
+                let marks = self.state.exact("forget")?.with_index(|it| it.marks_of(changed))?;
+                guard.frontier().map_or(Ok(()), |it| it.forget(&marks, digests))?
             }
         }
         match guard.finish(self.terms.durability).wait() {

@@ -39,6 +39,9 @@ fn stretches(lane_words: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
 }
 
 impl BitmapIndex {
+    #[cfg(feature = "export")]
+    pub const LANES: usize = LANES;
+
     pub fn new(sizing: Sizing, keys: u64) -> Result<Self> {
         let bitmap = Md5Bitmap::new(sizing.lane_words as usize)?;
         let [next_rate_check, next_overfull_check] = [sizing.capacity / 2; 2].map(AtomicU64::new);

@@ -10,7 +10,7 @@ use super::table::{BURST_KEYS, Table};
 use super::two_threads::on_two_threads;
 use crate::error::{Error, Result};
 use crate::model::key::Digest;
-use crate::model::{FORGOTTEN, Stamp};
+use crate::model::{FORGOTTEN, FleetHash, Stamp};
 
 /// How many keys are looked up in one file before the next is asked. Even if all are new, about
 /// a dozen pass a snapshot's bitmaps, so that their disk reads can overlap.
@@ -36,6 +36,8 @@ pub struct ExactIndex {
     snapshots: Vec<Arc<Snapshot>>,
     handover: Option<Handover>,
     keys: u64,
+    /// Of the fleets whose fingerprints it holds.
+    pub fleet_hashes: Vec<FleetHash>,
 }
 
 /// A compaction's output, while it takes the place of its inputs a range of keys at a time. So no batch
@@ -67,6 +69,7 @@ impl ExactIndex {
             snapshots,
             handover: None,
             keys,
+            fleet_hashes: Vec::new(),
         })
     }
 

@@ -3,6 +3,7 @@
 mod bitmap;
 mod exact;
 mod flags;
+mod fleet_keys;
 mod snapshot;
 mod table;
 mod two_threads;

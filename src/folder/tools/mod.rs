@@ -2,19 +2,26 @@
 
 mod backup;
 mod destination;
+#[cfg(feature = "export")]
+mod export;
 mod import;
 mod repair;
 mod sorter;
+#[cfg(feature = "export")]
+mod staging;
 mod verify;
 
 pub use backup::backup;
-pub use import::{MergeReport, import};
+#[cfg(any(feature = "export", feature = "internals"))]
+pub use import::config_to_import;
+pub use import::{MergeReport, import, import_staged};
 pub use repair::{Loss, RepairReport, Strays, repair, repair_strays};
 pub use verify::{VerifyReport, verify};
 #[cfg(any(feature = "cli", feature = "internals"))]
 pub use {
     backup::backup_with,
-    import::config_to_import,
     repair::{repair_strays_with, repair_with},
     verify::verify_with,
 };
+#[cfg(feature = "export")]
+pub use {export::export, staging::Staging};

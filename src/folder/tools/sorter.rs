@@ -25,8 +25,17 @@ pub struct MarkSorter<'a> {
 impl<'a> MarkSorter<'a> {
     /// `expected_marks` only keeps a small sort from taking the whole budget.
     pub fn new(space: &'a Workspace, expected_marks: u64) -> Result<Self> {
+        Self::with_stamps(space, expected_marks, space.keys_expire())
+    }
+
+    /// Unless `has_stamps`, each mark is simply seen.
+    pub fn with_stamps(
+        space: &'a Workspace,
+        expected_marks: u64,
+        has_stamps: bool,
+    ) -> Result<Self> {
         let capacity = expected_marks.min(space.limits.table_keys as u64).max(1) as usize;
-        let table = Table::new(capacity, space.keys_expire())
+        let table = Table::new(capacity, has_stamps)
             .map_err(|error| Error::io("allocate a table for", space.path(), error))?;
         Ok(Self { space, table, spilled: Vec::new() })
     }

@@ -3,6 +3,7 @@
 mod addresses;
 mod command;
 mod crawl;
+mod export;
 mod failover;
 mod faults;
 mod finishing;

@@ -10,7 +10,22 @@ use crate::folder::frontier::{Frontier, HostTable, Ledger, RowScan, RowStore, Ru
 use crate::folder::index::{Key, Mark, Scrambler, Snapshot};
 use crate::folder::tools::sorter::{MarkSorter, RowSorter};
 use crate::model::key::Digest;
-use crate::model::{Entry, FAILED, Fields, Queue, REVISITS, Row, SEEN, WAITING};
+use crate::model::pattern::LaneId;
+use crate::model::{Entry, FAILED, Fields, Queue, REVISITS, Ranks, Row, SEEN, WAITING};
+
+/// Numbers this great come from a fleet's clock. They lie far apart, which would make a ledger slow.
+const SPARSE_SERIALS: u64 = 1 << 36;
+
+/// The lane of the page that led to an entry, if that is of its own host. Unlike the lane's queue, it
+/// means the same in every store.
+pub fn source_lane(entry: &Fields, store_id: u128) -> LaneId {
+    let offset = (entry.source > 0).then(|| entry.source.wrapping_sub(entry.host_queue(store_id)));
+    offset.and_then(|offset| offset.try_into().ok()).map_or(LaneId::NONE, LaneId)
+}
+
+pub fn source_queue(entry: &Fields, source: LaneId, store_id: u128) -> Queue {
+    if source == LaneId::NONE { 0 } else { source.queue(entry.host_queue(store_id)) }
+}
 
 /// Takes in the entries for whose keys the store holds none.
 pub struct EntryIntake<'a> {
@@ -35,16 +50,27 @@ impl<'a> EntryIntake<'a> {
         }
     }
 
+    /// Whether the other's entries can keep their serial numbers and ids, as in a store that has had
+    /// none. Its history then fits them as it is.
+    pub fn keeps_numbers_of(&self, other: &Ledger) -> bool {
+        self.ledger.next_serial() == 0 && other.next_serial() < SPARSE_SERIALS
+    }
+
     pub fn take_in(
         &mut self,
-        Frontier { rows: other, history, .. }: &Frontier,
+        Frontier { rows: other, history, catalog, .. }: &Frontier,
         path: &Path,
         hosts: &mut HostTable,
     ) -> Result<Option<(Arc<Run>, Draft)>> {
         let theirs = other.ledger.live();
+        let keeps_numbers = self.keeps_numbers_of(&other.ledger);
+        if keeps_numbers {
+            self.ledger = Ledger::starting_at(other.ledger.next_serial());
+        }
         if theirs.is_empty() {
             return Ok(None);
         }
+        let ranks: Option<Ranks> = (!keeps_numbers).then(|| theirs.iter().collect());
         self.list_held_keys()?;
         let (mut rows, mut sorter) = (other.scan(0..=Queue::MAX), RowSorter::new(self.space));
         let mut bytes = Vec::new();
@@ -52,10 +78,15 @@ impl<'a> EntryIntake<'a> {
             if self.is_held(self.key_of(row))? {
                 continue;
             }
-            // They follow the store's own rows, in the order that they had.
-            let serial = self.ledger.next_serial() + theirs.rank(row.header.serial) - 1;
             let entry = history.current(Entry::from_row(row))?;
-            let fields = Fields { id: serial, ..entry.fields() };
+            let (mut serial, mut fields) = (row.header.serial, entry.fields());
+            if let Some(ranks) = &ranks {
+                // They follow the store's own rows, in the order that they had.
+                serial = self.ledger.next_serial() + ranks.of(serial);
+                fields.id = serial;
+            }
+            let source = source_lane(&fields, catalog.hosts.store_id);
+            fields.source = source_queue(&fields, source, self.space.files.store_id);
             let queue = match row.header.queue {
                 queue @ (FAILED | WAITING | REVISITS) => queue,
                 _ => fields.queue(self.space.files.store_id),

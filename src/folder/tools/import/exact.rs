@@ -35,22 +35,26 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
             let (other, _) = State::load(folder, &view, &setup)?;
             other.free_empty_tables();
             let theirs = other.exact("its entries")?;
+            // Before the entries, which would found their patterns anew.
+            theirs.with_catalog(|theirs| super::catalog::take_in(&mut catalog, theirs))?;
             let keeps_history = !space.settings.is_without_history;
+            let keeps_numbers = theirs.with_rows(|rows| entries.keeps_numbers_of(&rows.ledger));
             if keeps_history {
-                history::take_outcomes(space, (own, &mut entries), (&other, theirs), &mut edit)?;
+                let (own, theirs) = ((own, &mut entries), (&other, theirs));
+                history::take_events(space, own, theirs, keeps_numbers, &mut edit)?;
             }
             if let Some(run) = theirs.with_frontier(|theirs| {
                 entries.take_in(theirs, folder.path(), &mut catalog.hosts)
             })? {
                 if keeps_history {
-                    history::take_rows(space, run.0.clone(), &entries.ledger, &mut edit)?;
+                    let (rows, past) = ((run.0.clone(), &entries.ledger), theirs.history());
+                    history::take_rows(space, rows, &past, keeps_numbers, &mut edit)?;
                 }
                 edit.add_run(Some(run));
                 // Entries are durable first, so that not even a repair without the manifest, from
                 // the files that a crash left here, finds a key without its entry.
                 writer.poison().unless(space.files.folder.sync())?;
             }
-            theirs.with_catalog(|theirs| super::catalog::take_in(&mut catalog, theirs))?;
             edit.add_snapshot(
                 theirs.with_index(|index| keys.take_in(index, view.manifest.store_id))?,
             );

@@ -3,17 +3,19 @@
 
 mod bitmaps;
 mod catalog;
-mod entries;
+pub(super) mod entries;
 mod exact;
 mod history;
 mod keys;
-#[cfg(any(feature = "cli", feature = "internals"))]
+#[cfg(any(feature = "export", feature = "internals"))]
 mod target;
 
-#[cfg(any(feature = "cli", feature = "internals"))]
+#[cfg(any(feature = "export", feature = "internals"))]
 pub use target::config_to_import;
 
 use std::path::Path;
+
+use serde::{Deserialize, Serialize};
 
 use crate::disk::Folder;
 use crate::error::{Error, Result};
@@ -21,8 +23,12 @@ use crate::folder::engine::{Contents, Engine, View};
 use crate::model::key::Normalization;
 use crate::model::{Settings, Sizing};
 
+/// The folder, within a store's own, in which an export waits to be merged. Its name is that of a
+/// temporary file, so that a store can be created around it.
+pub const STAGING: &str = "seenlog-import.tmp";
+
 /// What [`Store::merge_from`](crate::Store::merge_from) added.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MergeReport {
     /// The keys that were new to the store. In bitmap mode, an estimate from the bits set.
@@ -43,6 +49,11 @@ pub fn import<P: AsRef<Path>>(engine: &Engine, others: &[P]) -> Result<MergeRepo
         Contents::Bitmap(own) => bitmaps::import(writer, own, &others),
         Contents::Exact(own) => exact::import(&guard, own, &others),
     }
+}
+
+/// Adds the store that an export was read into.
+pub fn import_staged(engine: &Engine) -> Result<MergeReport> {
+    import(engine, &[engine.state.space.path().join(STAGING)])
 }
 
 /// The stores to take in. They are opened one at a time, so that any number can be.
