@@ -67,7 +67,9 @@ impl Rule {
     pub(crate) fn is_reason(text: &str) -> bool {
         match text.split_once(' ') {
             Some(("block", _)) => true,
-            Some((kind, most)) if kind.starts_with("max-") => most.parse::<u32>().is_ok(),
+            Some(("max-depth" | "max-length" | "max-segments" | "max-repeats", most)) => {
+                most.parse::<u32>().is_ok()
+            }
             _ => text == UNLISTED,
         }
     }

@@ -260,7 +260,9 @@ impl WriteBatch {
         let fingerprint = (completion.fingerprint.cloned().or_else(of_text))
             .map(|print| print.with_links(page.url(), links.iter().map(|link| link.url)));
         for (links, reason) in refused {
-            self.reasons.push(clip(reason, REASON_LIMIT_BYTES).into());
+            // The store takes up what a rule has refused, and must not take this for that.
+            let prefix = if Firmness::of(reason) == Firmness::Rule { "client: " } else { "" };
+            self.reasons.push(clip(&[prefix, reason].concat(), REASON_LIMIT_BYTES).into());
             self.add_pushes(&links, Some(page), Some(self.reasons.len() - 1));
         }
         self.endings.push(Ending::Done(Done {
@@ -383,6 +385,7 @@ impl WriteBatch {
     pub fn check(&self, leases: &[Lease]) -> Result<()> {
         check_key_count(self.marks.as_ref().map_or(0, |(_, digests)| digests.0.len()))?;
         self.host.iter().try_for_each(|(_, change)| change.check())?;
+        self.reasons.iter().try_for_each(|it| within("a reason", it.len(), REASON_LIMIT_BYTES))?;
         let revisits = self.endings.iter().enumerate().filter_map(|(index, ending)| {
             let Ending::Done(next @ Done { revisit: Some(_), .. }) = ending else { return None };
             let old = leases.get(index).map(|old| (old.url().len(), old.payload().len()));

@@ -35,7 +35,7 @@ impl Store {
     pub fn lease_within(&self, max: usize, wait: Duration) -> Result<Option<Vec<Lease>>> {
         // The process that lifted a rule may have died before it had taken the links up.
         if !self.has_leased().load(Ordering::Acquire) {
-            self.take_up_refused()?;
+            self.take_up_if_due()?;
             self.has_leased().store(true, Ordering::Release);
         }
         self.driver().lease(max, if max == 0 { Duration::ZERO } else { wait })

@@ -37,7 +37,7 @@ impl Store {
     /// or expiry differ.
     pub fn merge_from<P: AsRef<Path>>(&self, others: &[P]) -> Result<MergeReport> {
         refuse_fleets(others)?;
-        match self.location() {
+        let report = match self.location() {
             Location::Folder(served) => tools::import(served, others),
             Location::Client(_) => Err(Error::Unsupported {
                 path: self.path().into(),
@@ -46,7 +46,9 @@ impl Store {
             }),
             #[cfg(feature = "fleet")]
             Location::Fleet(fleet) => self.merge_into(fleet, others, None),
-        }
+        }?;
+        // The merged rules may let in what one store's had refused.
+        self.take_up().map(|()| report)
     }
 
     /// See [`Fleet::import`](crate::fleet::Fleet::import) for `id`.

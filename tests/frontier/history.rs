@@ -246,3 +246,15 @@ fn keys_that_share_their_first_bytes_are_found() {
     assert!(alike[1..].iter().all(|url| state(&rig, url) == UrlState::Pending));
     assert_eq!([state(&rig, &alike[0]), state(&rig, &others[0])], [UrlState::New; 2]);
 }
+
+#[test]
+fn a_lifted_rule_takes_up_no_link_that_a_client_refused_in_its_words() {
+    let rig = Rig::new(Options::new());
+    rig.change_rules(&[Rule::MaxDepth(0)], &[]).unwrap();
+    rig.push("seed").unwrap();
+    let page = Completion::new().refused(&["a"], "block list").refused(&["b"], "max-pages 9");
+    rig.complete_with(rig.next(), page.links(&["c"])).unwrap();
+    rig.change_rules(&[Rule::MaxDepth(1)], &[]).unwrap();
+    assert_eq!(rig.drain(), ["c"]);
+    assert_eq!(rig.status("a").unwrap().reason.unwrap(), "client: block list");
+}

@@ -1,6 +1,6 @@
 //! The history, through a merge, a repair and an upgrade.
 
-use seenlog::{Completion, Store, UrlState};
+use seenlog::{Completion, Push, Rule, Store, UrlState};
 
 use crate::formats::world_with;
 use crate::support::{DAY, World, url};
@@ -93,4 +93,17 @@ fn a_merge_takes_no_outcome_that_was_forgotten_or_that_an_old_entry_belies() {
     assert!(other.forget("a").unwrap() && target.insert("a").unwrap());
     target.merge_from(&["/other"]).unwrap();
     assert_eq!(states(&target, &format!("{queued} a b")), "seen seen done1");
+}
+
+#[test]
+fn a_merge_keeps_the_firmer_refusal_and_takes_up_what_its_rules_let_in() {
+    let world = World::new();
+    let target = crawl(&world, "/target", "1", [&["a"], &["near", "far"], &[]]);
+    target.change_rules(&[Rule::MaxDepth(3)], &[]).unwrap();
+    let other = world.open("/other");
+    other.change_rules(&[Rule::MaxDepth(1)], &[]).unwrap();
+    other.push_many(&[Push::new("near").depth(2), Push::new("far").depth(4)]).unwrap();
+    target.merge_from(&["/other"]).unwrap();
+    assert_eq!(states(&target, "near far"), "pending refused");
+    assert_eq!(target.status("far").unwrap().reason.unwrap(), "max-depth 3");
 }

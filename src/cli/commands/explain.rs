@@ -81,10 +81,10 @@ fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
     let status = store.status(line)?;
     rows.extend(history(store, &status)?);
     if let Some((state, entry)) = entry_of(store, &status, digest, &stats)? {
-        let url = escape(&hide_url_passwords(entry.url()));
+        let url = show(entry.url());
         match state {
             UrlState::Failed => {
-                let reason = escape(entry.reason().unwrap_or_default().as_bytes());
+                let reason = show(entry.reason().unwrap_or_default().as_bytes());
                 rows.push(("queue", format!("failed as {url}: {reason}")));
             }
             UrlState::Done => {
@@ -97,7 +97,7 @@ fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
                 rows.push(("queue", format!("pending as {url}")));
                 rows.push(("depth", entry.depth().to_string()));
                 let reasons = waiting::reasons(store, &entry)?;
-                rows.extend(reasons.iter().map(|reason| ("waits", escape(reason.as_bytes()))));
+                rows.extend(reasons.iter().map(|reason| ("waits", show(reason.as_bytes()))));
                 return Ok(rows);
             }
         }
@@ -108,10 +108,13 @@ fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
     Ok(rows)
 }
 
+fn show(text: &[u8]) -> String {
+    escape(&hide_url_passwords(text))
+}
+
 /// What became of it, and the chain of links back to a seed.
 fn history(store: &Store, status: &Status) -> Result<Vec<(&'static str, String)>> {
     const LONGEST_CHAIN: usize = 100;
-    let show = |text: &[u8]| escape(&hide_url_passwords(text));
     let Some(time) = status.time else { return Ok(Vec::new()) };
     let mut rows = vec![("state", format!("{} since {}", status.state, show_time(time)))];
     let reason = status.reason.as_ref().filter(|_| status.state == UrlState::Refused);

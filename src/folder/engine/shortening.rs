@@ -25,6 +25,9 @@ impl FrontierWriter<'_> {
         // A link of one page may be a shorter path to another page of the batch.
         loop {
             let are_seen = self.guard.writer.state.contains(digests)?;
+            if !self.space().settings.keeps_history() {
+                return Ok(are_seen);
+            }
             let frontier = self.exact.frontier.lock();
             let depth_now = |id: &Option<_>| id.map_or(Ok(None), |id| frontier.depth_now(id));
             let has_links = !links.is_empty() || !unfollowed.is_empty();

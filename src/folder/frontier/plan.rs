@@ -17,6 +17,8 @@ use crate::model::{
 
 /// Work that may span frames ends one at about this size.
 const FULL_FRAME_BYTES: usize = 1 << 20;
+/// No limit of a batch covers what its pages were pushed with, so their events shrink from here on.
+const WHOLE_EVENTS_BYTES: usize = 128 << 20;
 
 /// The frame of one operation on the frontier.
 #[derive(Default)]
@@ -75,8 +77,10 @@ impl Plan {
     }
 
     pub fn add_event(&mut self, event: &Event) {
-        if self.keeps_history {
-            event.add_to(&mut self.frame, &mut self.row);
+        match self.frame.payload_bytes() {
+            _ if !self.keeps_history => {}
+            ..WHOLE_EVENTS_BYTES => event.add_to(&mut self.frame, &mut self.row),
+            _ => event.shrunk().add_to(&mut self.frame, &mut self.row),
         }
     }
 

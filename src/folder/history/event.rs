@@ -30,6 +30,12 @@ impl<'a> Event<'a> {
         Self { state, time_ms, entry, is_payload_lost, ..Self::default() }
     }
 
+    /// Without its payload and its referrer.
+    pub fn shrunk(&self) -> Self {
+        let is_payload_lost = self.is_payload_lost || !self.entry.payload.is_empty();
+        Self { entry: Fields { payload: &[], via: &[], ..self.entry }, is_payload_lost, ..*self }
+    }
+
     /// An event that follows from a new row needs no record of its own.
     pub fn add_to(&self, frame: &mut Frame, buffer: &mut Vec<u8>) {
         buffer.clear();

@@ -15,7 +15,7 @@ use crate::folder::format::{
 };
 
 /// A gap this long is no single frame.
-const FRAME_LIMIT_BYTES: u64 = 256 << 20;
+const FRAME_LIMIT_BYTES: u64 = 512 << 20;
 
 /// What takes in the frames of a store of one mode.
 pub trait Replayer {
