@@ -107,8 +107,8 @@ impl Store {
         self.sweep_matching(Sweep::Drop, matches)
     }
 
-    /// Gives the pending entry of a URL, or of this key, another priority. It goes after the entries
-    /// that have that priority already. Returns false if it is not pending, or is leased.
+    /// Gives the pending entry of a URL, or of this key, another priority. In a folder, it goes after the
+    /// entries that have that priority already. Returns false if it is not pending, or is leased.
     ///
     /// It reads the entries of the URL's host. Without a history, it reads all that are pending.
     pub fn set_priority(&self, url: impl AsRef<[u8]>, priority: i32) -> Result<bool> {

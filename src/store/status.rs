@@ -39,7 +39,8 @@ impl Store {
         })
     }
 
-    /// The status of every URL that has a history, in the order in which they reached their states.
+    /// The status of every URL that has a history. A folder gives them in the order in which they
+    /// last changed, and a fleet in none.
     pub fn history(&self) -> Result<Entries<Status>> {
         self.history_of(None)
     }

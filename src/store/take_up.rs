@@ -17,7 +17,11 @@ impl Store {
         if self.keeps_history() {
             let before = self.driver().rules()?;
             let after = before.changed(add, remove)?;
-            if before.iter().any(|(rule, _)| after.may_lift(rule, &before)) {
+            let is_tightened = |old: &Rule| {
+                let is_stricter = |new: &Rule| new.parts().0 == old.parts().0 && new < old;
+                old.parts().1.is_err() && after.iter().any(|(new, _)| is_stricter(new))
+            };
+            if before.iter().any(|(rule, _)| after.may_lift(rule, &before) && !is_tightened(rule)) {
                 self.set_value(TAKING_UP, "")?;
                 // Another handle may meet that before the rules have changed, and remove it.
                 let token = RandomState::new().hash_one(()).to_le_bytes();

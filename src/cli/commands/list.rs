@@ -12,7 +12,7 @@ use crate::model::hide_url_passwords;
 use crate::{Status, Store, UrlState};
 
 const AFTER_HELP: &str = "\
-URLs come in the order in which they reached their states. Keys that are only seen, as by `dedup`,
+A folder's URLs come in the order in which they last changed. Keys that are only seen, as by `dedup`,
 have no URL to list. It works beside a live writer, and changes nothing.
 
 Examples:

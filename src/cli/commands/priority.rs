@@ -7,8 +7,8 @@ use crate::cli::term::{Outcome, Output, Progress, units};
 use crate::model::{Filter, Sweep};
 
 const AFTER_HELP: &str = "\
-They go after the entries that have that priority already. An entry that is being fetched stays as
-it is, and so does a link that is found later.
+In a folder, they go after the entries that have that priority already. An entry that is being
+fetched stays as it is, and so does a link that is found later.
 
 Examples:
   seenlog priority crawl.seen 'https://example.com/docs/*' 10
