@@ -59,9 +59,9 @@ def cgi(program: Any, script: str, **environment: Any) -> Callable[[str], Respon
         path_info, _, query = path.removeprefix(script).partition("?")
         if not path.startswith(script) or re.fullmatch(r"/(robots.txt|cgit\.\w+)", path):
             return NOT_FOUND
-        request = dict(PATH_INFO=unquote(path_info), QUERY_STRING=query, REQUEST_URI=path)
-        request |= dict(GATEWAY_INTERFACE="CGI/1.1", REQUEST_METHOD="GET", SCRIPT_NAME=script)
-        request |= dict(HTTP_HOST=HOST, SERVER_NAME=HOST, SERVER_PORT="80", PATH=os.defpath)
+        request = {"PATH_INFO": unquote(path_info), "QUERY_STRING": query, "REQUEST_URI": path}
+        request |= {"GATEWAY_INTERFACE": "CGI/1.1", "REQUEST_METHOD": "GET", "SCRIPT_NAME": script}
+        request |= {"HTTP_HOST": HOST, "SERVER_NAME": HOST, "SERVER_PORT": "80", "PATH": os.defpath}
         output = subprocess.run(program, env=request | environment, capture_output=True).stdout
         head, body = re.split(rb"\r?\n\r?\n", output, maxsplit=1)
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
@@ -123,7 +123,9 @@ def dokuwiki(folder: Path) -> Iterator[Site]:
         run("cp", "-rL", "/var/lib/dokuwiki/data", data)
         run("cp", "-rL", "/etc/dokuwiki", folder / "conf")
         (root / "inc/preload.php").write_text(f"<?php define('DOKU_CONF', '{folder}/conf/');")
-        (folder / "conf/local.php").write_text(f"<?php $conf['savedir'] = '{data}';")
+        # Otherwise it says `nofollow` until a page is five days old.
+        settings = f"<?php $conf['savedir'] = '{data}'; $conf['indexdelay'] = 0;"
+        (folder / "conf/local.php").write_text(settings)
         for revision in range(REVISIONS):
             texts = {f"article_{n}": article(n, revision) for n in range(ARTICLES)}
             texts["start"] = "Start at [[Article 0]]."

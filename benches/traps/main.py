@@ -85,10 +85,14 @@ def serving(crawl: Crawl) -> Iterator[str]:
         def log_message(self, *_: Any) -> None:
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        def handle_error(self, *arguments: Any) -> None:
+            # A crawler that is stopped breaks its connection.
+            if not crawl.is_stopped:
+                super().handle_error(*arguments)
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         origin = f"http://127.0.0.1:{server.server_port}"
-        # A crawler that is stopped breaks its connection.
-        setattr(server, "handle_error", lambda *_: None)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield origin
         server.shutdown()
@@ -97,7 +101,18 @@ def serving(crawl: Crawl) -> Iterator[str]:
 def command_of(crawler: str, seenlog: str, site: Site, seed: str) -> list[str]:
     if crawler == "wget":
         robots = ["-e", "robots=off"] * site.has_nofollow
-        return ["wget", "-q", "-r", "-l", "inf", "-nd", "--delete-after", "--no-proxy", *robots, seed]
+        return [
+            "wget",
+            "-q",
+            "-r",
+            "-l",
+            "inf",
+            "-nd",
+            "--delete-after",
+            "--no-proxy",
+            *robots,
+            seed,
+        ]
     program = [seenlog, "crawl", "--no-patterns"] if crawler == "plain" else [crawler, "crawl"]
     flags = ["--delay", "0", "--durability", "process", "--resolve", "*=127.0.0.1"]
     return [*program, "s", seed, *flags, *["--ignore-nofollow"] * site.has_nofollow]
@@ -161,14 +176,20 @@ def trial(name: str, arguments: argparse.Namespace) -> bool:
         for crawler in (arguments.seenlog, *arguments.peers):
             crawl = Crawl(site, arguments.most_waste, name in APPLICATIONS)
             crawls.append(run(crawler, arguments.seenlog, crawl))
-            cells = [name, Path(crawler).name, f"{len(crawl.found):,} of {site.real_pages or '?'}"]
+            cells = [
+                name,
+                Path(crawler).name,
+                f"{len(crawl.found):,}" + f" of {site.real_pages:,}" * (site.real_pages > 0),
+            ]
             cells += [crawl.fetches_for(95), crawl.fetches_for(100)]
             cells += [f"{crawl.fetches:,}" + ", stopped" * crawl.is_stopped, f"{crawl.held:,}"]
             print("|", " | ".join(cells), f"| {crawl.seconds:.1f} s |", flush=True)
     own, *others = crawls
     if name in APPLICATIONS and own.is_stopped:
         return True
-    has_all = len(own.found) >= site.real_pages and all(own.found.keys() >= it.found.keys() for it in others)
+    has_all = len(own.found) >= site.real_pages and all(
+        own.found.keys() >= it.found.keys() for it in others
+    )
     return has_all and not own.is_stopped and (own.held == 0 or name in TRAPS)
 
 
@@ -181,7 +202,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seenlog", type=program)
     parser.add_argument("folder", type=lambda path: Path(path).resolve())
-    parser.add_argument("sites", nargs="+", choices=[*GROUPS, *APPLICATIONS, *TRAPS, *HONEST, "rust-docs"])
+    parser.add_argument(
+        "sites", nargs="+", choices=[*GROUPS, *APPLICATIONS, *TRAPS, *HONEST, "rust-docs"]
+    )
     parser.add_argument("--peers", nargs="*", type=program, default=[])
     parser.add_argument("--most-waste", type=int, default=5000, help="other fetches before a stop")
     arguments = parser.parse_args()

@@ -175,7 +175,9 @@ def dull_listing(path: str) -> Response | None:
         return None
     first = number // 300 * 10
     links = [(f"/items/{first + n}", "Read") for n in range(10) if number % 300 == 299]
-    return page(f"Page {number}", links + [(f"/archive?page={number + 1}", "Next")] * (number < 2999))
+    return page(
+        f"Page {number}", links + [(f"/archive?page={number + 1}", "Next")] * (number < 2999)
+    )
 
 
 def unlisted_articles() -> Pages:

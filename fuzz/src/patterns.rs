@@ -9,7 +9,8 @@ use seenlog::{Completion, Options, Push};
 use crate::harness::scenario::{STORE, Setup};
 
 pub fn check(data: &[u8]) {
-    let environment = Setup::from_seed(0).environment(&SimDisk::default(), &Arc::new(SimClock::at(1 << 41)));
+    let environment =
+        Setup::from_seed(0).environment(&SimDisk::default(), &Arc::new(SimClock::at(1 << 41)));
     let store = Options::new().environment(environment).memory(1 << 20).open(STORE).unwrap();
     let parts = || data.split(|&byte| byte == 0).take(8).map(String::from_utf8_lossy);
     let links: Vec<_> = parts().map(|path| format!("http://site.example/{path}")).collect();

@@ -75,3 +75,22 @@ fn patterns_go_with_a_backup_a_repair_and_a_merge_and_through_a_writer() {
         assert!(writer.lease().unwrap().is_some());
     }
 }
+
+#[test]
+fn a_repair_founds_a_lost_pattern_again_from_its_entries() {
+    let sandbox = crawled();
+    sandbox.run("compact s").succeeds();
+    let is_catalog =
+        |(path, _): &(std::path::PathBuf, _)| path.extension().is_some_and(|it| it == "catalog");
+    let (path, bytes) = sandbox.contents("s").into_iter().find(is_catalog).unwrap();
+    std::fs::write(sandbox.path("s").join(path.file_name().unwrap()), vec![0; bytes.len()])
+        .unwrap();
+    assert_eq!(sandbox.run("verify s").0.status.code(), Some(4));
+    sandbox.run("repair s --into r");
+    sandbox.run("verify r").succeeds();
+    let found = &objects(&sandbox, "patterns r")[0];
+    assert_eq!(
+        [&found["pattern"], &found["pending"], &found["held"]],
+        [&json!(TRAP), &json!(1), &json!(0)]
+    );
+}

@@ -164,7 +164,16 @@ fn no_page_of_an_honest_site_is_held() {
             (String::new(), posts.map(|number| format!("/posts/{number}")).chain([next]).collect())
         }
     };
-    let sites: [&dyn Fn(&str) -> Page; 3] = [&one_line, &only_its_number, &dull_listing];
+    // A trap uses up the host's patience while the first hundred topics show nothing.
+    let forum = |path: &str| match (path, number_in(path)) {
+        ("/", _) => {
+            let topics = (1..=LONG).map(|number| format!("/posts/?topic={number}&board=a&page=b"));
+            ((0..5).map(prose).collect(), topics.chain(["/trap/2031".into()]).collect())
+        }
+        _ if path.starts_with("/trap") => calendar(path),
+        (_, topic) => (if topic <= 100 { "Deleted".into() } else { prose(topic) }, Vec::new()),
+    };
+    let sites: [&dyn Fn(&str) -> Page; 4] = [&one_line, &only_its_number, &dull_listing, &forum];
     for (number, site) in sites.into_iter().enumerate() {
         let rig = Rig::new(Options::new());
         assert_eq!(posts_among(&crawl(&rig, 3 * LONG, site)), LONG, "site {number}");

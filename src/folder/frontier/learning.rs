@@ -86,7 +86,9 @@ impl Frontier {
             Some(hop) => {
                 let Some(Some(page)) = reading.pages.get(hop.page as usize) else { return entry };
                 let lane = page.lane.filter(|_| !page.is_pinned);
-                (page.leads_to, lane.map_or(0, |lane| lane.queue(page.host)))
+                let kind =
+                    if page.novelty.doubts(entry.url) { Kind::Doubtful } else { page.leads_to };
+                (kind, lane.map_or(0, |lane| lane.queue(page.host)))
             }
             None if link.via.is_empty() => return entry,
             // Its page may not be done yet.

@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::lane::{KINDS, Kind, LONG_RUN, Lane, LaneId};
 use super::novelty::{Novelty, Verdict};
-use super::outline::{LEVELS, Outline, VALUES, family_of, parameters_in};
+use super::outline::{FILTER_PARAMETERS, LEVELS, Outline, VALUES, family_of, parameters_in};
 
 /// For each level but the last, how many patterns there may be before a link must do with a wider
 /// one: on its host, under its first folder, and there with nothing new to show, if it is doubtful.
@@ -16,7 +16,7 @@ const EXAMPLE_BYTES: usize = 256;
 const FORGIVEN: f32 = 25.0;
 const MOST_WASTE: u16 = LONG_RUN + LONG_RUN / 2;
 /// A trap may have many lanes. So while a host has wasted a long run's worth, a shorter dull run
-/// holds a lane: this one, by its pattern's count of parameters. A lane of variants needs the last.
+/// holds a lane that is not trusted: this one, by its pattern's count of parameters. A lane of variants needs the last.
 const SHORT_RUNS: [u16; 4] = [300, 150, 32, 8];
 /// A lane with no more entries than this may be a listing, and the only way to what lies beyond.
 const NARROW: u64 = 8;
@@ -179,9 +179,9 @@ impl HostPatterns {
             *idleness = idleness.saturating_add(proof).min(TELLING_WEIGHT);
         }
         // A shop's pages may differ only in the number that their URLs have too.
-        let is_excused = is_pinned
-            || (pattern.is_sheltered(if is_vouched_for { Kind::Trusted } else { kind })
-                && novelty.verdict == Verdict::Alike);
+        let is_trusted =
+            kind == Kind::Trusted || (is_vouched_for && pattern.parameters < FILTER_PARAMETERS);
+        let is_excused = is_pinned || (is_trusted && novelty.verdict == Verdict::Alike);
         let own = &mut pattern.lanes[kind as usize];
         own.add_page(novelty, is_excused);
         if source != lane && source != LaneId::NONE {
@@ -211,7 +211,7 @@ impl HostPatterns {
     fn review_holds(&mut self) {
         for pattern in &mut self.patterns {
             for kind in KINDS {
-                let is_hurried = self.waste >= LONG_RUN && !pattern.is_sheltered(kind);
+                let is_hurried = self.waste >= LONG_RUN && kind != Kind::Trusted;
                 let run = if is_hurried { pattern.short_run(kind) } else { LONG_RUN };
                 let lane = &mut pattern.lanes[kind as usize];
                 lane.is_held = lane.dull_run >= run;
@@ -221,12 +221,6 @@ impl HostPatterns {
 }
 
 impl PatternState {
-    /// Whether only a long run of exact repeats can hold this lane. Filters make up too many URLs
-    /// for that.
-    fn is_sheltered(&self, kind: Kind) -> bool {
-        kind == Kind::Trusted && self.parameters < 3
-    }
-
     /// A lane whose new pages have come far apart is given longer.
     fn short_run(&self, kind: Kind) -> u16 {
         let (lane, [.., shortest]) = (&self.lanes[kind as usize], SHORT_RUNS);

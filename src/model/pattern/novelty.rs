@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
 use super::memory::{Key, Of, Spelling, TextMemory, UNWANTED};
-use super::outline::Outline;
+use super::outline::{FILTER_PARAMETERS, Outline};
 use super::words::mix;
 
 /// A page counts in full once this share of it is new. Most of a page is its site's frame.
@@ -35,6 +35,9 @@ pub struct Novelty {
     pub verdict: Verdict,
     /// What it adds to a yield, in 255ths.
     worth: u8,
+    /// Whether all that is new is a line or two, such as a count of results.
+    #[serde(skip)]
+    is_slight: bool,
     /// A bit for each value of its URL: a page that differed only in it had the same text.
     pub idle_values: u8,
     /// A bit for each value of its URL: a page that differed only in it lacked this page's text.
@@ -44,6 +47,12 @@ pub struct Novelty {
 impl Novelty {
     pub fn is_fruitful(&self) -> bool {
         matches!(self.verdict, Verdict::New | Verdict::Plainer | Verdict::Revisited)
+    }
+
+    /// Whether the page is too slight to be trusted for this link. Filters that combine make up
+    /// links without end, and now and then a page of theirs has a new count.
+    pub fn doubts(&self, link: &[u8]) -> bool {
+        self.is_slight && Outline::of(link).parameters() >= FILTER_PARAMETERS.into()
     }
 
     /// From 0 to 1.
@@ -99,6 +108,7 @@ impl Comparison {
         let worth =
             (share / AMPLE_SHARE).min(1.0) * if page.is_unwanted { UNWANTED_WORTH } else { 1.0 };
         let mut novelty = Novelty { verdict, worth: (worth * 255.0) as u8, ..Novelty::default() };
+        novelty.is_slight = (1..=2).contains(&count(&parts));
         let mut is_known = |of, hash| self.meet(memory, of, hash, 0) == Met::Before;
         if novelty.is_fruitful() {
             is_known(Of::Source, whole);

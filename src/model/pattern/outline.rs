@@ -14,6 +14,8 @@ const NAME_BYTES: usize = 24;
 const HOST_BYTES: usize = 255;
 /// How many of a URL's values are watched for whether they matter.
 pub const VALUES: usize = 8;
+/// A URL with so many parameters may be one of countless combinations.
+pub const FILTER_PARAMETERS: u8 = 2;
 /// By custom, such a parameter chooses the kind of page, as a folder does elsewhere.
 const VERBS: [&[u8]; 8] = [b"a", b"act", b"action", b"cmd", b"do", b"mode", b"op", b"view"];
 
