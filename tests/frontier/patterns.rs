@@ -19,7 +19,7 @@ type Page = (String, Vec<String>);
 
 fn prose(seed: usize) -> String {
     let mut random = fastrand::Rng::with_seed(seed as u64);
-    (0..60).map(|letter| if letter % 6 == 5 { ' ' } else { random.lowercase() }).collect()
+    (0..200).map(|letter| if letter % 6 == 5 { ' ' } else { random.lowercase() }).collect()
 }
 
 fn number_in(path: &str) -> usize {
