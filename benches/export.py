@@ -3,7 +3,7 @@
 
 Usage: benches/export.py PATH_OF_SEENLOG [URLS]
 
-Each store has that many URLs on 1,000 hosts, with referrers: all of them pending, or all done with a result.
+Each store has that many URLs on 1,000 hosts, with referrers: all pending, or all done.
 """
 
 import hashlib
@@ -15,7 +15,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-HEADER = '{"seenlog":{"version":1,"key_scheme":"url","order":"fifo","group_by":"host","history":true,"normalize":{"version":1}}}'
+HEADER = (
+    '{"seenlog":{"version":1,"key_scheme":"url","order":"fifo","group_by":"host",'
+    '"history":true,"normalize":{"version":1}}}'
+)
 RESULT = r'"{\"status\":200,\"type\":\"text/html\",\"size\":%d}"'
 
 
@@ -35,10 +38,12 @@ def lines(count: int, state: str) -> Iterator[str]:
     for number in range(count):
         yield f'{{"key":{{"digest":"{key(number)}"}}}}'
     for number in range(count if state == "pending" else 0):
-        yield f'{{"entry":{{{page(number)},"list":"pending","turn":{number},"key":"{key(number)}"}}}}'
+        place = f'"list":"pending","turn":{number}'
+        yield f'{{"entry":{{{page(number)},{place},"key":"{key(number)}"}}}}'
     for number in range(count):
         result = f',"result":{RESULT % (number % 90_000)}' if state == "done" else ""
-        yield f'{{"history":{{{page(number)},"state":"{state}","time_ms":{1_800_000_000_000 + number}{result}}}}}'
+        fate = f'"state":"{state}","time_ms":{1_800_000_000_000 + number}{result}'
+        yield f'{{"history":{{{page(number)},{fate}}}}}'
 
 
 def measure(label: str, count: int, *command: str | Path) -> None:
@@ -58,10 +63,11 @@ def main() -> None:
             with made.open("w") as file:
                 written = sum(file.write(line + "\n") > 0 for line in lines(count, state))
                 file.write(f'{{"end":{{"lines":{written}}}}}\n')
-            subprocess.run([seenlog, "import", Path(name, "first.seen"), made], check=True)
+            first, second = Path(name, "first.seen"), Path(name, "second.seen")
+            subprocess.run([seenlog, "import", first, made], check=True)
             made.unlink()
-            measure(f"export, {state}", count, seenlog, "export", Path(name, "first.seen"), exported)
-            measure(f"import, {state}", count, seenlog, "import", Path(name, "second.seen"), exported)
+            measure(f"export, {state}", count, seenlog, "export", first, exported)
+            measure(f"import, {state}", count, seenlog, "import", second, exported)
 
 
 if __name__ == "__main__":
