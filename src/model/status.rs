@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{Remains, kept_links};
 use crate::error::{Error, Result};
-use crate::model::key::Digest;
+use crate::model::key::{Digest, glob_matches};
 
 /// The most that a page's [result](crate::Completion::result) may take.
 pub const RESULT_LIMIT_BYTES: usize = 4096;
@@ -99,6 +99,11 @@ impl Status {
     /// [kept](crate::Completion::keep_links).
     pub fn links(&self) -> impl Iterator<Item = Digest> {
         kept_links(&self.remains.links).map(|(key, _)| key)
+    }
+
+    /// Whether its whole URL matches a glob, of the kind that a [`Rule`](crate::Rule) takes.
+    pub fn matches(&self, glob: impl AsRef<[u8]>) -> bool {
+        glob_matches(glob.as_ref(), &self.url)
     }
 
     /// For a key without a history.

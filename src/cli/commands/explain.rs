@@ -9,7 +9,9 @@ use crate::cli::term::{Failure, Outcome, Output};
 use crate::cli::waiting;
 use crate::cli::{lists, status};
 use crate::model::hide_url_passwords;
-use crate::{Digest, Entries, Entry, Mode, Normalization, Result, Stats, Status, Store, UrlState};
+use crate::{
+    Digest, Entries, Entry, Error, Mode, Normalization, Result, Stats, Status, Store, UrlState,
+};
 
 const AFTER_HELP: &str = "\
 It works beside a live writer, and changes nothing.
@@ -46,15 +48,41 @@ pub fn run(mut args: Args) -> Outcome {
             "the URL is blank, and blank lines are skipped: name a URL".into(),
         ));
     }
-    let store = args.store.open_live(Keys::FromLines)?;
+    let store = match args.store.open_live(Keys::FromLines) {
+        Err(refusal @ Failure::Store(Error::Mismatch { setting: "key scheme", .. })) => {
+            return explain_by_url(&args, line)?.ok_or(refusal);
+        }
+        opened => opened?,
+    };
     if args.json {
         let status = store.status(line);
-        let mut object = Vec::new();
-        status::write_json(&store_args::close(store, status)?, &mut object);
-        return Output::print(&String::from_utf8_lossy(&hide_url_passwords(&object)));
+        return print_json(&store_args::close(store, status)?);
     }
     let rows = explain(&store, line);
     Output::table(&store_args::close(store, rows)?)
+}
+
+fn print_json(status: &Status) -> Outcome {
+    let mut object = Vec::new();
+    status::write_json(status, &mut object);
+    Output::print(&String::from_utf8_lossy(&hide_url_passwords(&object)))
+}
+
+/// For a store whose keys only its own program can work out, such as a Scrapy spider's. Each URL
+/// takes a pass over the history. `None` if it is not there.
+fn explain_by_url(args: &Args, url: &[u8]) -> Outcome<Option<()>> {
+    let store = args.store.open(Keys::Any)?;
+    let find = |url: &[u8]| {
+        store.history()?.try_fold(Status::default(), |newest, status| {
+            status.map(|it| if it.url == url && it.time >= newest.time { it } else { newest })
+        })
+    };
+    let status = if store.keeps_history() { find(url)? } else { Status::default() };
+    match status.state {
+        UrlState::New => Ok(None),
+        _ if args.json => print_json(&status).map(Some),
+        _ => Output::table(&history(&status, find)?).map(Some),
+    }
 }
 
 fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
@@ -79,7 +107,7 @@ fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
     rows.push(("lanes", digest.lanes().map(|lane| lane.to_string()).join(" ")));
     rows.push(("verdict", verdict(is_seen, &stats)));
     let status = store.status(line)?;
-    rows.extend(history(store, &status)?);
+    rows.extend(history(&status, |page| store.status(page))?);
     if let Some((state, entry)) = entry_of(store, &status, digest, &stats)? {
         let url = show(entry.url());
         match state {
@@ -113,7 +141,10 @@ fn show(text: &[u8]) -> String {
 }
 
 /// What became of it, and the chain of links back to a seed.
-fn history(store: &Store, status: &Status) -> Result<Vec<(&'static str, String)>> {
+fn history(
+    status: &Status,
+    find: impl Fn(&[u8]) -> Result<Status>,
+) -> Result<Vec<(&'static str, String)>> {
     const LONGEST_CHAIN: usize = 100;
     let Some(time) = status.time else { return Ok(Vec::new()) };
     let mut rows = vec![("state", format!("{} since {}", status.state, show_time(time)))];
@@ -123,7 +154,7 @@ fn history(store: &Store, status: &Status) -> Result<Vec<(&'static str, String)>
     let (mut chain, mut via) = (vec![status.url.clone()], status.via.clone());
     while let Some(page) = via.filter(|page| !chain.contains(page) && chain.len() <= LONGEST_CHAIN)
     {
-        via = store.status(&page)?.via;
+        via = find(&page)?.via;
         rows.push(("via", show(&page)));
         chain.push(page);
     }
