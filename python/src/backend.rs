@@ -77,7 +77,7 @@ impl Store {
             without_gil(py, || Backend::open(path, options, bell.is_some())).map_err(to_python)?;
         let backend = Arc::new(Handle::new(backend, format!("the store {location}")));
         crate::signals::close_on_termination(&backend);
-        Ok(Self { backend, bell, freed: Arc::default(), location })
+        Ok(Self { backend, bell, freed: Arc::default(), is_spiders: Arc::default(), location })
     }
 
     /// Makes a call, and has `finish` make its outcome into Python's.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -14,16 +13,13 @@ use pyo3::types::{PyTuple, PyWeakrefReference};
 
 use crate::backend::{Reply, none};
 use crate::crash;
-use crate::errors::{ClosedError, invalid, to_python};
+use crate::errors::{ClosedError, invalid};
 use crate::freed::Freed;
-use crate::handle::{Handle, without_gil};
+use crate::handle::Handle;
 use crate::key::{self, Key};
 use crate::options::duration_or_zero;
 use crate::steering::unix_time;
 use crate::store::Store;
-
-/// How many entries of a listing one trip to an async store's threads reads.
-const ENTRIES_AT_A_TIME: usize = 256;
 
 /// A URL with the options of `Store.push`, for `push_many` and the links of `complete`.
 #[pyclass(module = "seenlog", frozen)]
@@ -36,12 +32,14 @@ pub struct Push {
     force: bool,
     depth: Option<u32>,
     after: Duration,
+    via: Option<Key>,
+    pinned: bool,
 }
 
 #[pymethods]
 impl Push {
     #[new]
-    #[pyo3(signature = (url, *, priority=0, payload=None, key=None, group=None, force=false, depth=None, after=None))]
+    #[pyo3(signature = (url, *, priority=0, payload=None, key=None, group=None, force=false, depth=None, after=None, via=None, pinned=false))]
     #[expect(clippy::too_many_arguments, reason = "they are keyword arguments")]
     fn new(
         url: Key,
@@ -52,9 +50,11 @@ impl Push {
         force: bool,
         depth: Option<u32>,
         after: Option<&Bound<'_, PyAny>>,
+        via: Option<Key>,
+        pinned: bool,
     ) -> PyResult<Self> {
         let after = duration_or_zero("after", after)?;
-        Ok(Self { url, priority, payload, key, group, force, depth, after })
+        Ok(Self { url, priority, payload, key, group, force, depth, after, via, pinned })
     }
 }
 
@@ -65,7 +65,8 @@ impl Push {
         push = self.key.iter().fold(push, seenlog::Push::key);
         push = self.group.iter().fold(push, seenlog::Push::group);
         push = self.depth.into_iter().fold(push, seenlog::Push::depth);
-        push.after(self.after)
+        push = self.via.iter().fold(push, seenlog::Push::via);
+        push.after(self.after).pinned(self.pinned)
     }
 }
 
@@ -100,7 +101,7 @@ impl seenlog::Links for Links {
 
 /// A queued URL.
 #[pyclass(module = "seenlog", frozen, subclass)]
-pub struct Entry(seenlog::Entry);
+pub struct Entry(pub seenlog::Entry);
 
 /// Gives `Entry` a property for each of these expressions.
 macro_rules! properties {
@@ -130,6 +131,7 @@ properties!(|entry, py| {
     group: key::to_text(py, &entry.group())?,
     priority: entry.priority(),
     depth: entry.depth(),
+    via: entry.via().map(|via| key::to_text(py, via)).transpose()?,
     payload: entry.payload(),
     attempts: entry.attempts(),
     reason: entry.reason(),
@@ -239,31 +241,5 @@ fn call_waiting(py: Python<'_>, function: &str, argument: Option<Py<PyAny>>) -> 
 impl Drop for Lease {
     fn drop(&mut self) {
         self.handle.end_on_drop(|lease, is_crash| self.freed.add(lease, is_crash));
-    }
-}
-
-/// An iterator over some of the entries, which reads them as it goes.
-#[pyclass(module = "seenlog._native", frozen)]
-pub struct Entries(Mutex<seenlog::Entries>);
-
-impl Entries {
-    pub fn new(entries: seenlog::Entries) -> Self {
-        Self(Mutex::new(entries))
-    }
-
-    pub fn read_some(&self) -> seenlog::Result<Vec<Entry>> {
-        self.0.lock().by_ref().take(ENTRIES_AT_A_TIME).map(|entry| entry.map(Entry)).collect()
-    }
-}
-
-#[pymethods]
-impl Entries {
-    fn __iter__(this: Py<Self>) -> Py<Self> {
-        this
-    }
-
-    fn __next__(&self, py: Python<'_>) -> PyResult<Option<Entry>> {
-        let next = without_gil(py, || self.0.lock().next());
-        Ok(next.transpose().map_err(to_python)?.map(Entry))
     }
 }

@@ -11,6 +11,7 @@ import_exception!(seenlog.errors, ClosedError);
 import_exception!(seenlog.errors, Error);
 import_exception!(seenlog.errors, ForkedError);
 import_exception!(seenlog.errors, InvalidError);
+import_exception!(seenlog.errors, OutputError);
 
 pub fn invalid(what: &str, cause: impl Display) -> PyErr {
     InvalidError::new_err(format!("invalid {what}: {cause}"))

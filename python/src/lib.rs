@@ -11,11 +11,14 @@ mod entry;
 mod errors;
 mod freed;
 mod handle;
+mod importing;
 mod key;
 mod leasing;
+mod listing;
 mod logging;
 mod options;
 mod output;
+mod patterns;
 mod pending;
 mod seen;
 mod signals;
@@ -32,6 +35,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     crash::install(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(command::run_command, module)?)?;
+    module.add_function(wrap_pyfunction!(importing::import_store, module)?)?;
     module.add_function(wrap_pyfunction!(store::is_fleet, module)?)?;
     module.add_class::<appender::Appender>()?;
     module.add_class::<bitmap::IntBitmap>()?;
@@ -40,6 +44,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<entry::Lease>()?;
     module.add_class::<entry::Push>()?;
     module.add_class::<steering::AdaptiveRevisit>()?;
+    module.add_class::<patterns::Fingerprint>()?;
     module.add_class::<output::OutputFile>()?;
     module.add_class::<store::Store>()
 }

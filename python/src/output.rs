@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyMapping, PyTuple};
+use pyo3::types::{PyDict, PyTuple};
 
 use crate::backend::{Reply, none, reply};
 use crate::done::Done;
@@ -48,17 +47,15 @@ impl OutputFile {
     }
 
     /// Appends the lines and completes the page: both, or neither. False if the lease had timed out.
-    #[pyo3(signature = (lease, lines, links=None, *, revisit=None, payload=None, values=None))]
+    #[pyo3(signature = (lease, lines, links=None, **options))]
     fn complete(
         &self,
         lease: &Bound<'_, Lease>,
         lines: Key,
         links: Option<&Bound<'_, PyAny>>,
-        revisit: Option<&Bound<'_, PyAny>>,
-        payload: Option<PyBackedBytes>,
-        values: Option<&Bound<'_, PyMapping>>,
+        options: Option<&Bound<'_, PyDict>>,
     ) -> Reply {
-        let (done, file) = (Done::new(links, revisit, payload, values)?, self.file.clone());
+        let (done, file) = (Done::new(links, options)?, self.file.clone());
         let closed = || ClosedError::new_err("the output file is closed");
         file.require_owner()?;
         if self.is_closed.load(Ordering::Relaxed) {

@@ -4,8 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBool, PyDict, PyMapping};
+use pyo3::types::{PyBool, PyDict};
 use seenlog::{Host, HostChange, Rule, Stats};
 use serde_json::{Value, json};
 
@@ -38,10 +37,6 @@ pub fn revisit(value: &Bound<'_, PyAny>) -> PyResult<seenlog::Revisit> {
         }
         Err(_) => duration("revisit", value).map(seenlog::Revisit::after),
     }
-}
-
-pub fn values(mapping: &Bound<'_, PyMapping>) -> PyResult<Vec<(String, PyBackedBytes)>> {
-    mapping.items()?.extract().map_err(|error| name_argument("values", mapping, error))
 }
 
 pub fn unix_time(time: SystemTime) -> f64 {

@@ -2,27 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{IntoPyDict, PyCFunction, PyDict, PyMapping, PyTuple};
-use seenlog::Completion;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{IntoPyDict, PyCFunction, PyDict, PyTuple, PyType};
 
-use crate::backend::{Backend, Reply, none};
+use crate::backend::{Backend, Reply, none, reply};
 use crate::done::Done;
-use crate::entry::{Entries, Lease, Links, Push};
+use crate::entry::{Lease, Links, Push};
 use crate::errors::{invalid, to_python};
 use crate::freed::Freed;
 use crate::handle::Handle;
 use crate::key::Key;
 use crate::leasing::{FIRST, wait_for};
+use crate::listing::Listing;
 use crate::options::{self, duration, duration_or_zero};
+use crate::patterns::{self, Pattern};
 use crate::pending::Bell;
 use crate::seen::{CONTAINS, FORGET, INSERT};
-use crate::status::Status;
+use crate::status::{self, Choice};
 use crate::steering::{self, Dict, to_pair};
 use crate::{answers, crash};
 
@@ -33,6 +35,8 @@ pub struct Store {
     /// Only an async store has one.
     pub bell: Option<Bell>,
     pub freed: Arc<Freed>,
+    /// Whether its keys are those of a Scrapy spider, once that has been asked.
+    pub is_spiders: Arc<OnceLock<bool>>,
     /// The folder, or the fleet's address without its password.
     #[pyo3(get)]
     pub location: String,
@@ -155,35 +159,39 @@ impl Store {
 
     /// Pushes the links and retires the entry. Returns for each link whether it was enqueued.
     ///
-    /// In the same step, it schedules a `revisit` with a new `payload`, sets `values`, and keeps
-    /// `result` for `status`.
-    #[pyo3(signature = (lease, links=None, *, revisit=None, payload=None, values=None, result=None))]
+    /// In the same step, it schedules a `revisit` with a new `payload`, sets `values`, and gives the
+    /// history the `result` and the links that are `refused`. For a `text` or a `fingerprint`, the
+    /// list says whether it `has_new_text`.
+    #[pyo3(signature = (lease, links=None, **options))]
     fn complete(
         &self,
         lease: &Bound<'_, Lease>,
         links: Option<&Bound<'_, PyAny>>,
-        revisit: Option<&Bound<'_, PyAny>>,
-        payload: Option<PyBackedBytes>,
-        values: Option<&Bound<'_, PyMapping>>,
-        result: Option<PyBackedBytes>,
+        options: Option<&Bound<'_, PyDict>>,
     ) -> Reply {
-        let done = Done::new(links, revisit, payload, values);
-        let done = done.map_err(|error| answers::with_none(lease.py(), error))?;
-        let complete = move |store: &seenlog::Store, it| {
-            store.complete_with(it, result.iter().fold(done.completion(), Completion::result))
-        };
-        self.end(lease, complete, answers::all)
+        let done = Done::new(links, options).map_err(|it| answers::with_none(lease.py(), it))?;
+        let complete = move |store: &seenlog::Store, it| store.complete_page(it, done.completion());
+        self.end(lease, complete, move |py, (completed, synced)| {
+            let is_new = completed.as_ref().ok().and_then(|it| it.has_new_text);
+            let enqueued = answers::all(py, (completed.map(|it| it.enqueued), synced))?;
+            static COMPLETED: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+            let completed = COMPLETED.import(py, "seenlog", "Completed")?.call1((enqueued,))?;
+            if is_new.is_some() {
+                completed.setattr("has_new_text", is_new)?;
+            }
+            Ok(completed.unbind())
+        })
     }
 
     /// For `seenlog.scrapy`: as `complete`, for a redirect, which does not count as done.
-    #[pyo3(signature = (lease, links=None, *, values=None))]
+    #[pyo3(signature = (lease, links=None, **options))]
     fn _replace(
         &self,
         lease: &Bound<'_, Lease>,
         links: Option<&Bound<'_, PyAny>>,
-        values: Option<&Bound<'_, PyMapping>>,
+        options: Option<&Bound<'_, PyDict>>,
     ) -> Reply {
-        let done = Done::new(links, None, None, values)?;
+        let done = Done::new(links, options)?;
         self.end(
             lease,
             move |store, it| store.complete_with(it, done.completion().replaced()),
@@ -235,22 +243,22 @@ impl Store {
 
     /// The entries that are neither done, failed nor waiting for a revisit.
     fn pending(&self, py: Python<'_>) -> Reply {
-        self.read(py, |store| store.pending().map(Entries::new))
+        self.read(py, |store| store.pending().map(Listing::of_entries))
     }
 
     /// The entries that are parked as failed.
     fn failed(&self, py: Python<'_>) -> Reply {
-        self.read(py, |store| store.failed().map(Entries::new))
+        self.read(py, |store| store.failed().map(Listing::of_entries))
     }
 
     /// The entries that wait for a revisit, or for a first visit that was put off.
     fn revisits(&self, py: Python<'_>) -> Reply {
-        self.read(py, |store| store.revisits().map(Entries::new))
+        self.read(py, |store| store.revisits().map(Listing::of_entries))
     }
 
-    /// For `seenlog.aio`: the next entries of a listing.
-    fn _read_some(&self, py: Python<'_>, entries: Py<Entries>) -> Reply {
-        self.read(py, move |_| entries.get().read_some())
+    /// For `seenlog.aio`: the next items of a listing.
+    fn _read_some(&self, py: Python<'_>, items: Py<Listing>) -> Reply {
+        self.read(py, move |_| items.get().read_some())
     }
 
     /// Makes the failed entries pending again, or those whose URL matches. Returns how many.
@@ -308,7 +316,84 @@ impl Store {
 
     /// What became of a URL.
     fn status(&self, py: Python<'_>, url: Key) -> Reply {
-        self.read(py, move |store| store.status(url).map(Status::from))
+        let is_spiders = self.is_spiders.clone();
+        self.read(py, move |store| status::of_url(store, url.as_ref(), &is_spiders))
+    }
+
+    /// The status of each URL that has a history, or of those that match.
+    #[pyo3(signature = (glob=None, *, state=None, since=None))]
+    fn history(
+        &self,
+        py: Python<'_>,
+        glob: Option<Key>,
+        state: Option<&str>,
+        since: Option<&Bound<'_, PyAny>>,
+    ) -> Reply {
+        let state = state.map(status::parse_state).transpose()?;
+        let choice = Choice { glob, state, since: since.map(status::parse_time).transpose()? };
+        self.read(py, |store| Ok(Listing::of_history(store.history()?, choice)))
+    }
+
+    /// Pushes again the URLs that are done, dropped or refused, or those that match. Returns how many.
+    #[pyo3(signature = (state, glob=None, *, matches=None))]
+    fn push_again(
+        &self,
+        py: Python<'_>,
+        state: &str,
+        glob: Option<Key>,
+        matches: Option<Py<PyAny>>,
+    ) -> Reply {
+        let (state, choice) = (status::parse_state(state)?, Choice { glob, ..Choice::default() });
+        let push = move |store: &_| status::push_again(store, state, &choice, matches.as_ref());
+        self.run(py, true, push, |py, ((queued, raised), synced)| {
+            raised.map_or_else(|| reply(py, (queued, synced)), Err)
+        })
+    }
+
+    /// Gives a pending URL another priority. False if it is not pending, or is leased.
+    fn set_priority(&self, py: Python<'_>, url: Key, priority: i32) -> Reply {
+        self.change(py, move |store| store.set_priority(url, priority))
+    }
+
+    /// The digest of a URL's key, as an entry and the `links` of a status have it.
+    fn digest(&self, py: Python<'_>, url: Key) -> Reply {
+        self.read(py, move |store| Ok(store.digests(&[url])[0].to_bytes()))
+    }
+
+    /// The page that `seenlog crawl` saved for a URL. `folder` is where its archives are, if they moved.
+    #[pyo3(signature = (url, folder=None))]
+    fn saved_page(&self, py: Python<'_>, url: String, folder: Option<PathBuf>) -> Reply {
+        let read = move |store: &_| seenlog::crawl::saved_page(store, &url, folder.as_deref());
+        self.run(py, false, read, |py, (page, _)| status::saved_page(py, page))
+    }
+
+    /// The patterns of every host, with most done first.
+    fn patterns(&self, py: Python<'_>) -> Reply {
+        self.read(py, |store| {
+            Ok(store.patterns()?.into_iter().map(Pattern::from).collect::<Vec<_>>())
+        })
+    }
+
+    /// Steers the pattern of this name. `"*"` releases or resets them all.
+    #[pyo3(signature = (name, *, release=false, cap=None, first=false, reset=false))]
+    fn set_pattern(
+        &self,
+        py: Python<'_>,
+        name: String,
+        release: bool,
+        cap: Option<u64>,
+        first: bool,
+        reset: bool,
+    ) -> Reply {
+        let changes = patterns::changes([reset, release, first], cap)?;
+        self.change(py, move |store| {
+            changes.into_iter().try_for_each(|change| store.set_pattern(&name, change)).map(none)
+        })
+    }
+
+    /// Writes all that the store holds to a private file, for `import_store`.
+    fn export(&self, py: Python<'_>, file: PathBuf) -> Reply {
+        self.read(py, move |store| seenlog::cli::export_to(store, &file).map(none))
     }
 
     /// The rule that refuses a URL at this depth, if one does.

@@ -68,8 +68,12 @@ def test_rules_refuse_by_url_and_depth_and_mark_nothing(store):
     assert store.rules() == {("block", "*/a b/*"): 1, ("max-depth", 1): 2}
     assert (store.refusing_rule(B1), store.refusing_rule(B1, 2)) == (None, ("max-depth", 1))
     store.change_rules(remove=store.rules())
-    assert store.push_many([Push(B1, depth=5)]) == [True]
-    assert [entry.depth for entry in store.pending()] == [5]
+    assert store.push_many([Push(url, depth=5) for url in (B1, "https://c.test/")]) == [False, True]
+    assert {entry.url: entry.depth for entry in store.pending()} == {
+        "https://a.test/a b/1": 0,
+        B1: 2,
+        "https://c.test/": 5,
+    }
 
 
 def test_a_revisit_its_payload_and_values_are_kept_together(path):

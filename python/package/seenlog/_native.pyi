@@ -1,15 +1,18 @@
 from asyncio import Future
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from os import PathLike
 from typing import Final, Generic, Literal, TypeAlias, TypedDict, TypeVar, final, type_check_only
 
 from typing_extensions import Unpack, disjoint_base
 
+from seenlog._completed import Completed
+
 __all__ = [
     "AdaptiveRevisit",
     "Appender",
     "Entry",
+    "Fingerprint",
     "IntBitmap",
     "Lease",
     "Md5Bitmap",
@@ -17,6 +20,7 @@ __all__ = [
     "Push",
     "Store",
     "__version__",
+    "import_store",
     "is_fleet",
     "run_command",
 ]
@@ -24,6 +28,9 @@ __all__ = [
 _T = TypeVar("_T")
 _Key: TypeAlias = str | bytes | bytearray
 _Seconds: TypeAlias = float | timedelta
+_State: TypeAlias = Literal[
+    "new", "seen", "pending", "leased", "done", "failed", "refused", "dropped"
+]
 _Rule: TypeAlias = (
     tuple[Literal["block", "allow"], str]
     | tuple[Literal["max-depth", "max-length", "max-segments", "max-repeats"], int]
@@ -33,6 +40,19 @@ __version__: str
 
 def run_command(arguments: Sequence[str]) -> int: ...
 def is_fleet(location: str | PathLike[str]) -> bool: ...
+def import_store(
+    path: str | PathLike[str],
+    file: str | PathLike[str],
+    *,
+    capacity: int | None = None,
+    memory: int | None = None,
+) -> Added: ...
+
+@type_check_only
+class Added(TypedDict):
+    keys: int
+    pending: int
+    failed: int
 
 @type_check_only
 class Stats(TypedDict):
@@ -81,13 +101,37 @@ class Host(TypedDict):
 @type_check_only
 class Status(TypedDict):
     url: str
-    state: Literal["new", "seen", "pending", "leased", "done", "failed", "refused", "dropped"]
+    state: _State
     time: float | None
     depth: int | None
     attempts: int
     via: str | None
     reason: str | None
     result: bytes | None
+    links: list[bytes]
+
+@type_check_only
+class SavedPage(TypedDict):
+    status: int
+    type: str | None
+    location: str | None
+    content: bytes
+    is_truncated: bool
+
+@type_check_only
+class Pattern(TypedDict):
+    name: str
+    host: str
+    example: str
+    done: int
+    new: int
+    pending: int
+    held: int
+    yield_share: float
+    cap: int | None
+    is_first: bool
+    is_released: bool
+    rule: _Rule | None
 
 @final
 class Store:
@@ -151,18 +195,13 @@ class Store:
         self,
         lease: Lease,
         links: Iterable[_Key | Push] | None = None,
-        *,
-        revisit: _Seconds | AdaptiveRevisit | None = None,
-        payload: bytes | None = None,
-        values: Mapping[str, bytes] | None = None,
-        result: bytes | None = None,
-    ) -> list[bool]: ...
+        **options: Unpack[CompleteOptions],
+    ) -> Completed: ...
     def _replace(
         self,
         lease: Lease,
         links: Iterable[_Key | Push] | None = None,
-        *,
-        values: Mapping[str, bytes] | None = None,
+        **options: Unpack[CompleteOptions],
     ) -> list[bool]: ...
     def fail(self, lease: Lease, reason: str = "") -> bool: ...
     def park(self, lease: Lease, reason: str = "") -> bool: ...
@@ -174,7 +213,7 @@ class Store:
     def pending(self) -> Iterator[Entry]: ...
     def failed(self) -> Iterator[Entry]: ...
     def revisits(self) -> Iterator[Entry]: ...
-    def _read_some(self, entries: Iterator[Entry]) -> list[Entry]: ...
+    def _read_some(self, items: Iterator[_T]) -> list[_T]: ...
     def retry_failed(self, glob: _Key | None = None) -> int: ...
     def _retry_for(self, reason: str) -> int: ...
     def host(self, name: _Key) -> Host: ...
@@ -195,6 +234,36 @@ class Store:
         self, *, add: Iterable[_Rule] | None = None, remove: Iterable[_Rule] | None = None
     ) -> None: ...
     def status(self, url: _Key) -> Status: ...
+    def history(
+        self,
+        glob: _Key | None = None,
+        *,
+        state: _State | None = None,
+        since: float | datetime | None = None,
+    ) -> Iterator[Status]: ...
+    def push_again(
+        self,
+        state: Literal["done", "dropped", "refused"],
+        glob: _Key | None = None,
+        *,
+        matches: Callable[[Status], object] | None = None,
+    ) -> int: ...
+    def set_priority(self, url: _Key, priority: int) -> bool: ...
+    def digest(self, url: _Key) -> bytes: ...
+    def saved_page(
+        self, url: str, folder: str | PathLike[str] | None = None
+    ) -> SavedPage | None: ...
+    def patterns(self) -> list[Pattern]: ...
+    def set_pattern(
+        self,
+        name: str,
+        *,
+        release: bool = False,
+        cap: int | None = None,
+        first: bool = False,
+        reset: bool = False,
+    ) -> None: ...
+    def export(self, file: str | PathLike[str]) -> None: ...
     def refusing_rule(self, url: _Key, depth: int = 0) -> _Rule | None: ...
     def value(self, name: str) -> bytes | None: ...
     def values(self) -> dict[str, bytes]: ...
@@ -220,6 +289,31 @@ class PushOptions(TypedDict, total=False):
     force: bool
     depth: int | None
     after: _Seconds | None
+    via: _Key | None
+    pinned: bool
+
+@type_check_only
+class CompleteOptions(TypedDict, total=False):
+    revisit: _Seconds | AdaptiveRevisit | None
+    payload: bytes | None
+    values: Mapping[str, bytes] | None
+    result: bytes | None
+    refused: Mapping[str, Iterable[_Key | Push]] | None
+    keep_links: bool
+    text: str | None
+    fingerprint: Fingerprint | None
+
+@final
+class Fingerprint:
+    def __new__(
+        cls,
+        url: _Key,
+        content: _Key,
+        *,
+        media: Iterable[_Key] | None = None,
+        unwanted: bool = False,
+    ) -> Fingerprint: ...
+    digest: Final[int]
 
 @final
 class Push:
@@ -239,6 +333,7 @@ class Entry:
     group: Final[str]
     priority: Final[int]
     depth: Final[int]
+    via: Final[str | None]
     payload: Final[bytes]
     attempts: Final[int]
     reason: Final[str | None]
@@ -285,10 +380,7 @@ class OutputFile:
         lease: Lease,
         lines: _Key,
         links: Iterable[_Key | Push] | None = None,
-        *,
-        revisit: _Seconds | AdaptiveRevisit | None = None,
-        payload: bytes | None = None,
-        values: Mapping[str, bytes] | None = None,
+        **options: Unpack[CompleteOptions],
     ) -> bool: ...
     def close(self) -> None: ...
     def __enter__(self) -> OutputFile: ...

@@ -8,23 +8,36 @@ import sys
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any, Concatenate
 
-from seenlog._native import Entry, Lease
+from seenlog import _native
+from seenlog._native import Lease
 from seenlog._native import Store as Inner
-from seenlog.aio._waiting import awaited, result, typed_like, wake
+from seenlog.aio._waiting import P, T, awaited, result, typed_like, wake
 from seenlog.errors import ClosedError
 
+if TYPE_CHECKING:
+    from seenlog._native import Added
 
-def _listed(call: Callable[[Inner], Iterator[Entry]]) -> Callable[[Store], AsyncIterator[Entry]]:
+
+def _listed(
+    call: Callable[Concatenate[Inner, P], Iterator[T]],
+) -> Callable[Concatenate[Store, P], AsyncIterator[T]]:
     @wraps(call)
-    async def listing(self: Store) -> AsyncIterator[Entry]:
-        entries = await result(call(self._inner))
-        while some := await result(self._inner._read_some(entries)):
-            for entry in some:
-                yield entry
+    async def listing(self: Store, /, *arguments: P.args, **keywords: P.kwargs) -> AsyncIterator[T]:
+        items = await result(call(self._inner, *arguments, **keywords))
+        while some := await result(self._inner._read_some(items)):
+            for item in some:
+                yield item
 
     return listing
+
+
+async def import_store(
+    path: str | os.PathLike[str], file: str | os.PathLike[str], **options: Any
+) -> Added:
+    """As `seenlog.import_store`. If this is cancelled, the import still goes on to its end."""
+    return await asyncio.to_thread(_native.import_store, path, file, **options)
 
 
 class Store:
@@ -128,6 +141,14 @@ class Store:
     rules = awaited(Inner.rules)
     change_rules = awaited(Inner.change_rules)
     status = awaited(Inner.status)
+    history = _listed(Inner.history)
+    push_again = awaited(Inner.push_again)
+    set_priority = awaited(Inner.set_priority)
+    digest = awaited(Inner.digest)
+    saved_page = awaited(Inner.saved_page)
+    patterns = awaited(Inner.patterns)
+    set_pattern = awaited(Inner.set_pattern)
+    export = awaited(Inner.export)
     refusing_rule = awaited(Inner.refusing_rule)
     value = awaited(Inner.value)
     values = awaited(Inner.values)

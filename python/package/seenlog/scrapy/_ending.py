@@ -33,8 +33,8 @@ async def end_run(run: Run, feeds: Feeds, is_idle: bool) -> None:
         )
     if held := max(0, stats["held"] - sum(host["pending"] for host in down)):
         logger.warning(
-            "%d requests stay pending under a pause, a quota or a rule. `seenlog hosts STORE` "
-            "and `seenlog rules STORE` show which.",
+            "%d requests stay pending under a pause, a quota or a rule, or as a trap. `seenlog "
+            "hosts STORE`, `seenlog rules STORE` and `seenlog patterns STORE` show which.",
             held,
         )
     if stats["revisits"]:

@@ -15,7 +15,7 @@ from typing import Any
 import scrapy
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider
+from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
@@ -187,6 +187,8 @@ class EngineWatch:
         else:
             self._results[result] = ticket
             ticket.response = result if isinstance(result, Response) else None
+            if isinstance(result, Failure) and isinstance(result.value, IgnoreRequest):
+                ticket.skipped = str(result.value) or "a middleware ignored it"
         self._on_download(ticket, result)
 
     def _yielded(self, output: object, response: Response | Failure) -> None:

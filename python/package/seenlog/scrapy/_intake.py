@@ -71,6 +71,7 @@ class Intake:
         arrival = Arrival(
             request, fingerprint, fingerprint, is_filtered, parents, follows, position
         )
+        arrival.via = parent.request.url if parent is not None else None
         if parent is not None and parent.logs_in_again:
             is_step = follows is not None or self.logins.is_next_step(request, parent.request)
             return is_step and self.log_in_again(request, parents)
@@ -238,6 +239,7 @@ class Intake:
                 group=self.run.engine.slot_of(request),
                 depth=_codec.depth(request),
                 force=arrival.is_forced,
+                via=arrival.via,
             )
         except Exception as error:  # Pickling runs the project's own code.
             return error

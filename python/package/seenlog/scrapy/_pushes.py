@@ -1,6 +1,7 @@
 """Pushes requests, and says what became of each."""
 
 from enum import Enum, auto
+from typing import Any
 
 from twisted.internet.defer import Deferred
 
@@ -48,8 +49,10 @@ class Pushes:
                     answer.callback(fate)
 
 
-def push_in_place_of(store: Store, lease: Lease, push: Push, key: bytes) -> Fate:
-    return _fates(store, store._replace(lease, [push]), [key])[0]
+def push_in_place_of(
+    store: Store, lease: Lease, push: Push, key: bytes, outcome: dict[str, Any]
+) -> Fate:
+    return _fates(store, store._replace(lease, [push], **outcome), [key])[0]
 
 
 def _push_all(store: Store, pushes: list[Push], keys: list[bytes]) -> list[Fate]:

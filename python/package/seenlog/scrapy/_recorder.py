@@ -13,6 +13,7 @@ from seenlog.scrapy._cookies import Cookies
 from seenlog.scrapy._items import Items
 from seenlog.scrapy._log import logger
 from seenlog.scrapy._outages import max_attempts
+from seenlog.scrapy._outcomes import outcome_of
 from seenlog.scrapy._pushes import Fate, Pushes, push_in_place_of
 from seenlog.scrapy._run import Run
 from seenlog.scrapy._state import State
@@ -37,7 +38,8 @@ class Recorder:
         if in_place_of is None or in_place_of.lease is None:
             return await self.pushes.push(push, key)
         lease, in_place_of.lease = in_place_of.lease, None
-        return await self._run.ask(push_in_place_of, self._run.store, lease, push, key)
+        outcome = outcome_of(in_place_of, self._run.learns_patterns)
+        return await self._run.ask(push_in_place_of, self._run.store, lease, push, key, outcome)
 
     def set_back(self, ticket: Ticket) -> bool:
         """Gives a page back to the store, to be fetched again. False if it is to be retired."""
@@ -104,7 +106,8 @@ class Recorder:
         values = self._items.commit() | (self._state.changes() if self._state else {})
         is_no_page = (ticket.successor is not None or ticket.is_retried) and not revisit
         end = self._run.store._replace if is_no_page else self._run.store.complete
-        self._run.tell(lambda: end(lease, values=values, **revisit))
+        options = {"values": values, "refused": ticket.refused, **ticket.outcome, **revisit}
+        self._run.tell(lambda: end(lease, **options))
 
     def _mark(self, keys: list[bytes]) -> None:
         if keys:

@@ -48,6 +48,13 @@ def explain(store: Store, request: Request, fingerprint: bytes) -> list[tuple[st
         ("fingerprint", fingerprint.hex()),
         ("verdict", "seen" if fingerprint in store else "new"),
     ]
+    status = store.status(fingerprint)
+    if status["time"] is None:
+        status = store.status(request.url)
+    if status["time"] is not None:
+        result = status["result"] and status["result"].decode(errors="replace")
+        told = {"state": status["state"], "reason": status["reason"], "via": status["via"]}
+        rows += [(name, text) for name, text in (told | {"result": result}).items() if text]
     # By URL, since the key of a retry or of a `dont_filter` request is not its fingerprint.
     entries = chain(
         (("pending", entry) for entry in store.pending()),

@@ -29,4 +29,5 @@ class Run:
         self.fingerprint = self.crawler.request_fingerprinter.fingerprint
         self.ask, self.tell = self.calls.ask, self.calls.tell
         self.is_shared = self.calls.are_threaded
+        self.learns_patterns = self.settings.getbool("SEENLOG_PATTERNS")
         self.syncs = self.settings.get("SEENLOG_DURABILITY") == "sync"

@@ -35,8 +35,10 @@ from seenlog.scrapy._location import is_fleet, store_location
 from seenlog.scrapy._log import describe, logger
 from seenlog.scrapy._logins import SHUT_OUT, Logins
 from seenlog.scrapy._memory import MemoryQueue, memory_scheduler
+from seenlog.scrapy._outcomes import outcome_of
 from seenlog.scrapy._pipelines import Pipelines
 from seenlog.scrapy._recorder import Recorder
+from seenlog.scrapy._refusals import watch_refusals
 from seenlog.scrapy._run import Run
 from seenlog.scrapy._settings import claim, open_store
 from seenlog.scrapy._spool import Spools
@@ -157,6 +159,7 @@ class Scheduler(stock.BaseScheduler):
         run = self._run
         self._logins = Logins(run)
         self._outages = _outages.Outages(run, self._logins)
+        watch_refusals(run)
         spools = Spools(run)
         self._cleanup.callback(spools.close)
         self._items = Items(run, Feeds(run, spools), Pipelines(run, spools), self._page_of)
@@ -261,6 +264,7 @@ class Scheduler(stock.BaseScheduler):
             self._intake.take_waiting(departed)
             if departed.shared:
                 self._intake.siblings.note_departure(departed)
+            departed.outcome = outcome_of(departed, self._run.learns_patterns)
             departed.response = None
         candidates, self._departed = self._departed + newly, []
         for departed in candidates:

@@ -63,7 +63,7 @@ def open_store(
         elif error.setting.startswith("expire"):
             error.args = (f"{error}. Leave SEENLOG_EXPIRE_AFTER out, or start a new store",)
         raise
-    if create and store.stats()["order"] != order:
+    if create and order and store.stats()["order"] != order:
         logger.warning(
             "The store keeps the order it was created with. For %s order, start a new store.", order
         )
@@ -93,10 +93,12 @@ def claim(store: Store, settings: BaseSettings, spider_name: str) -> None:
         )
 
 
-def _order(settings: BaseSettings) -> Literal["fifo", "lifo"]:
+def _order(settings: BaseSettings) -> Literal["fifo", "lifo"] | None:
     """First in, first out if the project names such a queue, as for a breadth-first crawl."""
-    queues = (settings["SCHEDULER_DISK_QUEUE"], settings["SCHEDULER_MEMORY_QUEUE"])
-    return "fifo" if any("Fifo" in str(queue) for queue in queues) else "lifo"
+    names = ("SCHEDULER_DISK_QUEUE", "SCHEDULER_MEMORY_QUEUE")
+    if settings.getbool("SEENLOG_PATTERNS") and not any(map(settings.getpriority, names)):
+        return None  # An order that was asked for would go before the patterns' yield.
+    return "fifo" if any("Fifo" in str(settings[name]) for name in names) else "lifo"
 
 
 def probe_requests() -> list[Request]:

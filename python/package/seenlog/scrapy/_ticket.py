@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from scrapy import Request
 from scrapy.http import Response
 
-from seenlog import Lease
+from seenlog import Lease, Push
 from seenlog.scrapy._keys import Source
 
 Shared = dict[int, tuple[str, object]]
@@ -46,6 +46,8 @@ class Arrival:
     follows: Ticket | None
     """The request whose retry or redirect it is."""
     start_position: int
+    via: str | None = None
+    """The URL of the page that yielded it, if that is known."""
     is_forced: bool = False
     shared: Shared = field(default_factory=dict)
 
@@ -80,6 +82,14 @@ class Ticket:
     response: Response | None = None
     trouble: Trouble | None = None
     setback: Setback | None = None
+
+    skipped: str | None = None
+    """Why a downloader middleware ignored it."""
+    outcome: dict[str, Any] = field(default_factory=dict)
+    """The options of `complete` that tell of its response."""
+    refused: dict[str, list[Push]] = field(default_factory=dict)
+    """By the reason, its links that Scrapy turned away."""
+    refused_bytes: int = 0
 
     session: int = 0
     refused_at: str | None = None
