@@ -68,6 +68,7 @@ fn a_fault_in_the_lines_is_named() {
     for (input, words) in [
         (String::new(), "it is empty"),
         (urls(0..2), "does not start with"),
+        (lines.replace('\n', "\r"), "end in CR alone"),
         (without_a_key, "before its last, which counts"),
         (lines.repeat(2), "follows the end"),
         (lines.replacen(r#""version":1"#, r#""version":2,"news":1"#, 1), "upgrade seenlog"),

@@ -129,7 +129,7 @@ declare_line! {
         payload_lost: bool,
         result: Bytes<'a>,
         links: Vec<(Hex<16>, Option<u8>)>,
-        /// The page was done while the export ran, which may therefore lack its links.
+        /// It was done or queued while the export ran, which may lack its links or its entry.
         unsettled: bool,
     }
 }

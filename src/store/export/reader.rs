@@ -59,7 +59,11 @@ impl<R: Read> Reader<R> {
         let version = match serde_json::from_slice::<Versioned>(self.text()) {
             Ok(first) => first.seenlog.version,
             Err(error) if error.is_eof() && self.is_unfinished() => return Err(self.cut_short()),
-            Err(_) => return Err(stranger()),
+            Err(_) if !self.text().starts_with(br#"{"seenlog""#) => return Err(stranger()),
+            Err(_) if self.text().contains(&b'\r') => {
+                return Err(self.malformed("the lines end in CR alone, and not in LF"));
+            }
+            Err(error) => return Err(self.unreadable(&error)),
         };
         Error::refuse_newer(EXPORT.as_ref(), "format", version, VERSION)?;
         let Line::Seenlog(header) = self.parse()? else { return Err(stranger()) };
@@ -129,9 +133,13 @@ impl<R: Read> Reader<R> {
             if error.is_eof() && self.is_unfinished() {
                 return self.cut_short();
             }
-            let cause = error.to_string();
-            self.malformed(cause.rsplit_once(" at line ").map_or(&cause, |(cause, _)| cause))
+            self.unreadable(&error)
         })
+    }
+
+    fn unreadable(&self, error: &serde_json::Error) -> Error {
+        let cause = error.to_string();
+        self.malformed(cause.rsplit_once(" at line ").map_or(&cause, |(cause, _)| cause))
     }
 
     fn cut_short(&self) -> Error {

@@ -24,12 +24,12 @@ fn crawl(store: &Store, pages: usize) -> usize {
     count
 }
 
-/// An output that has the crawl go on whenever it is written to.
-struct Busy<'a>(&'a Store, Vec<u8>);
+/// An output that shows each piece to a function, which may change the fleet.
+struct Busy<F>(F, Vec<u8>);
 
-impl Write for Busy<'_> {
+impl<F: FnMut(String)> Write for Busy<F> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        crawl(self.0, 400);
+        self.0(text(bytes));
         self.1.write(bytes)
     }
 
@@ -40,18 +40,70 @@ impl Write for Busy<'_> {
 
 #[test]
 fn the_export_of_a_fleet_that_is_being_crawled_loses_no_page() {
-    let (fleet, folder, seeds) = (Place::single(), Place::embedded(), urls(0..SEEDS));
-    let store = fleet.open(Options::new().capacity(10_000));
-    store.push_many(&Vec::from_iter(seeds.iter().map(|it| Push::new(it).priority(-2)))).unwrap();
-    let mut output = Busy(&store, Vec::new());
-    store.export(&mut output).unwrap();
-    assert_says(text(&output.1), r#""unsettled":true"#);
+    for first_kind in ["seenlog", "history"] {
+        let (fleet, folder, seeds) = (Place::single(), Place::embedded(), urls(0..SEEDS));
+        let store = fleet.open(Options::new().capacity(10_000));
+        store
+            .push_many(&Vec::from_iter(seeds.iter().map(|it| Push::new(it).priority(-2))))
+            .unwrap();
+        let mut has_begun = false;
+        let go_on = |piece: String| {
+            has_begun |= piece.contains(&format!(r#"{{"{first_kind}":"#));
+            (0..3).filter(|_| has_begun).for_each(|_| _ = crawl(&store, 150));
+        };
+        let mut output = Busy(go_on, Vec::new());
+        store.export(&mut output).unwrap();
+        assert_says(text(&output.1), r#""unsettled":true"#);
 
-    Options::new().import(&folder.location, &output.1[..]).unwrap();
-    let copy = folder.open(Options::new());
-    while crawl(&copy, 1_000) > 0 {}
-    for page in seeds.iter().flat_map(|seed| [seed.clone(), format!("{seed}/link")]) {
-        assert_eq!(copy.status(&page).unwrap().state, UrlState::Done, "{page}");
+        Options::new().import(&folder.location, &output.1[..]).unwrap();
+        let copy = folder.open(Options::new());
+        while crawl(&copy, 1_000) > 0 {}
+        for page in seeds.iter().flat_map(|seed| [seed.clone(), format!("{seed}/link")]) {
+            assert_eq!(copy.status(&page).unwrap().state, UrlState::Done, "{page}");
+        }
+    }
+}
+
+#[test]
+fn an_entry_that_is_moved_during_the_export_is_there_once_and_whole() {
+    let raise = |store: &Store| {
+        urls(0..SEEDS).iter().for_each(|url| assert!(store.set_priority(url, 1).unwrap()));
+    };
+    let park = |store: &Store| {
+        while let Some(lease) = store.lease().unwrap() {
+            store.park(lease, "gone").unwrap();
+        }
+    };
+    for change in [raise, park] {
+        let (fleet, folder, seeds) = (Place::single(), Place::embedded(), urls(0..SEEDS));
+        let store = fleet.open(Options::new().capacity(10_000));
+        let payloads = Vec::from_iter(seeds.iter().map(|url| url.repeat(40)));
+        let pushes = seeds.iter().zip(&payloads).map(|(url, it)| Push::new(url).payload(it));
+        store.push_many(&Vec::from_iter(pushes)).unwrap();
+        let mut change = Some(change);
+        let once = |piece: String| {
+            change
+                .take_if(|_| piece.contains(r#"{"entry":"#))
+                .into_iter()
+                .for_each(|it| it(&store));
+        };
+        let mut output = Busy(once, Vec::new());
+        store.export(&mut output).unwrap();
+
+        Options::new().import(&folder.location, &output.1[..]).unwrap();
+        let copy = folder.open(Options::new());
+        let mut copied = Vec::new();
+        for (list, state) in
+            [(copy.pending(), UrlState::Pending), (copy.failed(), UrlState::Failed)]
+        {
+            for entry in list.unwrap().map(Result::unwrap) {
+                assert_eq!(copy.status(entry.url()).unwrap().state, state);
+                copied.push(text(entry.payload()));
+            }
+        }
+        assert_eq!(copied.len(), SEEDS);
+        assert!(sorted(copied) == sorted(payloads));
+        assert_eq!(contains(&copy, &seeds), [true; SEEDS]);
     }
 }
 
@@ -60,7 +112,8 @@ fn without_a_history_it_is_refused() {
     let fleet = Place::single();
     let store = fleet.open(Options::new().history(false).capacity(10_000));
     push(&store, &urls(0..SEEDS));
-    assert_says(store.export(Busy(&store, Vec::new())).unwrap_err(), "--pause");
+    let output = Busy(|_| _ = crawl(&store, 400), Vec::new());
+    assert_says(store.export(output).unwrap_err(), "--pause");
     store.export(io::sink()).unwrap();
 }
 

@@ -95,11 +95,15 @@ impl<'a> PageLoader<'a> {
         let serial = match has_row.then(|| self.turn_of(fields)).transpose()?.flatten() {
             Some(turn) => turn,
             None if line.unsettled => {
+                // The time of a page that is done is that of its next visit.
+                let waits = line.state.0 == UrlState::Pending && fields.not_before_ms > 0;
+                let (not_before_ms, queue) =
+                    if waits { (fields.not_before_ms, WAITING) } else { (0, FIRST_HOST) };
                 let turn = self.next_turn;
-                self.add_row(Fields { id: turn, not_before_ms: 0, ..fields }, turn, FIRST_HOST)?;
+                self.add_row(Fields { id: turn, not_before_ms, ..fields }, turn, queue)?;
                 turn
             }
-            // It was queued in a live fleet behind the export's back. It must be new, to be found again.
+            // Its entry was left out, so it must be new, to be found again.
             None if is_queued => return keys.drop_fingerprint_of(fields.digest),
             None => 0,
         };
