@@ -1,4 +1,4 @@
-"""Real software from Debian's packages, with its default settings."""
+"""Real software from Debian's packages, with its default settings but for `nofollow`."""
 
 import http.client
 import os
@@ -154,7 +154,8 @@ def query_of(path: str) -> dict[str, str]:
 @contextmanager
 def cgit(folder: Path) -> Iterator[Site]:
     bare, files, commits = clone(folder)
-    (folder / "cgitrc").write_text(f"virtual-root=/\nrepo.url=seenlog\nrepo.path={bare}\n")
+    # By default each page says `nofollow`, and a crawl ends at the first.
+    (folder / "cgitrc").write_text(f"robots=\nvirtual-root=/\nrepo.url=seenlog\nrepo.path={bare}\n")
 
     def identify(path: str) -> str | None:
         where, commit = unquote(urlsplit(path).path), query_of(path).get("id")
@@ -164,7 +165,7 @@ def cgit(folder: Path) -> Iterator[Site]:
         return name if name in files and commit is None else None
 
     answer = cgi("/usr/lib/cgit/cgit.cgi", "", CGIT_CONFIG=folder / "cgitrc")
-    yield Site(answer, identify, len(files | commits), has_nofollow=True)
+    yield Site(answer, identify, len(files | commits))
 
 
 @contextmanager
@@ -181,8 +182,15 @@ def gitweb(folder: Path) -> Iterator[Site]:
         return query["f"] if query.get("a") == "blob" and is_at_head and "f" in query else None
 
     program = "/usr/share/gitweb/gitweb.cgi"
-    answer = cgi(program, "/gitweb.cgi", GITWEB_CONFIG=folder / "gitweb.conf")
-    yield Site(answer, identify, len(files | commits), "/gitweb.cgi", has_nofollow=True)
+    gitweb = cgi(program, "/gitweb.cgi", GITWEB_CONFIG=folder / "gitweb.conf")
+
+    def answer(path: str) -> Response:
+        # It has no setting for this.
+        response = gitweb(path)
+        response.body = response.body.replace(b'content="index, nofollow"', b'content="index"')
+        return response
+
+    yield Site(answer, identify, len(files | commits), "/gitweb.cgi")
 
 
 @contextmanager

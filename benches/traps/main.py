@@ -98,29 +98,17 @@ def serving(crawl: Crawl) -> Iterator[str]:
         server.shutdown()
 
 
-def command_of(crawler: str, seenlog: str, site: Site, seed: str) -> list[str]:
+def command_of(crawler: str, seenlog: str, seed: str) -> list[str]:
     if crawler == "wget":
-        robots = ["-e", "robots=off"] * site.has_nofollow
-        return [
-            "wget",
-            "-q",
-            "-r",
-            "-l",
-            "inf",
-            "-nd",
-            "--delete-after",
-            "--no-proxy",
-            *robots,
-            seed,
-        ]
+        return ["wget", "-q", "-r", "-l", "inf", "-nd", "--delete-after", "--no-proxy", seed]
     program = [seenlog, "crawl", "--no-patterns"] if crawler == "plain" else [crawler, "crawl"]
     flags = ["--delay", "0", "--durability", "process", "--resolve", "*=127.0.0.1"]
-    return [*program, "s", seed, *flags, *["--ignore-nofollow"] * site.has_nofollow]
+    return [*program, "s", seed, *flags]
 
 
 def run(crawler: str, seenlog: str, crawl: Crawl) -> Crawl:
     with serving(crawl) as origin, TemporaryDirectory() as folder:
-        command = command_of(crawler, seenlog, crawl.site, origin + crawl.site.seed)
+        command = command_of(crawler, seenlog, origin + crawl.site.seed)
         with Path(folder, "errors").open("w+") as errors:
             child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors)
             while not crawl.is_stopped and not has_ended(child):

@@ -23,7 +23,6 @@ class Site:
     identify: Callable[[str], Hashable | None]
     real_pages: int
     seed: str = "/"
-    has_nofollow: bool = False
 
 
 NOT_FOUND = Response(b"<h1>Not found</h1>", 404)
