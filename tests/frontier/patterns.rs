@@ -164,14 +164,16 @@ fn no_page_of_an_honest_site_is_held() {
             (String::new(), posts.map(|number| format!("/posts/{number}")).chain([next]).collect())
         }
     };
-    // A trap uses up the host's patience while the first hundred topics show nothing.
+    // A trap uses up the host's patience while a hundred topics show nothing.
     let forum = |path: &str| match (path, number_in(path)) {
         ("/", _) => {
             let topics = (1..=LONG).map(|number| format!("/posts/?topic={number}&board=a&page=b"));
             ((0..5).map(prose).collect(), topics.chain(["/trap/2031".into()]).collect())
         }
         _ if path.starts_with("/trap") => calendar(path),
-        (_, topic) => (if topic <= 100 { "Deleted".into() } else { prose(topic) }, Vec::new()),
+        (_, topic) => {
+            (if (3..100).contains(&topic) { "Deleted".into() } else { prose(topic) }, Vec::new())
+        }
     };
     let sites: [&dyn Fn(&str) -> Page; 4] = [&one_line, &only_its_number, &dull_listing, &forum];
     for (number, site) in sites.into_iter().enumerate() {
@@ -309,6 +311,21 @@ fn a_priority_goes_before_the_yield_and_a_deferred_entry_keeps_its_pattern() {
     rig.defer(rig.next(), Duration::ZERO).unwrap();
     assert_eq!(rig.patterns().unwrap(), before);
     assert_eq!(url_of(&rig.next()), urgent);
+}
+
+#[test]
+fn a_link_that_is_put_off_or_comes_from_a_revisit_keeps_to_its_patterns_cap() {
+    let mut rig = Rig::new(Options::new());
+    rig.push(format!("{SITE}/")).unwrap();
+    let links = [1, 2].map(|number| format!("{SITE}/posts/{number}"));
+    let (later, revisit) = ([Push::new(&links[0]).after(DAY)], Revisit::after(DAY));
+    rig.complete_with(rig.next(), Completion::new().links(&later).text(FRAME).revisit(revisit))
+        .unwrap();
+    rig.set_pattern("example.com/posts/#", PatternChange::Cap(0)).unwrap();
+    rig.kill();
+    rig.clock.advance(2 * DAY);
+    rig.complete(rig.next(), &links[1..]).unwrap();
+    assert_eq!(assert_is_drained_with_held(&rig), 2);
 }
 
 #[test]

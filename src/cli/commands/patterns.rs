@@ -7,7 +7,7 @@ use crate::cli::term::message::{self, escape};
 use crate::cli::term::units::{self, show_count};
 use crate::cli::term::{Failure, Outcome, Output};
 use crate::model::hide_url_passwords;
-use crate::model::pattern::ALL_PATTERNS;
+use crate::model::pattern::{ALL_PATTERNS, rule_for};
 use crate::{Pattern, PatternChange, Store, is_fleet};
 
 const AFTER_HELP: &str = "\
@@ -93,12 +93,15 @@ pub fn run(args: Args) -> Outcome {
         message::say("no patterns yet: they are learned from the text of the pages that are done");
         return Ok(());
     }
+    if args.reset && !args.release && patterns.iter().any(|pattern| pattern.is_released) {
+        message::say("all patterns are still released: --reset with no name undoes that");
+    }
     let mut output = Output::stdout()?;
     if !args.json {
         output.line(row(["done", "new", "pending", "held", "yield"], "pattern").as_bytes())?;
     }
     for pattern in &patterns {
-        let is_blocked = rules.iter().any(|(rule, _)| Some(rule) == pattern.rule.as_ref());
+        let is_blocked = rules.iter().any(|(rule, _)| *rule == rule_for(&pattern.name));
         let lines = match args.json {
             true => vec![to_json(pattern, is_blocked).to_string()],
             false => describe(pattern, is_blocked, &location.to_string_lossy()),
@@ -135,8 +138,8 @@ fn change(store: &Store, args: &Args) -> Outcome {
                     whole host, use `seenlog host` or `seenlog rules`";
         return Err(Failure::Usage(text.into()));
     }
-    let rules: Vec<_> = patterns.iter().filter_map(|pattern| pattern.rule.clone()).collect();
-    if args.block && rules.is_empty() {
+    let rules: Vec<_> = patterns.iter().map(|pattern| rule_for(&pattern.name)).collect();
+    if args.block && patterns.iter().any(|pattern| pattern.rule.is_none()) {
         let text = "a rule for that pattern would block other patterns too, so nothing was \
                     changed: --cap 0 stops it alone";
         return Err(Failure::Failed(text.into()));

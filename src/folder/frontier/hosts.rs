@@ -7,7 +7,8 @@ use super::patterns::PatternTable;
 use crate::folder::format::v2;
 use crate::memory;
 use crate::model::{
-    BLOCKED, ERROR_LIMIT_BYTES, FAILED, Fields, HostProfile, Queue, REVISITS, Row, clip, clip_name,
+    BLOCKED, ERROR_LIMIT_BYTES, FAILED, FIRST_HOST, Fields, HostProfile, Queue, REVISITS, Row,
+    clip, clip_name,
 };
 
 /// A host's place in the table, which it keeps while the store is open.
@@ -190,6 +191,13 @@ impl HostTable {
                 self.add_alias(slot, queue);
                 slot
             });
+        if row.header.queue < FIRST_HOST {
+            // It may be steered before its turn comes.
+            let fields @ Fields { lane, url, .. } = row.fields();
+            if lane.kind().is_some() {
+                self.patterns.enter((slot, queue), lane, url, &fields.group());
+            }
+        }
         self.count(slot, row.header.queue, 1);
         self.patterns.add(row.header.queue, 1, 0);
         slot

@@ -24,7 +24,7 @@ struct ReadPage {
     novelty: Novelty,
     /// The kind of lane that its links get.
     leads_to: Kind,
-    /// `None` if its host has no room for patterns.
+    /// `None` if it is pinned and has no text, or if its host has no room for patterns.
     lane: Option<LaneId>,
     is_pinned: bool,
     is_counted: bool,
@@ -42,7 +42,7 @@ impl Reading {
 }
 
 impl Frontier {
-    /// Judges the text of a page that is done. A page with none, and in no lane, costs nothing.
+    /// Judges the text of a page that is done. A store that is given none pays nothing.
     #[inline]
     pub fn read_page(&mut self, reading: &mut Reading, place: usize, id: LeaseId, done: &Done) {
         if done.fingerprint.is_some() || !self.catalog.hosts.patterns.is_empty() {
@@ -58,18 +58,21 @@ impl Frontier {
         let (entry, hosts) = (self.leases.get(id.0)?.clone(), &mut self.catalog.hosts);
         let (queue, print) = (entry.row().header.queue, done.fingerprint.as_ref());
         let (slot, own) = (hosts.find(queue)?, hosts.patterns.lane(queue));
-        if print.is_none() && own.is_none() {
+        if print.is_none() && hosts.patterns.of_host(slot).is_none() {
             return None;
         }
         let texts = &mut hosts.patterns.texts;
         let novelty = print.map(|it| comparison.judge(texts, entry.url(), it)).unwrap_or_default();
-        let was_trusted = own.is_none_or(|lane| lane.kind == Kind::Trusted);
+        let was_trusted = match own {
+            Some(lane) => lane.kind == Kind::Trusted,
+            None => !entry.is_revisit() || texts.was_fruitful(entry.url()),
+        };
         let is_passage = print.is_none_or(|print| print.is_passage());
         let is_trusted = novelty.is_fruitful() || (is_passage && was_trusted);
         let host = hosts.record(slot).id;
         let lane = match own {
             Some(own) => Some(hosts.patterns.pattern(own).id.with(own.kind)),
-            None => self.choose_lane(slot, &entry.fields(), Kind::Trusted),
+            None => print.and_then(|_| self.choose_lane(slot, &entry.fields(), Kind::Trusted)),
         };
         let leads_to = if is_trusted { Kind::Trusted } else { Kind::Doubtful };
         let (is_pinned, is_counted) = (own.is_none(), !done.is_replaced);
@@ -162,12 +165,8 @@ impl Frontier {
         let lane =
             (!patterns.is_empty()).then(|| patterns.lane(entry.row().header.queue)).flatten();
         let Some(lane) = lane.filter(|lane| lane.kind != Kind::Variant) else { return false };
-        let pattern = patterns.pattern(lane);
-        // Until its pages have differed at all, an id that finds nothing looks like a session.
-        let (values, tokens_only) = (pattern.idle_values(), pattern.new < 2);
-        values != 0
-            && !self.turns.keeps_order
-            && patterns.texts.has_variant(entry.url(), values, tokens_only)
+        let idle = patterns.pattern(lane).idle_values(lane.kind);
+        idle != [0; 2] && !self.turns.keeps_order && patterns.texts.has_variant(entry.url(), idle)
     }
 
     /// Has the schedule hear of the lanes that a change to a host's patterns has opened.

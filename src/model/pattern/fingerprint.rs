@@ -14,6 +14,8 @@ const SHORTEST_RUN: usize = 4;
 const LONGEST_RUN: usize = 32;
 /// A page shows the numbers of the pages around it, as a calendar shows the next year.
 const NEAR: u32 = 10;
+/// A page with more words of timestamps or ages may be a table of them.
+const FOOTER_CLOCK_WORDS: usize = 8;
 /// A page with no more different words than these is known by its links.
 const BARE_WORDS: usize = 4;
 
@@ -32,7 +34,8 @@ const BARE_WORDS: usize = 4;
 #[must_use]
 pub struct Fingerprint {
     digest: u64,
-    media: u64,
+    /// Of what else tells it from a copy: its media, its data, and a table of times.
+    extras: u64,
     /// Of the whole page, without the words that are dates or repeat its URL.
     pub(super) gist: u64,
     pub(super) runs: Vec<Run>,
@@ -63,6 +66,8 @@ impl Fingerprint {
         }
         cutter.end_run();
         cutter.print.sample();
+        cutter.print.extras =
+            if cutter.clock_words > FOOTER_CLOCK_WORDS { cutter.clock } else { 0 };
         Self { is_bare: cutter.vocabulary.len() <= BARE_WORDS, ..cutter.print }
     }
 
@@ -76,7 +81,13 @@ impl Fingerprint {
     /// all that tells the pages of a gallery apart.
     pub fn with_media(self, address: impl AsRef<[u8]>) -> Self {
         let hash = xxh3_64(address.as_ref());
-        Self { media: mix(self.media, hash), ..self }.with_run(hash)
+        Self { extras: mix(self.extras, hash), ..self }.with_run(hash)
+    }
+
+    /// Adds what a reader does not see, but a script may show, such as a page's inline scripts. It
+    /// never makes a page new, but pages that differ in it are no exact repeats.
+    pub fn with_data(self, data: impl AsRef<[u8]>) -> Self {
+        Self { extras: mix(self.extras, xxh3_64(data.as_ref())), ..self }
     }
 
     /// Marks a page that its site does not count as one: it has an error status, `noindex`, or a
@@ -92,9 +103,9 @@ impl Fingerprint {
         self.digest
     }
 
-    /// Of its text and its media.
+    /// The same only for an exact repeat.
     pub(super) fn content(&self) -> u64 {
-        self.digest ^ self.media
+        self.digest ^ self.extras
     }
 
     /// Whether it only leads elsewhere, as a redirect does.
@@ -147,6 +158,8 @@ struct Cutter {
     run_words: usize,
     last: u64,
     last_number: u32,
+    clock: u64,
+    clock_words: usize,
     /// The page's first few different words.
     vocabulary: Vec<u64>,
 }
@@ -172,6 +185,8 @@ impl Cutter {
         if let Sense::Number(number) = word.sense {
             let last = std::mem::replace(&mut self.last_number, number);
             is_next_day = number <= 31 && (number == last + 1 || (number == 1 && last >= 28));
+        } else if word.sense == Sense::Clock {
+            (self.clock, self.clock_words) = (mix(self.clock, word.hash), self.clock_words + 1);
         } else if word.sense == Sense::Plain
             && self.vocabulary.len() <= BARE_WORDS
             && !self.vocabulary.contains(&word.hash)
@@ -221,11 +236,12 @@ impl UrlWords {
         });
         let numbers = numbers.filter_map(|digits| str::from_utf8(digits).ok()?.parse().ok());
         let query = path.iter().position(|&byte| byte == b'?').unwrap_or(path.len());
-        // In a path, a short token is more often a product's number.
-        let sessions =
-            [(&path[..query], 16), (&path[query..], 8)].into_iter().flat_map(|(text, least)| {
-                text.split(|byte| b"/&;=".contains(byte)).filter(move |part| is_random(part, least))
-            });
+        let sessions = [(&path[..query], false), (&path[query..], true)].into_iter().flat_map(
+            |(text, is_query)| {
+                text.split(|byte| b"/&;=".contains(byte))
+                    .filter(move |part| is_random(part, is_query))
+            },
+        );
         Self {
             sessions: sessions.take(4).flat_map(words_of_url).map(|word| word.hash).collect(),
             hashes: words_of_url(path).iter().map(|word| word.hash).collect(),
@@ -243,12 +259,15 @@ impl UrlWords {
     }
 }
 
-fn is_random(part: &[u8], least_bytes: usize) -> bool {
-    let is_uuid = part.len() == 36 && part.iter().all(|&it| it.is_ascii_hexdigit() || it == b'-');
-    is_uuid
-        || (part.len() >= least_bytes
-            && is_token(part)
-            && part.iter().all(u8::is_ascii_alphanumeric))
+/// In doubt it is a product's number, which must tell its page from the others.
+fn is_random(part: &[u8], is_query: bool) -> bool {
+    let is_hex = |byte: &u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    let has_shape = match part.len() {
+        36 if part.iter().all(|byte| is_hex(byte) || *byte == b'-') => true,
+        16.. => part.iter().all(u8::is_ascii_alphanumeric),
+        _ => is_query && part.iter().all(is_hex),
+    };
+    has_shape && is_token(part) && part.iter().any(u8::is_ascii_alphabetic)
 }
 
 fn words_of_url(url: &[u8]) -> Vec<Word> {

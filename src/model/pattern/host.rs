@@ -59,6 +59,8 @@ pub struct PatternState {
     pub lanes: [Lane; KINDS.len()],
     /// For each value of its URLs, the evidence that it makes no difference.
     idleness: [i8; VALUES],
+    /// A bit for each that has ever made one.
+    telling: u8,
     pub steering: Steering,
 }
 
@@ -173,6 +175,7 @@ impl HostPatterns {
         pattern.new = pattern
             .new
             .saturating_add(matches!(novelty.verdict, Verdict::New | Verdict::Plainer).into());
+        pattern.telling |= novelty.telling_values;
         for (value, idleness) in pattern.idleness.iter_mut().enumerate() {
             let proof = (novelty.idle_values >> value & 1) as i8
                 - (novelty.telling_values >> value & 1) as i8 * TELLING_WEIGHT;
@@ -232,10 +235,19 @@ impl PatternState {
         least.saturating_add(lane.longest_gap.saturating_mul(2)).min(LONG_RUN)
     }
 
-    /// A bit for each value of its URLs that makes no difference.
-    pub fn idle_values(&self) -> u8 {
+    /// A bit for each value of its URLs that makes no difference: whatever it is, and if it is a token.
+    ///
+    /// An id that finds nothing looks like a session. So a value that is no token counts only once
+    /// the pattern's pages have differed, and for trusted links only if they never did by it.
+    pub fn idle_values(&self, kind: Kind) -> [u8; 2] {
         let bits = self.idleness.iter().enumerate();
-        bits.fold(0, |all, (value, &proofs)| all | u8::from(proofs >= IDLE_PROOFS) << value)
+        let idle =
+            bits.fold(0, |all, (value, &proofs)| all | u8::from(proofs >= IDLE_PROOFS) << value);
+        match kind {
+            _ if self.new < 2 => [0, idle],
+            Kind::Trusted => [idle & !self.telling; 2],
+            _ => [idle; 2],
+        }
     }
 
     /// Whether no wait will free a lane's entries. `is_released` is for every pattern.

@@ -71,12 +71,12 @@ impl TextMemory {
         self.recall(Key::new(Of::Source, Outline::of(url).variants().1, 0)).is_some()
     }
 
-    /// Whether an earlier page's URL differs from this one only in one of these values.
-    pub fn has_variant(&mut self, url: &[u8], values: u8, tokens_only: bool) -> bool {
+    /// Whether an earlier page's URL differs from this one only in an idle value. The first bits are
+    /// for any value, and the second for one that is a token.
+    pub fn has_variant(&mut self, url: &[u8], idle: [u8; 2]) -> bool {
         let mut variants = Outline::of(url).variants().0.into_iter().zip(0..);
         variants.any(|((hash, is_token), value)| {
-            values >> value & 1 == 1
-                && (is_token || !tokens_only)
+            idle[usize::from(is_token)] >> value & 1 == 1
                 && self.recall(Key::new(Of::Variant, hash, 0)).is_some()
         })
     }

@@ -18,6 +18,6 @@ pub use host::{HostPatterns, Lesson, PatternState, Steering};
 pub use lane::{KINDS, Kind, LaneId};
 pub use memory::TextMemory;
 pub use novelty::{Comparison, Novelty, Verdict};
-#[cfg(feature = "cli")]
-pub use report::closest;
 pub use report::{ALL_PATTERNS, Pattern, PatternChange, PatternRules};
+#[cfg(feature = "cli")]
+pub use report::{closest, rule_for};

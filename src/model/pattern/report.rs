@@ -102,11 +102,15 @@ impl HostPatterns {
                 cap: own.steering.cap,
                 is_first: own.steering.is_first,
                 is_released: is_released || own.steering.is_released,
-                rule: is_blockable.then(|| Rule::Block(format!("{RULE_PREFIX}{}", own.name))),
+                rule: is_blockable.then(|| rule_for(&own.name)),
             }
         });
         patterns.collect()
     }
+}
+
+pub fn rule_for(name: &str) -> Rule {
+    Rule::Block(format!("{RULE_PREFIX}{name}"))
 }
 
 /// The closest of these patterns that an entry fits.

@@ -87,11 +87,20 @@ fn a_page_that_shows_its_session_is_still_a_repeat_and_one_that_shows_its_number
     for (start, values, expected) in [
         ("/a?s=", ["8f7a3c21", "00c1d2e9"], Verdict::Repeat),
         ("/a/", uuids, Verdict::Repeat),
+        ("/a?id=", ["10000001", "10000500"], Verdict::Alike),
+        ("/a?id=", ["AB123456", "AB123999"], Verdict::Alike),
         ("/a/", ["SKU000123", "SKU000977"], Verdict::Alike),
     ] {
         let pages = values.map(|value| (format!("{start}{value}"), format!("This is {value}")));
         assert_eq!(verdicts(&pages.each_ref().map(|(path, text)| (&**path, &**text)))[1], expected);
     }
+}
+
+#[test]
+fn tables_of_times_are_no_exact_repeats() {
+    let [first, second] =
+        [1, 2].map(|day| (10..30).map(|row| format!("06:{row}:0{day}\n")).collect::<String>());
+    assert_eq!(verdicts(&[("/100", &first), ("/200", &second)])[1], Verdict::Alike);
 }
 
 #[test]
