@@ -143,8 +143,8 @@ impl Sink for Output {
 
 /// Says what a run that has ended by itself leaves behind. Exit 1 if any entry is parked, or
 /// belongs to a host that is down.
-pub fn check_leftovers(store: &Store, location: &Path) -> Outcome {
-    let down = waiting::report_leftovers(store)?;
+pub fn check_leftovers(store: &Store, location: &Path, are_traps_named: bool) -> Outcome {
+    let down = waiting::report_leftovers(store, are_traps_named)?;
     let failed = store.stats()?.failed;
     let parked = (failed > 0).then(|| {
         format!(

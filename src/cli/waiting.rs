@@ -71,13 +71,14 @@ fn host_reason(host: &Host, all: &Host) -> Option<String> {
 
 /// Says why a run that has ended by itself leaves entries behind, and how to go on with them.
 /// What there is to say of hosts that are down is returned instead, as that is a failure.
-pub fn report_leftovers(store: &Store) -> Result<Option<String>> {
+pub fn report_leftovers(store: &Store, are_traps_named: bool) -> Result<Option<String>> {
     let stats = store.stats()?;
     let mut hosts = if stats.held > 0 { store.hosts()? } else { Vec::new() };
     hosts.retain(|host| host.pending > 0);
     let down: Vec<Host> = hosts.extract_if(.., |host| host.state == HostState::Down).collect();
     let held = stats.held.saturating_sub(down.iter().map(|host| host.pending).sum());
-    let mut notes = if held > 0 { describe_held(store, hosts, held)? } else { Vec::new() };
+    let mut notes =
+        if held > 0 { describe_held(store, hosts, held, are_traps_named)? } else { Vec::new() };
     if stats.revisits > 0 {
         let next = stats.next_revisit.map(|time| format!(", the first at {}", show_time(time)));
         notes.push(format!(
@@ -121,7 +122,12 @@ fn describe_down(hosts: &[Host]) -> String {
     )
 }
 
-fn describe_held(store: &Store, mut hosts: Vec<Host>, mut held: u64) -> Result<Vec<String>> {
+fn describe_held(
+    store: &Store,
+    mut hosts: Vec<Host>,
+    mut held: u64,
+    are_traps_named: bool,
+) -> Result<Vec<String>> {
     let is_paused = |host: &Host| host.state == HostState::Paused && host.until.is_none();
     let all = store.host(ALL_HOSTS.as_bytes())?;
     if is_paused(&all) {
@@ -152,7 +158,10 @@ fn describe_held(store: &Store, mut hosts: Vec<Host>, mut held: u64) -> Result<V
     let mut patterns = store.patterns()?;
     patterns.retain(|pattern| pattern.held > 0);
     patterns.sort_by_key(|pattern| std::cmp::Reverse(pattern.held));
-    let (capped, traps): (Vec<_>, _) = patterns.into_iter().partition(|it| it.cap.is_some());
+    let (capped, mut traps): (Vec<_>, _) = patterns.into_iter().partition(|it| it.cap.is_some());
+    if are_traps_named {
+        held = held.saturating_sub(traps.drain(..).map(|pattern| pattern.held).sum());
+    }
     for (patterns, cause) in [
         (traps, "held as a trap: `seenlog patterns STORE --release` lets them go"),
         (capped, "at the cap: `seenlog patterns STORE NAME --cap N` raises it"),

@@ -1,6 +1,7 @@
 //! The links that lead nowhere, and the pages that hold them, from the history alone.
 
 use std::collections::BTreeSet;
+use std::iter::successors;
 
 use foldhash::HashMap;
 use serde::Serialize;
@@ -8,6 +9,9 @@ use serde::Serialize;
 use super::archive::Outcome;
 use super::urls::{key_of, site_of, web_url};
 use crate::{Digest, Result, Status, Store, UrlState};
+
+const LONGEST_LOOP: usize = 20;
+pub(super) const ENDLESS: &str = "its redirects do not end";
 
 #[derive(Clone, Default, Serialize)]
 pub struct BrokenLink {
@@ -38,6 +42,7 @@ pub fn broken_links(store: &Store) -> Result<Report> {
     for status in store.history()? {
         survey.judge(&status?)?;
     }
+    survey.add_loop_members();
     survey.add_redirects();
 
     let (mut has_kept_links, mut has_lost_links) = (false, false);
@@ -155,6 +160,21 @@ impl<'a> Survey<'a> {
             outages.insert(site_of(&url).into(), cause);
         }
         Ok(outages[site_of(&url)].clone())
+    }
+
+    /// Where all the members of a loop were linked to, each was asked for once, and none saw it close.
+    fn add_loop_members(&mut self) {
+        let all =
+            || self.redirects.iter().flat_map(|(&to, all)| all.iter().map(move |it| (it, to)));
+        let next: HashMap<_, _> = all().map(|((link, _), to)| (self.key(&link.url), to)).collect();
+        for ((link, via), to) in all() {
+            let (key, onwards) =
+                (self.key(&link.url), successors(Some(to), |at| next.get(at).copied()));
+            if onwards.take(LONGEST_LOOP).any(|passed| passed == key) {
+                let link = BrokenLink { error: Some(ENDLESS.into()), ..link.clone() };
+                self.broken.insert(key, (link, via.clone()));
+            }
+        }
     }
 
     fn add_redirects(&mut self) {

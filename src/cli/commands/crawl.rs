@@ -389,5 +389,5 @@ fn crawl(
     drop(terminal);
     crawl_summary::print(store, &crawl, &summary, started.elapsed())?;
     signals::check()?;
-    running::check_leftovers(store, location)
+    running::check_leftovers(store, location, true)
 }

@@ -191,5 +191,5 @@ fn crawl(store: &Store, args: &Args, seeds: Vec<Input>) -> Outcome {
     };
     let counts = running::outcome_of(counts)?;
     terminal.progress.conclude(signals::check(), running::describe(counts))?;
-    running::check_leftovers(store, args.store.location())
+    running::check_leftovers(store, args.store.location(), false)
 }

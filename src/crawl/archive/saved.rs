@@ -55,7 +55,9 @@ pub fn saved_page(store: &Store, url: &str, folder: Option<&Path>) -> Result<Opt
     let response = archive.original_of(record)?.response()?;
     let own = own.as_ref().unwrap_or(&response);
 
-    let outcome = if outcome.status == Some(304) { Outcome::default() } else { outcome };
+    // The last visit may have saved no body, and then says nothing of this one.
+    let is_its_own = outcome.place.is_some() && outcome.status != Some(304);
+    let outcome = if is_its_own { outcome } else { Outcome::default() };
     let content = response.content(outcome.size.unwrap_or(LARGEST_CONTENT_BYTES));
     let content =
         content.map_err(|error| WorkError::System(format!("cannot read {url}: {error}")))?;

@@ -10,6 +10,7 @@ use super::following::MOST_REDIRECTS;
 use super::visit::Visit;
 use crate::Store;
 use crate::crawl::archive::Outcome;
+use crate::crawl::broken::ENDLESS;
 use crate::crawl::fetch::{PageError, Request, Response};
 use crate::crawl::note::Note;
 use crate::crawl::urls::key_of;
@@ -64,6 +65,12 @@ impl Crawler<'_> {
                 }
                 Ok(Verdict::Done(failed(cause)))
             }
+            Err(PageError::Lasting(cause)) => Ok(Verdict::Done(failed(cause))),
+            // Its host asks for a long rest, which says nothing against the link.
+            Ok(Verdict::Park(cause)) => {
+                let skipped = Outcome { skipped: Some(cause), ..Outcome::default() };
+                Ok(Verdict::Done(visit.checked(skipped)))
+            }
             verdict => verdict,
         }
     }
@@ -100,8 +107,8 @@ impl Visit<'_> {
             self.note.has_new_cookie || response.headers.contains_key("set-cookie");
         if chain.len() > MOST_REDIRECTS || chain.iter().any(|passed| passed == target.as_str()) {
             // A browser would bring the cookie, and might be let through.
-            let error = (!has_new_cookie).then(|| "its redirects do not end".into());
-            return Ok(self.checked(Outcome { error, ..outcome }));
+            let error = (!has_new_cookie).then(|| ENDLESS.into());
+            return Ok(self.checked(Outcome { error, location: None, ..outcome }));
         }
         let key = key_of(store, target.as_str());
         let is_forced = chain.iter().any(|passed| key_of(store, passed) == key);

@@ -260,12 +260,15 @@ impl<'a> Crawler<'a> {
         let Some(turn) = self.robots.claim(&visit.url) else { return untried(Vec::new()) };
         let is_stranger = visit.is_stranger()?;
         let download = turn.download(|url, limit| {
-            let has_cookies = !is_stranger && site_of(url) == site_of(&visit.url);
+            // Another site's redirect must not choose what is asked for in the user's name.
+            let is_own = site_of(url) == site_of(&visit.url);
+            let has_secrets = is_own && !visit.note.is_check;
             let is_blocked = |rule| matches!(rule, Rule::Block(_)) && !is_robots_txt(url);
             if self.context.store.refusing_rule(url.as_str(), 0)?.is_some_and(is_blocked) {
                 return Ok(None);
             }
-            self.get(Request::new(url, limit, has_cookies)).map(Some)
+            self.get(Request { has_secrets, ..Request::new(url, limit, is_own && !is_stranger) })
+                .map(Some)
         });
         let download = download.map_err(|error| match error {
             PageError::Passing(cause) | PageError::Unreachable(cause) => {

@@ -98,3 +98,20 @@ fn dead_hosts_are_listed_and_so_is_the_first_referrer_where_no_links_were_kept()
         ["in.test/1", "in.test/2", "out.test/3"].map(|it| format!("{it} null 127.0.0.1/"));
     assert_eq!(broken(&sandbox, &["only the first page"]), expected);
 }
+
+#[test]
+fn a_loop_of_linked_pages_is_broken_and_no_redirect_of_robots_txt_gets_a_secret() {
+    let site = web(|page, _| match page {
+        "a.test/" => (200, "", "<a href=//b.test:~/1><a href=//b.test:~/2>"),
+        "b.test/robots.txt" => (302, "Location: //a.test:~/logout", ""),
+        "b.test/1" => (302, "Location: /2", ""),
+        "b.test/2" => (302, "Location: /1", ""),
+        _ => MISSING,
+    });
+    let sandbox = Sandbox::new();
+    let args = "http://a.test:~/ --check-links --output out --header X-Key:secret";
+    crawl_web(&sandbox, &site, args).exits(0, &[]);
+    assert!(site.paths().contains("/logout"));
+    assert_eq!(pages(&site, |asked| asked.head.contains("secret")), "a.test/");
+    assert_eq!(broken(&sandbox, &["2 broken"]), ["b.test/1 302 a.test/", "b.test/2 302 a.test/"]);
+}
