@@ -109,7 +109,9 @@ fn first_word(text: &[u8]) -> (usize, Sense) {
         return (length, Sense::Plain);
     }
     let shaped = |&(shape, sense)| Some((length_of(shape, text)?, sense));
-    if let Some(found) = SHAPES.iter().take_while(|_| text[0].is_ascii_digit()).find_map(shaped) {
+    let goes_on = digits < length || matches!(text.get(length), Some(b'-' | b'/' | b'.' | b':'));
+    let may_have_shape = goes_on && text[0].is_ascii_digit();
+    if let Some(found) = SHAPES.iter().take_while(|_| may_have_shape).find_map(shaped) {
         return found;
     }
     let (number, suffix) = text[..length].split_at(digits);
