@@ -48,7 +48,10 @@ impl Store {
             Location::Fleet(fleet) => self.merge_into(fleet, others, None),
         }?;
         // The merged rules may let in what one store's had refused.
-        self.take_up().map(|()| report)
+        if let Err(error) = self.take_up() {
+            log::warn!("the merge is whole, but merge again to take refused links up: {error}");
+        }
+        Ok(report)
     }
 
     /// See [`Fleet::import`](crate::fleet::Fleet::import) for `id`.

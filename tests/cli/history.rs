@@ -49,7 +49,7 @@ fn a_priority_moves_entries_and_a_lifted_rule_takes_links_up() {
     let sandbox = Sandbox::new();
     sandbox.pipe("a\nb\n", "push s").succeeds();
     sandbox.run("rules s --block *c").succeeds();
-    sandbox.pipe("c\n", "push s").succeeds();
+    sandbox.pipe("c\n", "push s").exits(0, &["1 URL was refused"]);
     assert_eq!(sandbox.run("priority s a -1").succeeds(), "gave 1 entry the priority -1\n");
     assert_eq!(sandbox.run("pending s").succeeds(), "b\na\n");
     Store::open(sandbox.path("s"))

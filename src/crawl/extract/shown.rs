@@ -13,16 +13,14 @@ const MOST_MEDIA: usize = 2048;
 pub struct Shown {
     /// With a line feed at each tag.
     text: Vec<u8>,
-    scripts: Vec<u8>,
+    pub scripts: Vec<u8>,
     /// The addresses of its pictures, recordings and frames, as it spells them.
     pub media: Vec<String>,
 }
 
 impl Shown {
     pub(super) fn add_script(&mut self, text: &[u8]) {
-        if self.text.len() <= SHELL_BYTES {
-            self.scripts.extend_from_slice(text);
-        }
+        self.scripts.extend_from_slice(text);
     }
 
     pub(super) fn add_text(&mut self, text: &[u8]) {

@@ -61,7 +61,10 @@ impl Visit<'_> {
         let of_text = |text: &str| Fingerprint::of_text(self.url.as_str(), text);
         let fingerprint = match &found.shown {
             _ if matches!(response.status, 300..400) => of_text(""),
-            Some(shown) => shown.media.iter().fold(of_text(&shown.text()), Fingerprint::with_media),
+            Some(shown) => {
+                let page = of_text(&shown.text()).with_data(&shown.scripts);
+                shown.media.iter().fold(page, Fingerprint::with_media)
+            }
             None if media_type == Some("image/svg+xml") => Fingerprint::of_bytes(content),
             None => match extract::text(&response.headers, content) {
                 Some(text) => of_text(&text),

@@ -19,7 +19,8 @@ fn killed_ten_times_each_of_3000_pages_is_saved_once() {
         let Ok(page) = request.path[1..].parse::<usize>() else { return missing() };
         // One path alone leads to each page.
         let children = (page * 5 + 1..=page * 5 + 5).filter(|&child| child < PAGES);
-        links(&String::from_iter(children.map(|child| format!("/{child} /0 "))))
+        let links = String::from_iter(children.map(|it| format!("<a href=/{it}><a href=/0>")));
+        html(format!("<h1>Page {page}</h1>{links}"))
     });
     let sandbox = Sandbox::new();
     let args =
