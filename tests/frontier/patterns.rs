@@ -369,3 +369,18 @@ fn patterns_are_bounded_on_one_host_and_over_all() {
     crawl(&rig, 1, blog);
     assert_eq!(pattern(&rig, "/posts/#").pending, 2);
 }
+
+#[test]
+fn pages_without_a_word_that_link_only_to_their_neighbours_are_not_held() {
+    let rig = Rig::new(Options::new());
+    rig.push(format!("{SITE}/")).unwrap();
+    while let Some(lease) = rig.lease().unwrap() {
+        let near = match number_in(&url_of(&lease)) {
+            0 => 10..10 + 2 * LONG,
+            page => page / 10 * 10..page / 10 * 10 + 10,
+        };
+        let links = Vec::from_iter(near.map(|page| format!("{SITE}/p/{page}")));
+        rig.complete_with(lease, Completion::new().links(&links).text("")).unwrap();
+    }
+    assert_eq!(rig.stats().unwrap().done, 1 + 2 * LONG as u64);
+}

@@ -122,13 +122,16 @@ impl Fingerprint {
         if !self.is_bare {
             return self;
         }
-        let own = UrlWords::of(url);
+        let (own, mut extras) = (UrlWords::of(url), self.extras);
         let gist_of = |link| {
-            let words = words_of_url(link).into_iter();
-            let kept = words.filter(|word| word.sense != Sense::Token && own.keeps(word));
-            kept.fold(1, |hash, word| mix(hash, word.hash))
+            let mut words = words_of_url(link);
+            words.retain(|word| word.sense != Sense::Token);
+            // Even a link that is no news keeps the page from being an exact repeat.
+            extras = extras.wrapping_add(words.iter().fold(1, |hash, word| mix(hash, word.hash)));
+            words.iter().filter(|word| own.keeps(word)).fold(1, |hash, word| mix(hash, word.hash))
         };
-        Self { links: links.take(MOST_RUNS).map(gist_of).collect(), ..self }
+        let links = links.take(MOST_RUNS).map(gist_of).collect();
+        Self { links, extras, ..self }
     }
 
     fn with_run(mut self, hash: u64) -> Self {

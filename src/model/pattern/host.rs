@@ -187,6 +187,9 @@ impl HostPatterns {
         let is_excused = is_pinned || (is_trusted && novelty.verdict == Verdict::Alike);
         let own = &mut pattern.lanes[kind as usize];
         own.add_page(novelty, is_excused);
+        if kind == Kind::Trusted && novelty.verdict == Verdict::Alike {
+            own.dull_run = 0;
+        }
         if source != lane && source != LaneId::NONE {
             own.source = source;
         }
