@@ -56,7 +56,8 @@ pub fn check(data: &[u8]) {
 
 /// Sound lines in any order, some of them spoilt, and a last one that counts them.
 fn lines(mut input: Input) -> Vec<u8> {
-    let common = r#""version":1,"key_scheme":"url","order":"fifo","group_by":"host","history":true"#;
+    let common =
+        r#""version":1,"key_scheme":"url","order":"fifo","group_by":"host","history":true"#;
     let own = HEADERS[usize::from(input.byte()) % HEADERS.len()];
     // A spoilt capacity would only ask for much memory.
     let is_fixed = own.contains("bitmap");
