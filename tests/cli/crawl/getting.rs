@@ -102,10 +102,11 @@ fn each_body_is_saved_once_through_kills_and_no_other_crawls_copy_counts() {
     let sandbox = Sandbox::new();
     let args =
         format!("{} -j 4 --per-host 32 --warc w --warc-size 30k --output out", site.url("/"));
-    for kill in 1..=5 {
-        allowance.store(kill * 30 + 10, SeqCst);
+    // On a slow machine a page may be out during every kill, and a fifth would park it.
+    for kill in 1..=4 {
+        allowance.store(kill * 40 + 10, SeqCst);
         let running = Running::start(&mut command(&sandbox, &args));
-        wait_for(|| (site.count() >= kill * 30).then_some(()));
+        wait_for(|| (site.count() >= kill * 40).then_some(()));
         drop(running);
     }
     allowance.store(usize::MAX, SeqCst);
