@@ -198,7 +198,7 @@ fn each_side_refuses_another_version_of_the_protocol() {
         (UnixStream::connect(path.join("SOCKET")).unwrap(), sample_messages().remove(0));
     greeting[16] = 99;
     stream.write_all(&greeting).unwrap();
-    assert_eq!(receive(&mut stream).unwrap()[8..], *b"seenlogW\x02\0\0\0");
+    assert_eq!(receive(&mut stream).unwrap()[8..], *b"seenlogW\x03\0\0\0");
     assert!(receive(&mut stream).is_err());
 
     intercept(&path, |reply| {
