@@ -48,10 +48,14 @@ impl Store {
             Location::Fleet(fleet) => self.merge_into(fleet, others, None),
         }?;
         // The merged rules may let in what one store's had refused.
-        if let Err(error) = self.take_up() {
-            log::warn!("the merge is whole, but merge again to take refused links up: {error}");
+        match self.take_up() {
+            // An error would say that a folder has gained nothing.
+            Err(error) if self.folder().is_some() => {
+                log::warn!("the merge is whole, but merge again to take refused links up: {error}");
+                Ok(report)
+            }
+            taken_up => taken_up.map(|()| report),
         }
-        Ok(report)
     }
 
     /// See [`Fleet::import`](crate::fleet::Fleet::import) for `id`.

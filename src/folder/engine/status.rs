@@ -86,6 +86,10 @@ impl Engine {
         let (is_lossy, has_live_writer) =
             (state.may_have_lost_keys(&frontier), self.has_live_writer);
         drop(frontier);
+        // Each rule that is lifted asks for these.
+        if wanted == Some(UrlState::Refused) && !history.may_have_refusals() {
+            return Ok(Entries::new(std::iter::empty()));
+        }
         // An entry that is leased has the event of one that is pending.
         let stored = wanted.map(|it| if it == UrlState::Leased { UrlState::Pending } else { it });
         let newest = history.newest(|keys, states| {

@@ -1,5 +1,7 @@
 //! A sealed file of events, with at most one for each key.
 
+use std::sync::OnceLock;
+
 use parking_lot::Mutex;
 
 use super::block::{BLOCK_EVENTS, Coder};
@@ -9,8 +11,8 @@ use crate::disk::{Draft, Kind};
 use crate::error::{Error, Result};
 use crate::folder::format::v3::{Bounds, HistoryFooter};
 use crate::folder::format::{FileRef, Files, Part, SealedFile, SealedWriter};
-use crate::model::Reader;
 use crate::model::key::Digest;
+use crate::model::{Reader, UrlState};
 
 const OFFSET_BYTES: usize = 8;
 const REMEMBERED_ANSWERS: u64 = 4096;
@@ -21,6 +23,7 @@ pub struct HistoryFile {
     /// What the index said of some keys, each in the place that its last bits name. A site's pages
     /// share most of their links.
     answers: Mutex<Vec<Option<Answer>>>,
+    has_refusals: OnceLock<bool>,
 }
 
 type Answer = (Digest, Option<Slot>);
@@ -35,7 +38,7 @@ impl HistoryFile {
         file.expect_random_access();
         let counts = [footer.events, footer.buckets, footer.block_bytes as u64];
         let is_possible = counts.iter().all(|count| (1..=file.body_bytes as u64).contains(count));
-        let this = Self { file, footer, answers: Mutex::default() };
+        let this = Self { file, footer, answers: Mutex::default(), has_refusals: OnceLock::new() };
         if !is_possible || this.index().entry_offset(footer.events) != this.file.body_bytes {
             return Err(this.malformed());
         }
@@ -68,6 +71,13 @@ impl HistoryFile {
             Some((asked, slot)) if *asked == key => Ok(*slot),
             other => Ok(other.insert((key, self.index().find(key)?)).1),
         }
+    }
+
+    /// The first call reads the index. If that fails, the pass that follows will say why.
+    pub(super) fn may_have_refusals(&self) -> bool {
+        let is_other =
+            |entry: Result<(_, Slot)>| entry.is_ok_and(|it| it.1.state() != UrlState::Refused);
+        *self.has_refusals.get_or_init(|| !self.index().slots().all(is_other))
     }
 
     pub(super) fn block<'a>(&self, number: u64, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {

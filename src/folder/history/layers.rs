@@ -62,6 +62,15 @@ impl History {
         })
     }
 
+    pub fn may_have_refusals(&self) -> bool {
+        self.layers().any(|layer| match layer {
+            Layer::File(file) => file.may_have_refusals(),
+            Layer::Memory(recent) => {
+                recent.slots.iter().any(|it| it.1.state() == UrlState::Refused)
+            }
+        })
+    }
+
     /// The key's newest event. Finding it reads no block.
     pub fn find(&self, key: Digest) -> Result<Option<Found<'_>>> {
         for layer in self.layers().rev() {
