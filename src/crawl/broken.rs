@@ -11,7 +11,6 @@ use super::urls::{key_of, site_of, web_url};
 use crate::{Digest, Result, Status, Store, UrlState};
 
 const LONGEST_LOOP: usize = 20;
-pub(super) const ENDLESS: &str = "its redirects do not end";
 
 #[derive(Clone, Default, Serialize)]
 pub struct BrokenLink {
@@ -171,7 +170,7 @@ impl<'a> Survey<'a> {
             let (key, onwards) =
                 (self.key(&link.url), successors(Some(to), |at| next.get(at).copied()));
             if onwards.take(LONGEST_LOOP).any(|passed| passed == key) {
-                let link = BrokenLink { error: Some(ENDLESS.into()), ..link.clone() };
+                let link = BrokenLink { error: Some(Outcome::ENDLESS.into()), ..link.clone() };
                 self.broken.insert(key, (link, via.clone()));
             }
         }

@@ -53,6 +53,8 @@ pub struct Place {
 }
 
 impl Outcome {
+    pub const ENDLESS: &str = "its redirects do not end";
+
     /// Another program's result counts as none.
     pub fn of(status: &Status) -> Self {
         serde_json::from_slice(status.result.as_deref().unwrap_or_default()).unwrap_or_default()

@@ -10,7 +10,6 @@ use super::following::MOST_REDIRECTS;
 use super::visit::Visit;
 use crate::Store;
 use crate::crawl::archive::Outcome;
-use crate::crawl::broken::ENDLESS;
 use crate::crawl::fetch::{PageError, Request, Response};
 use crate::crawl::note::Note;
 use crate::crawl::urls::key_of;
@@ -107,7 +106,7 @@ impl Visit<'_> {
             self.note.has_new_cookie || response.headers.contains_key("set-cookie");
         if chain.len() > MOST_REDIRECTS || chain.iter().any(|passed| passed == target.as_str()) {
             // A browser would bring the cookie, and might be let through.
-            let error = (!has_new_cookie).then(|| ENDLESS.into());
+            let error = (!has_new_cookie).then(|| Outcome::ENDLESS.into());
             return Ok(self.checked(Outcome { error, location: None, ..outcome }));
         }
         let key = key_of(store, target.as_str());
