@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::handle::Store;
 use crate::error::Result;
+use crate::location::is_fleet;
 use crate::model::{Lease, Setback, WriteBatch};
 
 /// How often a drained crawl is asked for revisits that are due, and for new pushes.
@@ -33,12 +34,19 @@ impl Store {
     /// Waits up to `wait` for an entry to be ready, and leases up to `max`. `None` once the crawl
     /// is drained; empty if the time ran out.
     pub fn lease_within(&self, max: usize, wait: Duration) -> Result<Option<Vec<Lease>>> {
+        let lease = || self.driver().lease(max, if max == 0 { Duration::ZERO } else { wait });
         // The process that lifted a rule may have died before it had taken the links up.
         if !self.has_leased().load(Ordering::Acquire) {
+            // Asking a fleet takes its first shard, for which no entry of another should wait.
+            if is_fleet(self.path())
+                && let leases @ Some(_) = lease()?
+            {
+                return Ok(leases);
+            }
             self.take_up_if_due()?;
             self.has_leased().store(true, Ordering::Release);
         }
-        self.driver().lease(max, if max == 0 { Duration::ZERO } else { wait })
+        lease()
     }
 
     /// Leases the next entry for a service that never ends. A drained crawl is waited on too, for
