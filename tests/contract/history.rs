@@ -203,7 +203,7 @@ contract! {
 
         let soon = Completion::new().revisit(Revisit::after(Duration::from_millis(1)));
         visit(&store, "soon", soon.result("1"));
-        let revisit = lease(&store);
+        let revisit = store.follow(Duration::from_secs(60)).unwrap().unwrap();
         assert_eq!(status(&store, "soon"), "soon leased 0 0 - - -");
         store.complete_with(revisit, Completion::new().result("2")).unwrap();
         assert_eq!(status(&store, "soon"), "soon done 0 0 - - 2");
