@@ -9,7 +9,6 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::term::units;
-use crate::model::key::glob_matches;
 use crate::{Status, UrlState};
 
 #[derive(Serialize)]
@@ -76,7 +75,7 @@ pub fn write_json(status: &Status, line: &mut Vec<u8>) {
 }
 
 pub fn matches(glob: &Option<OsString>, status: &Status) -> bool {
-    glob.as_ref().is_none_or(|glob| glob_matches(glob.as_encoded_bytes(), &status.url))
+    glob.as_ref().is_none_or(|glob| status.matches(glob.as_encoded_bytes()))
 }
 
 /// An age, or a time in UTC.

@@ -138,22 +138,25 @@ fn describe_held(
     hosts.retain(|host| is_paused(host) || is_at_quota(host));
     let (paused, at_quota): (Vec<_>, _) = hosts.into_iter().partition(is_paused);
 
-    let mut notes = Vec::new();
+    let (mut notes, mut explained) = (Vec::new(), 0);
+    let mut note = |counts: Vec<(String, u64)>, [one, many]: [&str; 2], cause: &str| {
+        let who = match &counts[..] {
+            [] => return,
+            [(only, _)] => format!("{only} is"),
+            [(first, _), rest @ ..] => {
+                format!("{first} and {} are", show_count_of(rest.len() as u64, one, many))
+            }
+        };
+        let pending = counts.iter().map(|(_, count)| count).sum();
+        explained += pending;
+        notes.push(format!("{}, as {who} {cause}", stay(pending)));
+    };
     for (hosts, cause) in [
         (paused, "paused: `seenlog host STORE NAME --resume` ends that"),
         (at_quota, "at the quota: `seenlog host STORE NAME --quota N` raises it"),
     ] {
-        let who = match &hosts[..] {
-            [] => continue,
-            [only] => format!("{} is", only.name),
-            [first, rest @ ..] => {
-                let others = show_count_of(rest.len() as u64, "other host", "other hosts");
-                format!("{} and {others} are", first.name)
-            }
-        };
-        let pending = hosts.iter().map(|host| host.pending).sum();
-        held = held.saturating_sub(pending);
-        notes.push(format!("{}, as {who} {cause}", stay(pending)));
+        let counts = hosts.into_iter().map(|host| (host.name, host.pending));
+        note(counts.collect(), ["other host", "other hosts"], cause);
     }
     let mut patterns = store.patterns()?;
     patterns.retain(|pattern| pattern.held > 0);
@@ -166,18 +169,10 @@ fn describe_held(
         (traps, "held as a trap: `seenlog patterns STORE --release` lets them go"),
         (capped, "at the cap: `seenlog patterns STORE NAME --cap N` raises it"),
     ] {
-        let who = match &patterns[..] {
-            [] => continue,
-            [only] => format!("{} is", only.name),
-            [first, rest @ ..] => {
-                let others = show_count_of(rest.len() as u64, "other pattern", "other patterns");
-                format!("{} and {others} are", first.name)
-            }
-        };
-        let pending = patterns.iter().map(|pattern| pattern.held).sum();
-        held = held.saturating_sub(pending);
-        notes.push(format!("{}, as {who} {cause}", stay(pending)));
+        let counts = patterns.into_iter().map(|pattern| (pattern.name, pattern.held));
+        note(counts.collect(), ["other pattern", "other patterns"], cause);
     }
+    held = held.saturating_sub(explained);
     if held > 0 {
         let next = "`seenlog rules` changes those, and `seenlog drop` gives entries up";
         notes.push(format!("{}, refused by the rules: {next}", stay(held)));

@@ -20,7 +20,7 @@ impl Entry {
     }
 
     /// An entry that is in no embedded store.
-    #[cfg(feature = "fleet")]
+    #[cfg(any(feature = "cli", feature = "fleet"))]
     pub(crate) fn from_fields(fields: &Fields) -> Self {
         let mut row = Vec::new();
         fields.encode(fields.id, super::FIRST_HOST, &mut row);

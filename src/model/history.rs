@@ -95,17 +95,16 @@ impl Status {
     /// If it is in the queue, its entry, but for the id, the visit and the payload.
     #[cfg(feature = "cli")]
     pub(crate) fn to_entry(&self) -> Option<super::Entry> {
-        use super::{Entry, FIRST_HOST, Row, UrlState};
+        use super::{Entry, UrlState};
 
         let Remains { not_before_ms, is_exempt, priority, ref group, .. } = self.remains;
         let is_queued =
             matches!(self.state, UrlState::Pending | UrlState::Leased | UrlState::Failed);
         let (reason, group) = (self.reason.as_deref(), group.as_ref().map(|group| &group[..]));
         let fields = Fields { not_before_ms, is_exempt, priority, group, ..Fields::default() };
-        let (url, depth, attempts, mut row) = (&self.url, self.depth?, self.attempts, Vec::new());
-        Fields { url, depth, attempts, reason: reason.unwrap_or_default(), ..fields }
-            .encode(0, FIRST_HOST, &mut row);
-        Row::parse(&row).filter(|_| is_queued || not_before_ms > 0).map(Entry::from_row)
+        let (url, depth, attempts) = (&self.url, self.depth?, self.attempts);
+        let fields = Fields { url, depth, attempts, reason: reason.unwrap_or_default(), ..fields };
+        (is_queued || not_before_ms > 0).then(|| Entry::from_fields(&fields))
     }
 
     /// The push that it came from. `None` if its payload was not kept.

@@ -175,7 +175,6 @@ impl Store {
     }
 
     /// Whether its other handles may be on machines with other files.
-    #[cfg(feature = "crawl")]
     pub(crate) fn spans_machines(&self) -> bool {
         !matches!(self.0.location, Location::Folder(_) | Location::Client(_))
     }

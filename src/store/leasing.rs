@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use super::handle::Store;
 use crate::error::Result;
-use crate::location::is_fleet;
 use crate::model::{Lease, Setback, WriteBatch};
 
 /// How often a drained crawl is asked for revisits that are due, and for new pushes.
@@ -38,7 +37,7 @@ impl Store {
         // The process that lifted a rule may have died before it had taken the links up.
         if !self.has_leased().load(Ordering::Acquire) {
             // Asking a fleet takes its first shard, for which no entry of another should wait.
-            if is_fleet(self.path())
+            if self.spans_machines()
                 && let leases @ Some(_) = lease()?
             {
                 return Ok(leases);

@@ -144,7 +144,9 @@ impl FrontierWriter<'_> {
         let (mut news, mut bytes) = (Vec::new(), 0);
         for refusal @ (link, digest, reason) in refusals {
             let weight = (Firmness::of(reason), Reverse(link.depth.unwrap_or(0)));
-            let is_news = match (noted.get(&digest), frontier.history.find(digest)?) {
+            let in_batch = noted.get(&digest);
+            let stored = if in_batch.is_none() { frontier.history.find(digest)? } else { None };
+            let is_news = match (in_batch, stored) {
                 (Some(&last), _) => weight > last,
                 (None, None) => true,
                 (None, Some(last)) => match last.slot.state() {
