@@ -17,10 +17,9 @@ use crate::model::key::Normalization;
 use crate::model::{
     Driver, Fields, FleetHash, HostProfile, List, Ranks, RuleBook, Values, agree, clip_name,
 };
-use crate::{Digest, Entry, Error, Mode, Result, Stats};
+use crate::{Digest, Entry, Error, Mode, Result, Stats, Status};
 
 const BATCH_ENTRIES: usize = 10_000;
-const BATCH_STATUSES: usize = 2000;
 const BATCH_PAYLOAD_BYTES: usize = 16 << 20;
 
 /// A folder, as far as a fleet needs to know one.
@@ -165,9 +164,10 @@ impl Fleet {
         if !(self.keeps_history() && store.keeps_history()) {
             return Ok(());
         }
-        let mut statuses = store.history(None)?.peekable();
-        while statuses.peek().is_some() {
-            let batch: Vec<_> = statuses.by_ref().take(BATCH_STATUSES).collect::<Result<_>>()?;
+        let mut statuses = store.history(None)?;
+        while let batch = Status::next_group(&mut statuses)?
+            && !batch.is_empty()
+        {
             self.take_history(&batch)?;
         }
         Ok(())

@@ -5,7 +5,9 @@
 //! So whoever finds an upgrade unfinished finishes it, and several may do so at once.
 
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
 
+use super::leasing::LONGEST_TERM;
 use super::row::{self, Place};
 use super::settings::{FORMAT_VERSION, FleetSettings};
 use super::shards::{Call, Shards};
@@ -32,6 +34,8 @@ const PARTS: [&str; 12] = [
     "failed-keys",
 ];
 const NO_GROUP: u32 = u32::MAX;
+/// How often an upgrade looks at the leases of an older seenlog.
+const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A place, body, note, count of crashes, time at which it is due, and holder.
 type RawOldRow = (String, Vec<u8>, Vec<u8>, u32, f64, String);
@@ -119,13 +123,14 @@ impl Fleet {
         if !has_work && format == if settings.has_old_queue { 1 } else { 2 } {
             return Ok(false);
         }
+        self.wait_out_older_leases(format)?;
         settings.mark_upgrading(servers)?;
         if format < FORMAT_VERSION {
             let history = if self.keeps_history() { ", and now keeps a history" } else { "" };
             log::warn!(
                 "{} was upgraded from format {format} to {FORMAT_VERSION}, which an older seenlog \
-                 cannot open{history}; an older worker that is still running will stop and call the \
-                 data lost, though none is",
+                 cannot open{history}; an older worker that is still waiting for work will stop \
+                 and call the data lost, though none is",
                 servers.address
             );
         }
@@ -136,6 +141,38 @@ impl Fleet {
         FleetSettings::mark_upgraded(servers)?;
         self.awaits_upgrade.store(false, SeqCst);
         Ok(true)
+    }
+
+    /// Refuses to fence out a worker that is alive, since all that a released one can say then is that
+    /// the data is lost. Its leases are renewed, where those of a dead one run out within a term.
+    fn wait_out_older_leases(&self, format: u32) -> Result<()> {
+        let (shards, started) = (&self.shards, Instant::now());
+        let ends_of_leases = || {
+            let (part, last) =
+                (if format == 1 { "leased" } else { "leases" }, (-1, -1, "WITHSCORES"));
+            let ask = |shard| shards.space(shard).request("ZRANGE", part, last);
+            shards.servers.ask_all::<Vec<(Vec<u8>, f64)>>((0..shards.count()).map(ask))
+        };
+        let mut first = None;
+        while format < FORMAT_VERSION && started.elapsed() < LONGEST_TERM {
+            let (ends, leased) = (ends_of_leases(), self.count()?.leased);
+            // Otherwise what was read may be of a handle that has upgraded the fleet meanwhile.
+            if FleetSettings::read_format(&shards.servers)? != format {
+                break;
+            }
+            let latest = ends?.into_iter().flatten().fold(0.0, |latest, it| it.1.max(latest));
+            if latest > *first.get_or_insert(latest) {
+                return Err(shards.servers.error(format!(
+                    "an older seenlog is working on this fleet, which must be upgraded from format \
+                     {format} to {FORMAT_VERSION} first; stop its workers, and run this again"
+                )));
+            }
+            if leased == 0 {
+                break;
+            }
+            std::thread::sleep(LOOK_INTERVAL);
+        }
+        Ok(())
     }
 
     /// Hosts, rules and values are the same in formats 2 and 3, so a crawl whose workers are of an

@@ -1,5 +1,7 @@
 //! The rules of the history, which hold in a folder and in a fleet alike.
 
+use std::cmp::Reverse;
+
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -7,11 +9,10 @@ use serde_bytes::ByteBuf;
 use super::push::Push;
 use super::row::Fields;
 use super::rules::Rule;
-use super::status::Status;
+use super::status::{Status, UrlState};
 use crate::model::key::Digest;
 
-/// A larger payload goes with its entry, and its URL cannot be pushed again from the history.
-pub const KEPT_PAYLOAD_LIMIT_BYTES: usize = 16 << 10;
+const KEPT_PAYLOAD_LIMIT_BYTES: usize = 16 << 10;
 /// Each link repeats its page's URL, so a longer one is not kept as a referrer.
 const REFERRER_LIMIT_BYTES: usize = 8 << 10;
 /// A key, and how much deeper the link is than its page.
@@ -22,6 +23,12 @@ const NO_STEP: u8 = u8::MAX;
 /// What the links of the page at this URL keep of it.
 pub fn referrer(url: &[u8]) -> &[u8] {
     if url.len() <= REFERRER_LIMIT_BYTES { url } else { &[] }
+}
+
+/// Whether an outcome keeps this payload. A large one goes with its entry, so that a drained queue
+/// gives its space back. A refused link has yet to be fetched, and has its payload nowhere else.
+pub fn keeps_payload(state: UrlState, payload: &[u8]) -> bool {
+    state == UrlState::Refused || payload.len() <= KEPT_PAYLOAD_LIMIT_BYTES
 }
 
 /// Which of two reasons a refused link keeps. The firmer is the one whose lifting lets it in: a link
@@ -39,6 +46,24 @@ impl Firmness {
             "nofollow" => Self::Nofollow,
             _ if Rule::is_reason(reason) => Self::Rule,
             _ => Self::Client,
+        }
+    }
+}
+
+/// Which of a key's two outcomes a merge keeps: the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Precedence {
+    /// The firmer, and then the shallower.
+    Refusal(Firmness, Reverse<u32>),
+    /// Done or dropped.
+    Ending { time_ms: u64 },
+}
+
+impl Precedence {
+    pub fn of(state: UrlState, time_ms: u64, entry: &Fields) -> Self {
+        match state {
+            UrlState::Refused => Self::Refusal(Firmness::of(entry.reason), Reverse(entry.depth)),
+            _ => Self::Ending { time_ms },
         }
     }
 }
@@ -95,7 +120,7 @@ impl Status {
     /// If it is in the queue, its entry, but for the id, the visit and the payload.
     #[cfg(feature = "cli")]
     pub(crate) fn to_entry(&self) -> Option<super::Entry> {
-        use super::{Entry, UrlState};
+        use super::Entry;
 
         let Remains { not_before_ms, is_exempt, priority, ref group, .. } = self.remains;
         let is_queued =

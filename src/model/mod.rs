@@ -43,7 +43,7 @@ pub use driver::{Driver, Durable, Entries, List, Marker, Receipt};
 pub use entry::Entry;
 pub use expiry::{Expiry, FORGOTTEN, SEEN, Stamp, is_seen};
 pub use fleet_hash::FleetHash;
-pub use history::{Firmness, KEPT_PAYLOAD_LIMIT_BYTES, Remains, keep_links, kept_links, referrer};
+pub use history::{Firmness, Precedence, Remains, keep_links, keeps_payload, kept_links, referrer};
 pub use host::{
     ALL_HOSTS, Host, HostChange, HostState, canonical_name, clip_name, in_listing_order,
 };

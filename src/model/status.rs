@@ -13,6 +13,10 @@ use crate::model::key::{Digest, glob_matches};
 /// The most that a page's [result](crate::Completion::result) may take.
 pub const RESULT_LIMIT_BYTES: usize = 4096;
 
+/// How many URLs of a history are worked on in one step, and about how many bytes of them.
+const GROUP_URLS: usize = 1000;
+const GROUP_BYTES: usize = 16 << 20;
+
 /// Where a URL stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -104,6 +108,21 @@ impl Status {
     /// Whether its whole URL matches a glob, of the kind that a [`Rule`](crate::Rule) takes.
     pub fn matches(&self, glob: impl AsRef<[u8]>) -> bool {
         glob_matches(glob.as_ref(), &self.url)
+    }
+
+    /// Takes as many as suit one step. Empty at the end.
+    pub(crate) fn next_group(from: &mut impl Iterator<Item = Result<Self>>) -> Result<Vec<Self>> {
+        let (mut group, mut bytes) = (Vec::new(), 0);
+        while group.len() < GROUP_URLS
+            && bytes < GROUP_BYTES
+            && let Some(status) = from.next().transpose()?
+        {
+            let Remains { group: name, payload, .. } = &status.remains;
+            bytes +=
+                status.url.len() + name.iter().chain(payload).map(|it| it.len()).sum::<usize>();
+            group.push(status);
+        }
+        Ok(group)
     }
 
     /// For a key without a history.

@@ -4,10 +4,6 @@ use super::handle::Store;
 use crate::error::{Error, Result};
 use crate::model::{Entries, Status, UrlState};
 
-/// How many URLs of the history are pushed in one step, and about how many bytes of them.
-const PUSHED_TOGETHER: usize = 1000;
-const PUSHED_BYTES: usize = 16 << 20;
-
 /// # The history
 ///
 /// A store keeps the last thing that became of each URL that was pushed or refused. That is in
@@ -64,7 +60,8 @@ impl Store {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
-    /// The history keeps no payload of more than 16 KiB. Such a URL is left out, with a warning.
+    /// Of a URL that is done or dropped, the history keeps no payload of more than 16 KiB. Such a
+    /// URL is left out, with a warning.
     pub fn push_again(
         &self,
         state: UrlState,
@@ -75,17 +72,11 @@ impl Store {
             return Err(Error::invalid("state", cause));
         }
         let statuses = self.history_of(Some(state))?;
-        let mut chosen = statuses.filter(|it| it.as_ref().map_or(true, &mut matches)).peekable();
+        let mut chosen = statuses.filter(|it| it.as_ref().map_or(true, &mut matches));
         let (mut queued, mut left_out) = (0, 0);
-        while chosen.peek().is_some() {
-            let (mut group, mut bytes) = (Vec::new(), 0);
-            while group.len() < PUSHED_TOGETHER
-                && bytes < PUSHED_BYTES
-                && let Some(status) = chosen.next().transpose()?
-            {
-                bytes += status.url.len() + status.remains.group.as_ref().map_or(0, |it| it.len());
-                group.push(status);
-            }
+        while let group = Status::next_group(&mut chosen)?
+            && !group.is_empty()
+        {
             let pushes = group.iter().filter_map(Status::to_push);
             let pushes: Vec<_> = pushes.map(|it| it.force(state != UrlState::Refused)).collect();
             queued += self.push_many(&pushes)?.into_iter().filter(|&is_in| is_in).count();

@@ -170,6 +170,21 @@ contract! {
         assert!(is_drained(&store));
     }
 
+    fn a_refused_link_is_taken_up_with_a_payload_of_any_size(place) {
+        let (store, payload) = (place.open(Options::new()), vec![7; 300 << 10]);
+        let rules = [Rule::Block("blocked".into())];
+        store.change_rules(&rules, &[]).unwrap();
+        store.push("seed").unwrap();
+        let [blocked, away] = ["blocked", "away"].map(|url| [Push::new(url).payload(&payload)]);
+        visit(&store, "seed", Completion::new().links(&blocked).refused(&away, "scope"));
+        compact(&store);
+        store.change_rules(&[], &rules).unwrap();
+        assert_eq!(store.push_again(UrlState::Refused, |_| true).unwrap(), 1);
+        let leases = lease_ready(&store, 9);
+        assert_eq!(sorted(urls_of(&leases)), ["away", "blocked"]);
+        assert!(leases.iter().all(|lease| lease.payload() == payload));
+    }
+
     fn done_pages_are_pushed_again_with_their_payloads(place) {
         let store = place.open(Options::new());
         let (long, too_long) = (vec![1; 16 << 10], vec![2; (16 << 10) + 1]);

@@ -5,12 +5,12 @@ use std::time::UNIX_EPOCH;
 use super::record::{Outcome, Pointer, Record};
 use crate::clock::whole_ms;
 use crate::fleet::Fleet;
-use crate::model::{Fields, Status, UrlState, referrer};
+use crate::model::{Fields, Precedence, Status, UrlState, referrer};
 use crate::{Digest, Result};
 
 impl Fleet {
-    /// Writes the statuses that say more than what the fleet knows. An entry in the queue says most,
-    /// then the later of two outcomes, and a refusal least. It can be repeated.
+    /// Writes the statuses that say more than what the fleet knows. An entry in the queue says most.
+    /// It can be repeated.
     ///
     /// The entries must have been queued first. The status of one only gives it its time.
     pub(crate) fn take_history(&self, statuses: &[Status]) -> Result<()> {
@@ -31,16 +31,15 @@ impl Fleet {
 
 fn merged(own: &Record, digest: Digest, theirs: &Status) -> Option<Record> {
     let time_ms = whole_ms(theirs.time?.duration_since(UNIX_EPOCH).ok()?);
-    let says_more = match (own.ending(), theirs.state) {
-        (_, UrlState::New | UrlState::Seen) => false,
-        (_, UrlState::Pending | UrlState::Leased | UrlState::Failed) => {
+    match theirs.state {
+        UrlState::New | UrlState::Seen => return None,
+        UrlState::Pending | UrlState::Leased | UrlState::Failed => {
             let pointer = own.pointer.filter(|own| time_ms < own.time_ms)?;
             return Some(Record { pointer: Some(Pointer { time_ms, ..pointer }), ..own.clone() });
         }
-        (_, UrlState::Refused) => own.is_none(),
-        (Some((UrlState::Done | UrlState::Dropped, own_ms)), _) => own_ms < time_ms,
-        _ => true,
-    };
+        UrlState::Refused if own.pointer.is_some() => return None,
+        _ => {}
+    }
     let Status { url, state, depth, attempts, via, reason, result, remains, .. } = theirs;
     let entry = Fields {
         digest,
@@ -57,6 +56,11 @@ fn merged(own: &Record, digest: Digest, theirs: &Status) -> Option<Record> {
     };
     let (is_payload_lost, result) = (remains.payload.is_none(), result.as_deref().unwrap_or(&[]));
     let outcome = Outcome { state: *state, time_ms, entry, is_payload_lost, result };
+    // The record has the depth of any shorter path that was found since its outcome.
+    let precedence = |it: Outcome| {
+        Precedence::of(it.state, it.time_ms, &Fields { depth: own.depth, ..it.entry })
+    };
+    let says_more = own.read_outcome(precedence) < Some(Precedence::of(*state, time_ms, &entry));
     let new = says_more.then(|| Record::of(outcome, &remains.links))?;
     Some(match own.pointer {
         Some(_) => Record { links: new.links, outcome: new.outcome, ..own.clone() },

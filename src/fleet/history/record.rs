@@ -4,8 +4,7 @@ use bincode::config::standard;
 
 use crate::fleet::row::{self, Place};
 use crate::model::{
-    Entry, Fields, Firmness, KEPT_PAYLOAD_LIMIT_BYTES, List, REASON_LIMIT_BYTES, Reader, UrlState,
-    clip,
+    Entry, Fields, Firmness, List, REASON_LIMIT_BYTES, Reader, UrlState, clip, keeps_payload,
 };
 
 /// The ranks of outcomes. Those of refusals, which are their firmness, are lower.
@@ -155,7 +154,7 @@ impl<'a> Outcome<'a> {
         add_number(&mut bytes, reason.len() as u64, 2);
         bytes.extend_from_slice(reason.as_bytes());
 
-        let is_payload_lost = is_payload_lost || entry.payload.len() > KEPT_PAYLOAD_LIMIT_BYTES;
+        let is_payload_lost = is_payload_lost || !keeps_payload(state, entry.payload);
         let numbers = (entry.priority, entry.attempts, is_payload_lost, result);
         bincode::encode_into_std_write(numbers, &mut bytes, standard())
             .expect("a Vec takes any bytes");

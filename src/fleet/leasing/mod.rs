@@ -33,7 +33,7 @@ use crate::model::{
 use crate::{Lease, Result};
 
 const SHORTEST_TERM: Duration = Duration::from_secs(1);
-const LONGEST_TERM: Duration = Duration::from_secs(10);
+pub(super) const LONGEST_TERM: Duration = Duration::from_secs(10);
 
 /// One handle's side of its leases.
 pub(super) struct Lessee {

@@ -13,12 +13,12 @@ use crate::folder::frontier::{Catalog, Frontier, Reading};
 use crate::folder::index::{flagged_digests, keep_first_of_each};
 use crate::model::key::Digest;
 use crate::model::{
-    Ending, Fields, Firmness, KEPT_PAYLOAD_LIMIT_BYTES, LeaseId, Push, Rule, Stamp, UrlState,
+    Ending, Fields, Firmness, LeaseId, Push, Rule, Stamp, UrlState,
     VisitTag, WriteBatch, Written, keep_links, tag_of,
 };
 
 /// Each refused link repeats its reason in the frame. Those past this wait until they are met again.
-const REFUSALS_LIMIT_BYTES: usize = 64 << 20;
+const REASONS_LIMIT_BYTES: usize = 64 << 20;
 
 /// A link that is not followed, the digest of its key, and why.
 type Refusal<'a> = (&'a Push<'a>, Digest, &'a str);
@@ -160,9 +160,8 @@ impl FrontierWriter<'_> {
                 },
             };
             if is_news {
-                bytes += link.url.len() + reason.len();
-                bytes += link.payload.len().min(KEPT_PAYLOAD_LIMIT_BYTES);
-                if bytes > REFUSALS_LIMIT_BYTES {
+                bytes += reason.len();
+                if bytes > REASONS_LIMIT_BYTES {
                     break;
                 }
                 noted.insert(digest, weight);

@@ -79,8 +79,10 @@ impl Plan {
     pub fn add_event(&mut self, event: &Event) {
         match self.frame.payload_bytes() {
             _ if !self.keeps_history => {}
-            ..WHOLE_EVENTS_BYTES => event.add_to(&mut self.frame, &mut self.row),
-            _ => event.shrunk().add_to(&mut self.frame, &mut self.row),
+            WHOLE_EVENTS_BYTES.. if event.state != UrlState::Refused => {
+                event.shrunk().add_to(&mut self.frame, &mut self.row)
+            }
+            _ => event.add_to(&mut self.frame, &mut self.row),
         }
     }
 

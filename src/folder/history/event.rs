@@ -3,7 +3,7 @@
 use crate::clock::time_of;
 use crate::folder::format::{Frame, Record};
 use crate::model::{
-    FAILED, Fields, Firmness, KEPT_PAYLOAD_LIMIT_BYTES, Reader, Remains, Row, Status, UrlState,
+    FAILED, Fields, Firmness, Reader, Remains, Row, Status, UrlState, keeps_payload,
 };
 
 /// The state [`UrlState::New`] hides a key's older events, as after `forget`.
@@ -24,7 +24,7 @@ pub struct Event<'a> {
 
 impl<'a> Event<'a> {
     pub fn of(entry: Fields<'a>, state: UrlState, time_ms: u64) -> Self {
-        let is_payload_lost = !has_row(state) && entry.payload.len() > KEPT_PAYLOAD_LIMIT_BYTES;
+        let is_payload_lost = !has_row(state) && !keeps_payload(state, entry.payload);
         let payload = if has_row(state) || is_payload_lost { &[] } else { entry.payload };
         let entry = Fields { payload, ..entry };
         Self { state, time_ms, entry, is_payload_lost, ..Self::default() }

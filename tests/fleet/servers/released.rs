@@ -3,7 +3,7 @@
 #[path = "../../fixtures/expected.rs"]
 mod expected;
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use seenlog::{Completion, Error, HostChange, Options, Push, Rule, Store, UrlState};
 
@@ -82,6 +82,35 @@ fn a_format_2_fleet_can_be_steered_as_it_is_and_its_first_push_fences_old_worker
     assert!(fleet.set_priority(pending, 1000).unwrap());
     fleet.complete_with(lease_of(&fleet, pending), Completion::new().result("200")).unwrap();
     assert_eq!(status(&fleet, pending), format!("{pending} done 1 0 - - 200"));
+}
+
+#[test]
+fn an_upgrade_is_refused_while_an_older_worker_renews_its_lease_and_waits_out_a_dead_one() {
+    for (server, part, old) in [(released_fleet(), "leased", 1), (format_2_fleet(), "leases", 2)] {
+        let (key, address) = (format!("seenlog:{{0}}:test:{part}"), server.address());
+        let place = server.ask::<Vec<Vec<u8>>>(&["ZRANGE", &key, "0", "0"]).remove(0);
+        let renew = || {
+            let ends_ms = UNIX_EPOCH.elapsed().unwrap().as_millis() as u64 + 2000;
+            redis::Cmd::zadd(&key, &place, ends_ms).exec(&mut server.connect()).unwrap();
+            ends_ms
+        };
+        let push = || Options::new().open(&address)?.push("new");
+        renew();
+        let refusal = std::thread::scope(|scope| {
+            let pushing = scope.spawn(push);
+            while !pushing.is_finished() {
+                renew();
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            pushing.join().unwrap().unwrap_err()
+        });
+        assert_says(refusal, "an older seenlog is working on this fleet");
+        assert_eq!(server.ask::<u32>(&["HGET", SETTINGS, "format"]), old);
+
+        let ends_ms = renew();
+        assert!(push().unwrap());
+        assert!(UNIX_EPOCH.elapsed().unwrap().as_millis() as u64 >= ends_ms);
+    }
 }
 
 #[test]

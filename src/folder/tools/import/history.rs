@@ -1,6 +1,5 @@
 //! Carrying the history of other stores over.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::entries::EntryIntake;
@@ -8,11 +7,10 @@ use crate::error::Result;
 use crate::folder::engine::{Edit, ExactState, State, Workspace};
 use crate::folder::frontier::{Ledger, RowScan, Run};
 use crate::folder::history::{Event, History, Recent};
-use crate::model::{Firmness, Queue, REVISITS, Row, RowHeader, UrlState};
+use crate::model::{Precedence, Queue, REVISITS, Row, RowHeader, UrlState};
 
 /// Adds a file of the outcomes in `theirs` that say more than what the store knows. An entry in
-/// the queue says most, then the later of two outcomes, and a refusal least. The events of
-/// entries come too if those keep their numbers.
+/// the queue says most. The events of entries come too if those keep their numbers.
 pub fn take_events(
     space: &Workspace,
     (own, entries): (&ExactState, &mut EntryIntake),
@@ -22,19 +20,15 @@ pub fn take_events(
 ) -> Result<()> {
     let ours = History::of_files(own.history_files().into_iter().chain(edit.histories.clone()));
     let theirs = theirs.history();
-    let time_in = |history: &History, key| history.read(key, |event| event.time_ms);
-    let weight = |history: &History, key| {
-        history.read(key, |it| (Firmness::of(it.entry.reason), Reverse(it.entry.depth)))
+    let precedence = |history: &History, key| {
+        history.read(key, |it| Precedence::of(it.state, it.time_ms, &it.entry))
     };
     let mut says_more = |key, state| {
         Ok(match (ours.find(key)?.map(|found| found.slot.state()), state) {
             (_, UrlState::Pending | UrlState::Failed) => keeps_numbers,
-            (Some(UrlState::Refused), UrlState::Refused) => {
-                weight(&ours, key)? < weight(&theirs, key)?
-            }
-            (Some(UrlState::Done | UrlState::Dropped), UrlState::Refused) => false,
-            (Some(UrlState::Done | UrlState::Dropped), _) => {
-                time_in(&ours, key)? < time_in(&theirs, key)?
+            (Some(UrlState::Done | UrlState::Dropped), _)
+            | (Some(UrlState::Refused), UrlState::Refused) => {
+                precedence(&ours, key)? < precedence(&theirs, key)?
             }
             _ => !entries.has_entry(key)?,
         })
