@@ -1,77 +1,92 @@
 //! A URL's status, as `explain` and `list` print it, and as `list` and `retry` choose by it.
 
-use std::borrow::Cow;
 use std::ffi::OsString;
-use std::fmt::Display;
 use std::time::SystemTime;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::term::units;
 use crate::{Status, UrlState};
 
-#[derive(Serialize)]
-struct Object<'a> {
-    url: Cow<'a, str>,
-    state: Text<UrlState>,
-    time: Option<Text<humantime::Rfc3339Timestamp>>,
-    depth: Option<u32>,
-    attempts: u32,
-    via: Option<Cow<'a, str>>,
-    reason: Option<&'a str>,
-    result: Option<PageResult<'a>>,
+/// Writes statuses as JSON, with the same fields for every state. It puts them together itself, since
+/// `serde_json` would take most of a listing's time to look for what to escape.
+#[derive(Default)]
+pub struct JsonWriter {
+    /// The last time's, and its text. A listing is in the order of time.
+    second: Option<u64>,
+    second_text: String,
 }
 
-/// Written as it is displayed.
-struct Text<T>(T);
-
-impl<T: Display> Serialize for Text<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&self.0)
-    }
-}
-
-/// JSON as such, and anything else as text.
-struct PageResult<'a>(&'a [u8]);
-
-impl Serialize for PageResult<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match serde_json::from_slice::<&RawValue>(self.0) {
-            // In JSON, a line can break only between two tokens.
-            Ok(json) if memchr::memchr2(b'\n', b'\r', self.0).is_some() => {
-                let line = RawValue::from_string(json.get().replace(['\n', '\r'], " "));
-                line.map_err(serde::ser::Error::custom)?.serialize(serializer)
-            }
-            Ok(json) => json.serialize(serializer),
-            Err(_) => text(self.0).serialize(serializer),
+impl JsonWriter {
+    /// No time of a status is past the year 9999, which could not be written.
+    fn write_time(&mut self, time: Option<SystemTime>, line: &mut Vec<u8>) {
+        let Some((time, Ok(age))) = time.map(|it| (it, it.duration_since(SystemTime::UNIX_EPOCH)))
+        else {
+            return write_text(None, line);
+        };
+        if self.second.replace(age.as_secs()) != Some(age.as_secs()) {
+            self.second_text =
+                format!("\"{}", humantime::format_rfc3339_seconds(time)).replace('Z', ".");
         }
+        let digit = |unit: u32| b'0' + (age.subsec_millis() / unit % 10) as u8;
+        line.extend_from_slice(self.second_text.as_bytes());
+        line.extend_from_slice(&[digit(100), digit(10), digit(1), b'Z', b'"']);
+    }
+
+    /// Appends one line.
+    pub fn write(&mut self, status: &Status, line: &mut Vec<u8>) {
+        line.extend_from_slice(br#"{"url":"#);
+        write_text(Some(&status.url), line);
+        line.extend_from_slice(br#","state":""#);
+        line.extend_from_slice(UrlState::NAMES[status.state as usize].1.as_bytes());
+        line.extend_from_slice(br#"","time":"#);
+        self.write_time(status.time, line);
+        line.extend_from_slice(br#","depth":"#);
+        write_value(status.depth, line);
+        line.extend_from_slice(br#","attempts":"#);
+        write_value(status.attempts, line);
+        line.extend_from_slice(br#","via":"#);
+        write_text(status.via.as_deref(), line);
+        line.extend_from_slice(br#","reason":"#);
+        write_text(status.reason.as_deref().map(str::as_bytes), line);
+        line.extend_from_slice(br#","result":"#);
+        match status.result.as_deref().map(serde_json::from_slice::<&RawValue>) {
+            // In JSON, a line can break only between two tokens.
+            Some(Ok(json)) => line.extend(
+                json.get().bytes().map(|it| if matches!(it, b'\n' | b'\r') { b' ' } else { it }),
+            ),
+            _ => write_text(status.result.as_deref(), line),
+        }
+        line.push(b'}');
     }
 }
 
-fn text(bytes: &[u8]) -> Cow<'_, str> {
-    // The check alone is several times as fast.
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into)
+/// Whether it is ASCII that JSON takes as it is.
+fn is_plain(text: &[u8]) -> bool {
+    // Without a branch for each byte, the processor looks at many at once.
+    let is_plain = |byte: u8| (byte as i8 >= b' ' as i8) & (byte != b'"') & (byte != b'\\');
+    let are_plain = |bytes: &[u8; 16]| bytes.iter().fold(true, |all, &byte| all & is_plain(byte));
+    match text.last_chunk() {
+        Some(last) => are_plain(last) && text.as_chunks().0.iter().all(are_plain),
+        None => text.iter().copied().all(is_plain),
+    }
 }
 
-/// Appends one line, with the same fields for every state.
-pub fn write_json(status: &Status, line: &mut Vec<u8>) {
-    let object = Object {
-        url: text(&status.url),
-        state: Text(status.state),
-        time: status.time.map(humantime::format_rfc3339_millis).map(Text),
-        depth: status.depth,
-        attempts: status.attempts,
-        via: status.via.as_deref().map(text),
-        reason: status.reason.as_deref(),
-        result: status.result.as_deref().map(PageResult),
-    };
-    // Only a time past the year 9999 fails, and only a forged file has one.
-    let start = line.len();
-    if serde_json::to_writer(&mut *line, &object).is_err() {
-        line.truncate(start);
-        _ = serde_json::to_writer(line, &Object { time: None, ..object });
+fn write_text(text: Option<&[u8]>, line: &mut Vec<u8>) {
+    match text {
+        None => line.extend_from_slice(b"null"),
+        Some(text) if is_plain(text) => {
+            line.push(b'"');
+            line.extend_from_slice(text);
+            line.push(b'"');
+        }
+        Some(text) => write_value(String::from_utf8_lossy(text), line),
     }
+}
+
+fn write_value(value: impl Serialize, line: &mut Vec<u8>) {
+    serde_json::to_writer(line, &value).expect("a Vec takes any bytes");
 }
 
 pub fn matches(glob: &Option<OsString>, status: &Status) -> bool {

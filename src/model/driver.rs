@@ -83,14 +83,35 @@ pub enum List {
 
 /// Entries of a frontier or of its history, read as they are asked for. It ends after an error, and may outlive its
 /// store's handle. Those of a folder are as they stood at one moment.
-pub struct Entries<T = Entry>(Box<dyn Iterator<Item = Result<T>> + Send + Sync>);
+pub struct Entries<T = Entry>(Option<Source<T>>);
 
-impl<T: 'static> Entries<T> {
-    pub(crate) fn new(entries: impl Iterator<Item = Result<T>> + Send + Sync + 'static) -> Self {
-        let until_error = |has_failed: &mut bool, entry: Result<T>| {
-            (!std::mem::replace(has_failed, entry.is_err())).then_some(entry)
-        };
-        Self(Box::new(entries.scan(false, until_error).fuse()))
+/// Puts the next item, or none, in the place of the last, whose buffers it may use again.
+type Source<T> = Box<dyn FnMut(&mut Option<T>) -> Result<()> + Send + Sync>;
+
+impl<T> Entries<T> {
+    pub(crate) fn new(
+        mut entries: impl Iterator<Item = Result<T>> + Send + Sync + 'static,
+    ) -> Self {
+        Self::of_source(move |item| entries.next().transpose().map(|next| *item = next))
+    }
+
+    pub(crate) fn of_source(
+        source: impl FnMut(&mut Option<T>) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self(Some(Box::new(source)))
+    }
+
+    /// Lends each in turn, which spares a long listing its allocations.
+    #[cfg(feature = "export")]
+    pub(crate) fn lend_each<E: From<crate::Error>>(
+        self,
+        mut take: impl FnMut(&T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (Some(mut source), mut item) = (self.0, None) else { return Ok(()) };
+        while let Some(item) = source(&mut item).map(|()| &item)? {
+            take(item)?;
+        }
+        Ok(())
     }
 }
 
@@ -98,7 +119,10 @@ impl<T> Iterator for Entries<T> {
     type Item = Result<T>;
 
     fn next(&mut self) -> Option<Result<T>> {
-        self.0.next()
+        let mut item = None;
+        let outcome = self.0.as_mut()?(&mut item);
+        self.0.take_if(|_| outcome.is_err() || item.is_none());
+        outcome.map(|()| item).transpose()
     }
 }
 

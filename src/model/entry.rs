@@ -32,6 +32,7 @@ impl Entry {
         Row::parse(&self.row).expect("an entry is made from a whole row")
     }
 
+    #[inline(always)]
     pub(crate) fn fields(&self) -> Fields<'_> {
         self.row().fields()
     }

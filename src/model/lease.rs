@@ -82,10 +82,12 @@ impl Lease {
     /// Its id if it is this lender's, and `None` if its lender has closed, which ended it.
     pub(crate) fn id_for<L>(&self, store_id: u128, lender: &Arc<L>) -> Result<Option<LeaseId>> {
         self.require_store(store_id)?;
-        let Some(own) = self.lender() else { return Ok(None) };
-        // A backup has its store's id.
-        let is_theirs = std::ptr::addr_eq(Arc::as_ptr(&own), Arc::as_ptr(lender));
-        is_theirs.then_some(Some(self.id)).ok_or_else(Self::of_another_store)
+        // A backup has its store's id. A weak pointer keeps its address from being used again.
+        let is_theirs = |own: &Weak<_>| std::ptr::addr_eq(own.as_ptr(), Arc::as_ptr(lender));
+        if self.lender.as_ref().is_some_and(is_theirs) {
+            return Ok(Some(self.id));
+        }
+        self.lender().map_or(Ok(None), |_| Err(Self::of_another_store()))
     }
 
     /// Notes that the lease has ended, so that dropping it does nothing.
@@ -103,6 +105,7 @@ impl Deref for Lease {
 }
 
 impl Drop for Lease {
+    #[inline]
     fn drop(&mut self) {
         let Some(lender) = self.lender.take() else { return };
         let (id, by_crash) = (self.id, std::thread::panicking());

@@ -183,6 +183,7 @@ impl RowHeader {
         })
     }
 
+    #[inline]
     pub fn row_bytes(&self) -> usize {
         self.lengths.iter().fold(ROW_HEADER_BYTES + self.trailer_bytes as usize, |sum, &length| {
             sum.saturating_add(length as usize)
@@ -205,14 +206,16 @@ impl<'a> Row<'a> {
         Some(Self { header, bytes: bytes.get(..header.row_bytes())? })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fields(&self) -> Fields<'a> {
         let RowHeader { id, digest, priority, attempts, not_before_ms, .. } = self.header;
         let mut texts = Reader::new(&self.bytes[ROW_HEADER_BYTES..]);
-        let [url, group, reason, payload] =
-            self.header.lengths.map(|length| texts.bytes(length as usize).unwrap_or_default());
+        let mut text =
+            |place: usize| texts.bytes(self.header.lengths[place] as usize).unwrap_or_default();
+        let (url, group, reason, payload) = (text(0), text(1), text(2), text(3));
         let group = self.header.has_group.then_some(group);
-        let reason = str::from_utf8(reason).unwrap_or_default();
+        let reason =
+            if reason.is_empty() { "" } else { str::from_utf8(reason).unwrap_or_default() };
         let (depth, interval_ms) = (texts.u32().unwrap_or(0), texts.u64().unwrap_or(0));
         // A revisit that was queued before visits had tags is still no first visit.
         let untagged = || if interval_ms > 0 { tag_of([id]) } else { 0 };

@@ -1,6 +1,7 @@
 //! Every change that a store can be asked for, as data. It owns its bytes, so the socket and the
 //! async threads carry it as it is.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use roaring::RoaringTreemap;
@@ -48,6 +49,8 @@ pub struct WriteBatch {
     /// The URL, payload, group and key of each push, end to end.
     #[serde(with = "serde_bytes")]
     push_bytes: Vec<u8>,
+    #[serde(with = "serde_bytes")]
+    results: Vec<u8>,
     reasons: Vec<String>,
     referrers: Vec<ByteBuf>,
     values: Vec<(String, Option<ByteBuf>)>,
@@ -165,7 +168,8 @@ pub struct Done {
     pub is_replaced: bool,
     /// Its host was not asked, and gets its turn back.
     pub is_unasked: bool,
-    pub result: ByteBuf,
+    /// Where it lies among those of the batch.
+    pub result: Range<usize>,
     pub keeps_links: bool,
     pub fingerprint: Option<Fingerprint>,
 }
@@ -245,7 +249,8 @@ impl WriteBatch {
 
     /// Also returns the leases, in the order of its endings.
     pub fn of_pages<'a>(pages: Vec<impl Into<(Lease, Completion<'a>)>>) -> (Vec<Lease>, Self) {
-        let (mut leases, mut batch) = (Vec::new(), Self::default());
+        let (mut leases, mut batch) = (Vec::with_capacity(pages.len()), Self::default());
+        batch.endings.reserve(pages.len());
         for (lease, completion) in pages.into_iter().map(Into::into) {
             batch.add_page(&lease, completion);
             leases.push(lease);
@@ -270,11 +275,16 @@ impl WriteBatch {
             payload: payload.map(|bytes| bytes.to_vec().into()),
             is_replaced: completion.is_replaced && revisit.is_none(),
             is_unasked: completion.is_unasked,
-            result: result.to_vec().into(),
+            result: self.results.len()..self.results.len() + result.len(),
             keeps_links: completion.keeps_links,
             fingerprint,
         }));
+        self.results.extend_from_slice(result);
         values.into_iter().for_each(|change| self.set_value(change));
+    }
+
+    pub fn result(&self, done: &Done) -> &[u8] {
+        self.results.get(done.result.clone()).unwrap_or_default()
     }
 
     pub fn set_value(&mut self, (name, bytes): ValueChange) {

@@ -1,6 +1,7 @@
 //! Acting on the history: `retry` of pages that are done, `priority`, and a lifted rule.
 
 use seenlog::{Completion, Store};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -42,6 +43,44 @@ fn retry_brings_done_pages_back_by_glob_status_or_age() {
     }
     sandbox.run("retry s --status 4x4").exits(2, &["such as 404"]);
     sandbox.run("retry s --state failed --older-than 1d").exits(2, &["--older-than cannot"]);
+}
+
+#[test]
+fn a_listing_is_json_whatever_its_urls_hold_and_each_line_has_only_its_own_fields() {
+    let sandbox = Sandbox::new();
+    let urls: [&[u8]; 8] = [
+        b"a\"b",
+        b"a\\b",
+        b"a\nb\x1f",
+        "é\u{7f}".as_bytes(),
+        b"\xff",
+        b"plain",
+        b"\"with a long rest of text",
+        b"with a long start of text\"",
+    ];
+    let store = Store::open(sandbox.path("s")).unwrap();
+    store.push("seed").unwrap();
+    let page = Completion::new().refused(&urls, "\"why\"").result("200");
+    store.complete_with(store.lease().unwrap().unwrap(), page).unwrap();
+    store.push("last").unwrap();
+    let mut times = store.history().unwrap().map(|status| status.unwrap().time);
+    store.close().unwrap();
+    let fields = |line| {
+        let object: serde_json::Value = serde_json::from_str(line).unwrap();
+        assert_eq!(
+            Some(humantime::parse_rfc3339(object["time"].as_str().unwrap()).ok()),
+            times.next()
+        );
+        let names = ["url", "state", "depth", "attempts", "via", "reason", "result"];
+        serde_json::Value::from_iter(names.map(|name| object[name].clone()))
+    };
+    let link =
+        |url| json!([String::from_utf8_lossy(url), "refused", 1, 0, "seed", "\"why\"", null]);
+    let mut expected = vec![json!(["seed", "done", 0, 0, null, null, 200])];
+    expected.extend(urls.map(link));
+    expected.push(json!(["last", "pending", 0, 0, null, null, null]));
+    let listed = sandbox.run("list s --json").succeeds();
+    assert_eq!(listed.lines().map(fields).collect::<Vec<_>>(), expected);
 }
 
 #[test]

@@ -168,6 +168,38 @@ contract! {
         place.assert_order(drain(&target), &urls(0..3));
     }
 
+    fn an_import_keeps_the_firmer_refusal_and_then_the_shallower(place) {
+        let refuse = |store: &Store, links: [(&str, &str, u32); 4]| {
+            for (url, reason, depth) in links {
+                store.push(Push::new("seed").force(true)).unwrap();
+                let link = [Push::new(url).depth(depth)];
+                store.complete_with(lease(store), Completion::new().refused(&link, reason)).unwrap();
+            }
+        };
+        let folder = Place::embedded();
+        let (source, target) = (folder.open(Options::new()), place.open(Options::new()));
+        refuse(&target, [("a", "nofollow", 1), ("b", "ours", 3), ("c", "ours", 3), ("d", "ours", 2)]);
+        refuse(&source, [("a", "theirs", 2), ("b", "theirs", 2), ("c", "nofollow", 1), ("d", "theirs", 2)]);
+        Options::new().import(&place.location, &export(&source)[..]).unwrap();
+        let expected = ["a refused 2 0 seed theirs -", "b refused 2 0 seed theirs -", "c refused 3 0 seed ours -", "d refused 2 0 seed ours -"];
+        assert_eq!(history(&target)[..4], expected);
+    }
+
+    fn a_long_export_comes_whole_and_a_bad_line_far_into_it_is_named(place) {
+        let folder = Place::embedded();
+        let source = folder.open(settings());
+        let long: Vec<_> = urls(0..700).iter().map(|url| format!("{url}?b={}&a", "x".repeat(2000))).collect();
+        push(&source, &long);
+        let lines = text(&export(&source));
+        let last = lines.lines().count();
+        let spoiled = lines.replace("\n{\"end\"", "\n\n?\n{\"end\"");
+        let error = Options::new().import(&place.location, spoiled.as_bytes()).unwrap_err();
+        assert!(error.to_string().contains(&format!("line {}:", last + 1)), "{error}");
+        let other = place.another();
+        let copy = import(&other, lines.as_bytes());
+        assert!(long.iter().all(|url| status(&copy, url) == status(&source, url)));
+    }
+
     fn an_export_that_is_cut_short_or_of_other_settings_changes_nothing(place) {
         let folder = Place::embedded();
         let source = folder.open(settings());

@@ -64,7 +64,7 @@ pub fn run(mut args: Args) -> Outcome {
 
 fn print_json(status: &Status) -> Outcome {
     let mut object = Vec::new();
-    status::write_json(status, &mut object);
+    status::JsonWriter::default().write(status, &mut object);
     Output::print(&String::from_utf8_lossy(&hide_url_passwords(&object)))
 }
 

@@ -1,9 +1,7 @@
 //! `seenlog list`.
 
 use std::ffi::OsString;
-use std::sync::mpsc;
 use std::time::SystemTime;
-use std::{iter, thread};
 
 use bstr::ByteSlice;
 
@@ -12,8 +10,6 @@ use crate::cli::store_args::{self, Keys, ReadArgs};
 use crate::cli::term::{Outcome, Output};
 use crate::model::hide_url_passwords;
 use crate::{Status, Store, UrlState};
-
-const GROUP_URLS: usize = 1024;
 
 const AFTER_HELP: &str = "\
 A folder's URLs come in the order in which they last changed. Keys that are only seen, as by `dedup`,
@@ -63,30 +59,26 @@ impl Args {
             && status::matches(&self.glob, status)
     }
 
-    /// One thread reads the history while this one prints it, as each takes about half of the time.
     fn print(&self, store: &Store) -> Outcome {
         let only = self.state.first().copied().filter(|_| self.state.len() == 1);
-        let mut wanted =
-            store.history_of(only)?.filter(|it| !it.as_ref().is_ok_and(|it| !self.wants(it)));
+        let statuses = store.history_of(only)?;
         let (mut output, mut line) = (Output::stdout()?, Vec::new());
-        thread::scope(|scope| {
-            let (sender, groups) = mpsc::sync_channel(2);
-            scope.spawn(move || {
-                let next_group = || Some(wanted.by_ref().take(GROUP_URLS).collect::<Vec<_>>());
-                let mut groups = iter::from_fn(next_group).take_while(|group| !group.is_empty());
-                groups.try_for_each(|group| sender.send(group))
-            });
-            for status in groups.into_iter().flatten() {
-                line.clear();
-                match status {
-                    Ok(status) if self.json => status::write_json(&status, &mut line),
-                    Ok(status) => status.url.replace_into("\n", "%0A", &mut line),
-                    Err(error) => return output.flush().and(Err(error.into())),
-                }
-                output.line(&hide_url_passwords(&line))?;
+        let mut json = status::JsonWriter::default();
+        let listed = statuses.lend_each(|status| {
+            if !self.wants(status) {
+                return Ok(());
             }
-            output.flush()
-        })
+            line.clear();
+            if self.json {
+                json.write(status, &mut line);
+            } else if status.url.find_byte(b'\n').is_some() {
+                status.url.replace_into("\n", "%0A", &mut line);
+            } else {
+                line.extend_from_slice(&status.url);
+            }
+            output.line(&hide_url_passwords(&line))
+        });
+        output.flush().and(listed)
     }
 }
 

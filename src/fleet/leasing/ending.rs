@@ -22,7 +22,8 @@ impl Fleet {
 
         let ending = |((lease, ending), page): ((&mut Lease, &Ending), &Page)| {
             let Ending::Done(done) = ending else { return None };
-            let event = self.shards.event(lease.digest(), || record_of(page, done));
+            let event =
+                self.shards.event(lease.digest(), || record_of(page, done, batch.result(done)));
             let outcome = Outcome::of_completion(&page.entry, done).noted(event);
             Some((self.lessee.release(lease)?, outcome))
         };
@@ -58,9 +59,9 @@ impl Fleet {
     }
 }
 
-fn record_of(page: &Page, done: &Done) -> Record {
+fn record_of(page: &Page, done: &Done, result: &[u8]) -> Record {
     let old = page.entry.fields();
     let payload = done.payload.as_ref().map_or(old.payload, |new| new);
     let outcome = history::Outcome::of(Fields { reason: "", payload, ..old }, UrlState::Done);
-    Record::of(history::Outcome { result: &done.result, ..outcome }, &page.links)
+    Record::of(history::Outcome { result, ..outcome }, &page.links)
 }

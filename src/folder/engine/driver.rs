@@ -75,8 +75,12 @@ impl Engine {
     /// `None` if the lease's handle has been closed, which ended it.
     fn id_of(&self, lease: &Lease) -> Result<Option<LeaseId>> {
         let store_id = self.state.space.files.store_id;
-        lease.require_store(store_id)?;
-        lease.lender().map_or(Ok(None), |_| lease.id_for(store_id, self.writer()?))
+        match self.writer() {
+            Ok(writer) => lease.id_for(store_id, writer),
+            Err(error) => {
+                lease.require_store(store_id).and(lease.lender().map_or(Ok(None), |_| Err(error)))
+            }
+        }
     }
 }
 

@@ -81,7 +81,7 @@ impl ExactState {
 
     /// Oldest first.
     pub fn history_files(&self) -> Vec<Arc<HistoryFile>> {
-        self.frontier.lock().history.files.clone()
+        self.frontier.lock().history.files().to_vec()
     }
 
     /// The live rows of these queues, as they stand now.
@@ -105,7 +105,9 @@ impl ExactState {
     }
 
     pub(super) fn apply_to(&self, frontier: &mut Frontier, mut records: Records) -> bool {
-        frontier.prefetch_hosts(records);
+        if records.counts.added_rows > 0 {
+            frontier.prefetch_hosts(records);
+        }
         records.all(|record| {
             if let Record::Mark { stamp, digests } = record {
                 self.index.write().mark(digests, stamp);
@@ -165,11 +167,7 @@ impl ModeState for ExactState {
     }
 
     fn reserve(&self, records: Records) -> Result<()> {
-        let marks = records.map(|record| match record {
-            Record::Mark { digests, .. } => digests.len(),
-            _ => 0,
-        });
-        match marks.sum() {
+        match records.counts.marked_digests {
             0 => Ok(()),
             digests => self.index.write().reserve(digests),
         }
@@ -234,8 +232,8 @@ impl ModeState for ExactState {
         let (mut frontier, mut index) = (self.frontier.lock(), self.index.write());
         let runs_place = edit.place_among(frontier.rows.runs().map(|run| run.name()));
         let snapshots_place = Self::snapshots_place(&index, &edit);
-        let histories_place = edit.place_among(frontier.history.files.iter().map(|it| it.name()));
-        frontier.history.files.splice(histories_place, edit.histories);
+        let histories_place = edit.place_among(frontier.history.files().iter().map(|it| it.name()));
+        frontier.history.replace(histories_place, edit.histories);
         let mut written = None;
         match edit.cause {
             Cause::Upkeep | Cause::Rotation => {}

@@ -13,8 +13,8 @@ use crate::folder::frontier::{Catalog, Frontier, Reading};
 use crate::folder::index::{flagged_digests, keep_first_of_each};
 use crate::model::key::Digest;
 use crate::model::{
-    Ending, Fields, Firmness, LeaseId, Push, Rule, Stamp, UrlState,
-    VisitTag, WriteBatch, Written, keep_links, tag_of,
+    Ending, Fields, Firmness, LeaseId, Push, Rule, Stamp, UrlState, VisitTag, WriteBatch, Written,
+    keep_links, tag_of,
 };
 
 /// Each refused link repeats its reason in the frame. Those past this wait until they are met again.
@@ -91,7 +91,7 @@ impl FrontierWriter<'_> {
                 ));
                 let kept =
                     if limits_depth || done.keeps_links { keep_links(all) } else { Vec::new() };
-                frontier.note_done(plan, id, done, &kept)?;
+                frontier.note_done(plan, id, done, [batch.result(done), &kept])?;
             }
             for &(link, digest, reason) in &news {
                 let group = space.settings.group_by.written_group(link);

@@ -145,7 +145,7 @@ impl State {
     pub(super) fn count(&self, records: Records) {
         let mut tally = self.tally.lock();
         tally.has_records = true;
-        for record in records {
+        for record in records.take_while(|_| records.counts.marked_digests > 0) {
             if let Record::Mark { stamp, .. } = record
                 && (stamp > SEEN || (stamp == SEEN && !self.space.keys_expire()))
             {

@@ -43,17 +43,19 @@ impl State {
 }
 
 impl Engine {
-    /// `None` if the event tells of a row that is gone.
-    fn report(mut event: Event, ledger: &Ledger, has_live_writer: bool) -> Option<Status> {
-        let state = match event.state {
-            UrlState::Pending | UrlState::Failed if !ledger.is_live(event.serial) => return None,
-            UrlState::Pending if has_live_writer && ledger.is_out(event.serial) => UrlState::Leased,
-            state => state,
-        };
+    /// Brings an event up to date. Returns false if it tells of a row that is gone.
+    fn settle(event: &mut Event, ledger: &Ledger, has_live_writer: bool) -> bool {
+        match event.state {
+            UrlState::Pending | UrlState::Failed if !ledger.is_live(event.serial) => return false,
+            UrlState::Pending if has_live_writer && ledger.is_out(event.serial) => {
+                event.state = UrlState::Leased
+            }
+            _ => {}
+        }
         if event.entry.not_before_ms > 0 && !ledger.is_live(event.serial) {
             event.entry.not_before_ms = 0;
         }
-        Some(Event { state, ..event }.to_status())
+        true
     }
 
     pub(super) fn status_of(&self, key: Digest) -> Result<Status> {
@@ -67,8 +69,12 @@ impl Engine {
                 &[found.slot.state()],
                 state.may_have_lost_keys(frontier),
             )?[0]
-            && let Some(status) =
-                found.read(|it| Self::report(it, &frontier.rows.ledger, self.has_live_writer))?
+            && let Some(status) = found.read(|mut event| {
+                let mut status = Status::default();
+                let holds = Self::settle(&mut event, &frontier.rows.ledger, self.has_live_writer);
+                event.report(&mut status);
+                holds.then_some(status)
+            })?
         {
             return Ok(status);
         }
@@ -99,9 +105,20 @@ impl Engine {
             };
             state.still_hold(keys, &states.iter().map(if_wanted).collect::<Vec<_>>(), is_lossy)
         })?;
-        Ok(Entries::new(newest.filter_map(move |event| {
-            let status = Self::report(event, &ledger, has_live_writer)?;
-            wanted.is_none_or(|wanted| wanted == status.state).then_some(status)
-        })))
+        let mut search = newest.into_search();
+        Ok(Entries::of_source(move |status| {
+            let is_found = search(&mut |event| {
+                let is_wanted = Self::settle(event, &ledger, has_live_writer)
+                    && wanted.is_none_or(|wanted| wanted == event.state);
+                if is_wanted {
+                    event.report(status.get_or_insert_default());
+                }
+                is_wanted
+            })?;
+            if !is_found {
+                *status = None;
+            }
+            Ok(())
+        }))
     }
 }

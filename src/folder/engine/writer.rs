@@ -26,6 +26,8 @@ use crate::model::{Durability, Receipt, Stamp};
 /// Changes that follow each other more closely than this share one look at the folder. No restore
 /// is that quick, and a look costs as much as a small change.
 const CLAIM_INTERVAL: Duration = Duration::from_micros(100);
+/// Applying this many rows takes longer than handing their sync to another thread.
+const EARLY_SYNC_ROWS: usize = 256;
 /// Enough to open and close a store.
 const LEAST_RESERVE_BYTES: u64 = 12 << 10;
 /// The least that a checkpoint of the frontier takes: a page or more for each of its files.
@@ -202,11 +204,17 @@ impl WriteGuard<'_> {
         if frame.is_empty() {
             return Ok(());
         }
-        let Writer { state, durability, .. } = self.writer;
+        let Writer { state, durability, signals, .. } = self.writer;
         let padding =
             if *durability == Durability::Sync { state.space.tuning.padding_bytes } else { 0 };
         state.mode().reserve(frame.records())?;
         self.journal_for(frame)?.append(frame, padding)?;
+        let counts = frame.records().counts;
+        if *durability == Durability::Sync
+            && counts.added_rows + counts.removed_rows >= EARLY_SYNC_ROWS
+        {
+            signals.wake(Step::Sync);
+        }
         assert!(apply(frame.records()), "a writer's own records fit its store");
         state.count(frame.records());
         Ok(())

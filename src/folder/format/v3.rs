@@ -82,3 +82,12 @@ pub struct Bounds {
     /// No row from this serial number on has had a shorter path found for it.
     pub shortened_before: u64,
 }
+
+impl Bounds {
+    /// Those of two parts of a history together.
+    #[inline]
+    pub fn join(self, other: Self) -> Self {
+        let shortened_before = self.shortened_before.max(other.shortened_before);
+        Self { depth: self.depth.max(other.depth), shortened_before }
+    }
+}

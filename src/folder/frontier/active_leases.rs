@@ -32,14 +32,17 @@ pub struct Leased {
 }
 
 impl ActiveLeases {
+    #[inline]
     pub fn get(&self, serial: u64) -> Option<&Entry> {
-        self.by_serial.get(&serial).map(|(leased, _)| &leased.entry)
+        self.leased(serial).map(|leased| &leased.entry)
     }
 
-    pub fn turn_of(&self, serial: u64) -> Option<(HostSlot, Duration)> {
-        self.by_serial.get(&serial).and_then(|(leased, _)| Some((leased.host, leased.began?)))
+    #[inline]
+    pub fn leased(&self, serial: u64) -> Option<&Leased> {
+        self.by_serial.get(&serial).map(|(leased, _)| leased)
     }
 
+    #[inline]
     pub fn insert(&mut self, serial: u64, leased: Leased, deadline: Duration) {
         self.by_serial.insert(serial, (leased, deadline));
         // One handle's leases are equally long, so its deadlines come in order.
@@ -56,6 +59,7 @@ impl ActiveLeases {
         }
     }
 
+    #[inline]
     pub fn remove(&mut self, serial: u64) -> Option<Leased> {
         let (leased, deadline) = self.by_serial.remove(&serial)?;
         // Most leases end in the order in which they began.

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use super::active_leases::Leased;
 use super::key_index::KeyIndex;
 use super::plan::Plan;
 use super::state::{Frontier, INDEXED, LastChance};
@@ -32,26 +33,34 @@ impl Frontier {
     }
 
     /// It must come before the page's links, since one of those may queue its key again.
-    pub fn note_done(&self, plan: &mut Plan, id: LeaseId, done: &Done, links: &[u8]) -> Result<()> {
+    pub fn note_done(
+        &self,
+        plan: &mut Plan,
+        id: LeaseId,
+        done: &Done,
+        [result, links]: [&[u8]; 2],
+    ) -> Result<()> {
         let Some(entry) = self.leases.get(id.0) else { return Ok(()) };
         let shortened = self.history.shortened(entry)?;
         let old = shortened.as_ref().unwrap_or(entry).fields();
         let payload = done.payload.as_ref().map_or(old.payload, |new| new);
         let event =
             Event::of(Fields { reason: "", payload, ..old }, UrlState::Done, plan.now.wall_ms);
-        plan.add_event(&Event { result: &done.result, links, ..event });
+        plan.add_event(&Event { result, links, ..event });
         Ok(())
     }
 
     /// Retires a leased entry whose page is done, and the failed entries of its key with it. Its
     /// revisit takes the place of any that its key has, as after `forget` and a new push.
     pub fn plan_done(&mut self, plan: &mut Plan, id: LeaseId, done: &Done) -> Result<()> {
-        let Some(entry) = self.leases.get(id.0) else { return Ok(()) };
+        let Some(&Leased { ref entry, host, began }) = self.leases.leased(id.0) else {
+            return Ok(());
+        };
         let shortened = done.revisit.map_or(Ok(None), |_| self.history.shortened(entry))?;
         let row = shortened.as_ref().unwrap_or(entry).row();
         plan.finish(row, done);
-        if let Some(turn) = done.is_unasked.then(|| self.leases.turn_of(id.0)).flatten() {
-            self.schedule.give_turn_back(&self.catalog.hosts, turn);
+        if let Some(began) = began.filter(|_| done.is_unasked) {
+            self.schedule.give_turn_back(&self.catalog.hosts, (host, began));
         }
         self.blame.set(Blame::AFTER_SUCCESS);
         if self.catalog.hosts.has_rare_fields() {

@@ -39,10 +39,10 @@ impl Frontier {
         if max > 0
             && let Some((host, entry)) = self.take_last_chance()?
         {
-            plan.taken.push(entry.clone());
-            let entry = self.history.current(entry)?;
+            let entry = self.current(plan, entry)?;
             if self.is_refused(&entry, keying) {
                 plan.block(entry.row());
+                plan.taken.push(entry);
             } else {
                 self.schedule.begin_lease_out_of_turn(&self.catalog.hosts, host);
                 self.suspect = Some(entry.row().header.serial);
@@ -62,6 +62,8 @@ impl Frontier {
                 break;
             }
             let is_suspect = is_suspect(self.rows.ledger.crashes(serial));
+            let has_one_queue = self.catalog.hosts.aliases(host).is_empty();
+            let mut next = self.rows.bound_after(&head).filter(|_| has_one_queue);
             let mut entry = self.rows.take(head)?;
             if is_suspect && self.suspect.is_some() {
                 self.held_back.insert(rank, entry);
@@ -71,9 +73,9 @@ impl Frontier {
                 && !is_suspect
             {
                 entry = self.take_probe((host, bound), entry, search, now.wall_ms)?;
+                next = None;
             }
-            plan.taken.push(entry.clone());
-            let entry = self.history.current(entry)?;
+            let entry = self.current(plan, entry)?;
             let is_refused = self.is_refused(&entry, keying);
             // Moving a suspect would clear its crashes.
             if is_refused || (!is_suspect && self.is_variant(&entry)) {
@@ -83,22 +85,32 @@ impl Frontier {
                 } else {
                     plan.put_among_variants(entry.row())
                 }
+                plan.taken.push(entry);
                 match plan.is_full() {
                     true => return Ok(Some(leased).filter(|leased| !leased.is_empty())),
                     false => continue,
                 }
             }
-            // Which lane is next depends on what this page brings.
-            let next = match self.turns.has(host) {
-                true => Some(rank),
-                false => self.head_of(host, bound)?.map(|next| next.key.rank),
-            };
+            if self.turns.has(host) {
+                // Which lane is next depends on what this page brings.
+                next = Some(rank);
+            } else if next.is_none() {
+                let head = self.head_of(host, bound);
+                next = head.inspect_err(|_| plan.taken.push(entry.clone()))?.map(|it| it.key.rank);
+            }
             self.schedule.begin_lease(&self.catalog.hosts, host, next);
             self.suspect = self.suspect.or(is_suspect.then_some(serial));
             self.grant(plan, entry.clone(), host, deadline);
             leased.push(entry);
         }
         Ok(Some(leased).filter(|leased| moved_class.is_none() || !leased.is_empty()))
+    }
+
+    /// A row that was taken, with the depth that it has now. After an error, the plan puts it back.
+    #[inline]
+    fn current(&self, plan: &mut Plan, entry: Entry) -> Result<Entry> {
+        let shortened = self.history.shortened(&entry);
+        Ok(shortened.inspect_err(|_| plan.taken.push(entry.clone()))?.unwrap_or(entry))
     }
 
     /// A host's next row. Unless it has lanes, none of its rows is better than `bound`.
@@ -126,6 +138,7 @@ impl Frontier {
     fn grant(&mut self, plan: &mut Plan, entry: Entry, host: HostSlot, deadline: Duration) {
         let RowHeader { serial, queue, .. } = entry.row().header;
         plan.frame.push(Record::Lease { serial, queue });
+        plan.granted.push(serial);
         if !self.schedule.pacing(&self.catalog.hosts, host).delay().is_zero() {
             plan.frame.push(Record::Asked { host: queue, at_ms: plan.now.wall_ms });
         }

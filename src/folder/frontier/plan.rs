@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::ledger::SERIAL_LIMIT;
 use crate::clock::{Moment, whole_ms};
 use crate::folder::format::{Frame, Record};
-use crate::folder::history::Event;
+use crate::folder::history::{Event, Outcomes};
 use crate::model::key::Digest;
 use crate::model::pattern::{Kind, LaneId};
 use crate::model::{
@@ -31,10 +31,13 @@ pub struct Plan {
     pub incidents: Vec<Incident>,
     pub keeps_history: bool,
     is_timed: bool,
+    outcomes: Outcomes,
     store_id: u128,
     next_serial: u64,
     /// Rows taken off offer for this plan, to put back if it cannot be written.
     pub(super) taken: Vec<Entry>,
+    /// The rows that it has leased, whose entries are among the active leases.
+    pub(super) granted: Vec<u64>,
     /// The hosts that it has changed so far, as they will be.
     pub(super) profiles: HashMap<Queue, HostProfile>,
     /// The keys that it has given a revisit.
@@ -77,12 +80,21 @@ impl Plan {
     }
 
     pub fn add_event(&mut self, event: &Event) {
-        match self.frame.payload_bytes() {
-            _ if !self.keeps_history => {}
-            WHOLE_EVENTS_BYTES.. if event.state != UrlState::Refused => {
-                event.shrunk().add_to(&mut self.frame, &mut self.row)
-            }
-            _ => event.add_to(&mut self.frame, &mut self.row),
+        if !self.keeps_history {
+            return;
+        }
+        self.tell_time();
+        if self.frame.payload_bytes() < WHOLE_EVENTS_BYTES || event.state == UrlState::Refused {
+            self.outcomes.write(event, &mut self.frame, &mut self.row);
+        } else {
+            self.outcomes.write(&event.shrunk(), &mut self.frame, &mut self.row);
+        }
+    }
+
+    /// Before the frame's first event.
+    fn tell_time(&mut self) {
+        if self.keeps_history && !std::mem::replace(&mut self.is_timed, true) {
+            self.frame.push(Record::Time(self.now.wall_ms));
         }
     }
 
@@ -105,6 +117,7 @@ impl Plan {
     }
 
     /// Retires a row whose page is done, and has the entry come back if it is to.
+    #[inline]
     pub(super) fn finish(&mut self, row: Row, done: &Done) {
         let (serial, host) = (row.header.serial, row.header.queue);
         self.frame.push(Record::Remove { serial, host, is_done: !done.is_replaced });
@@ -178,9 +191,7 @@ impl Plan {
     }
 
     fn enqueue(&mut self, fields: Fields, queue: Queue) {
-        if self.keeps_history && !std::mem::replace(&mut self.is_timed, true) {
-            self.frame.push(Record::Time(self.now.wall_ms));
-        }
+        self.tell_time();
         self.row.clear();
         let via = if self.keeps_history { fields.via } else { &[] };
         Fields { via, ..fields }.encode(self.next_serial, queue, &mut self.row);

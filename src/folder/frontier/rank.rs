@@ -56,6 +56,7 @@ impl RowKey {
 }
 
 impl RowHeader {
+    #[inline]
     pub fn key(&self, order: Order) -> RowKey {
         let Self { serial, queue, .. } = *self;
         let rank = match queue {

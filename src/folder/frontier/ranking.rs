@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 
 /// The share of the items that is sorted at a time.
 const FRONT_SHARE: usize = 4;
@@ -71,6 +72,15 @@ impl<T: Ord + Copy> Ranking<T> {
             return &[];
         }
         self.unnamed = self.front.len().saturating_sub(UPCOMING_ITEMS);
+        // Those that came late join the front as it reaches them, or they would never be named.
+        let last = self.front.get(self.unnamed).copied();
+        while self.front.len() < self.unnamed + 2 * UPCOMING_ITEMS
+            && let Some(late) = self.late.peek_mut().filter(|late| Some(late.0) < last)
+        {
+            let Reverse(item) = PeekMut::pop(late);
+            let before = self.front[self.unnamed..].partition_point(|&other| other > item);
+            self.front.insert(self.unnamed + before, item);
+        }
         &self.front[self.unnamed..]
     }
 
@@ -103,6 +113,7 @@ mod tests {
                     heap.push(Reverse(item));
                 }
                 for _ in 0..random.usize(..300) {
+                    ranking.upcoming();
                     assert_eq!(ranking.pop().map(Reverse), heap.pop(), "seed {seed}");
                 }
                 assert_eq!(ranking.len(), heap.len());

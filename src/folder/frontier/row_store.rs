@@ -106,6 +106,7 @@ impl RowStore {
     ///
     /// Within a priority, sources take turns by age. So they are asked from the one that `floor`
     /// lies in, and the first answer usually rules the others out.
+    #[inline]
     pub fn head(&mut self, host: Queue, floor: Rank) -> Result<Option<Head>> {
         let mut best = self.first_returned(host);
         let last = self.runs.len() + self.arenas.len() - 1;
@@ -133,6 +134,7 @@ impl RowStore {
 
     /// The source that a row would be in, or else the first after it. Serial numbers rise from
     /// each source to the next.
+    #[inline]
     fn source_of(&self, serial: u64) -> usize {
         match self.runs.iter().position(|cursor| serial <= *cursor.run.serials().end()) {
             Some(run) => run,
@@ -165,6 +167,7 @@ impl RowStore {
     }
 
     /// Puts a source's first row of a queue in the place of `best`, if it is better. Returns its rank.
+    #[inline]
     fn improve(
         &mut self,
         best: &mut Option<Head>,
@@ -198,7 +201,17 @@ impl RowStore {
         }
     }
 
+    /// A rank that no other row of a host's queue beats, if one is at hand without a search. Within
+    /// a priority, no other source comes between two rows of a run.
+    #[inline]
+    pub fn bound_after(&self, head: &Head) -> Option<Rank> {
+        let RowSource::Run(run, room) = &head.place else { return None };
+        let next = self.runs[*run].rank_after(room, self.order)?;
+        (next.class == head.key.rank.class && self.returned.is_empty()).then_some(next)
+    }
+
     /// Takes a head off offer, until it is retired or put back.
+    #[inline]
     pub fn take(&mut self, head: Head) -> Result<Entry> {
         let entry = match head.place {
             RowSource::Run(run, room) => {

@@ -190,6 +190,7 @@ impl Frontier {
     /// Undoes the making of a plan that was not written.
     pub fn abandon(&mut self, plan: Plan) {
         self.not_before_ms = [0; _];
+        plan.granted.into_iter().for_each(|serial| self.recall(serial));
         for entry in plan.taken {
             self.end_lease(entry.row().header.serial);
             self.put_back(entry);

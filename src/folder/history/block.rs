@@ -44,7 +44,9 @@ impl Coder {
         let reason = entry.reason.as_bytes();
         let texts =
             [entry.url, entry.via, event.result, entry.payload, event.links, reason, group, key];
-        let flags = [entry.is_exempt, entry.group.is_some(), event.is_payload_lost];
+        let flags = u64::from(entry.is_exempt)
+            | u64::from(entry.group.is_some()) << 1
+            | u64::from(event.is_payload_lost) << 2;
         let numbers = [
             event.serial,
             event.time_ms,
@@ -52,15 +54,16 @@ impl Coder {
             entry.attempts.into(),
             entry.priority as u64,
             entry.not_before_ms,
-            flags.into_iter().rev().fold(0, |bits, flag| bits << 1 | u64::from(flag)),
+            flags,
         ];
 
-        let mut mask = 0;
-        for (place, text) in texts.iter().enumerate() {
-            let is_same = text.len() == last.texts[place].len()
-                && (text.is_empty() || last.texts[place] == *text);
-            mask |= u64::from(!is_same) << place;
-        }
+        // Written out, since most of the texts are empty and a loop would cost more than they do.
+        let differs = |place: usize| {
+            let (old, new) = (&last.texts[place], texts[place]);
+            u64::from(old.len() != new.len() || (!new.is_empty() && old != new)) << place
+        };
+        let mut mask = differs(0) | differs(1) | differs(2) | differs(3);
+        mask |= differs(4) | differs(5) | differs(6) | differs(7);
         for (place, number) in numbers.iter().enumerate() {
             mask |= u64::from(*number != last.numbers[place]) << (TEXTS + place);
         }
@@ -80,10 +83,11 @@ impl Coder {
             }
             let (old, new) = (&mut last.texts[place], texts[place]);
             let start = shared_start(old, new);
-            let ends = old[start..].iter().rev().zip(new[start..].iter().rev());
-            let end = ends.take_while(|(old, new)| old == new).count();
+            let end = shared_end(&old[start..], &new[start..]);
             let middle = &new[start..new.len() - end];
-            [start, end, middle.len()].into_iter().for_each(|it| put_number(it as u64, out));
+            put_number(start as u64, out);
+            put_number(end as u64, out);
+            put_number(middle.len() as u64, out);
             out.extend_from_slice(middle);
             old.truncate(start);
             old.extend_from_slice(&new[start..]);
@@ -112,15 +116,18 @@ impl Coder {
             if start > old_end {
                 return None;
             }
-            let (old_length, new_end) = (text.len(), start + middle.len());
-            text.resize(old_length.max(new_end + end), 0);
-            text.copy_within(old_end..old_length, new_end);
+            let (length, new_end) = (start + middle.len() + end, start + middle.len());
+            text.resize(text.len().max(length), 0);
+            if end > 0 && old_end != new_end {
+                text.copy_within(old_end..old_end + end, new_end);
+            }
             text[start..new_end].copy_from_slice(middle);
-            text.truncate(new_end + end);
+            text.truncate(length);
         }
         Some(state)
     }
 
+    #[inline(always)]
     pub fn last(&self, state: UrlState) -> Event<'_> {
         let Last { numbers, texts } = &self.0[state as usize];
         let [serial, time_ms, depth, attempts, priority, not_before_ms, flags] = *numbers;
@@ -133,8 +140,10 @@ impl Coder {
             // A row has room for no more, and a forged block may have any length.
             via: referrer(via),
             payload,
-            reason: str::from_utf8(&reason[..reason.len().min(REASON_LIMIT_BYTES)])
-                .unwrap_or_default(),
+            reason: match reason.len().min(REASON_LIMIT_BYTES) {
+                0 => "",
+                length => str::from_utf8(&reason[..length]).unwrap_or_default(),
+            },
             depth: depth as u32,
             attempts: attempts as u32,
             priority: priority as i32,
@@ -153,10 +162,29 @@ fn set_bits(mask: u64) -> impl Iterator<Item = usize> {
     rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }
 
+#[inline]
 fn shared_start(old: &[u8], new: &[u8]) -> usize {
-    let words = old.as_chunks::<8>().0.iter().zip(new.as_chunks::<8>().0);
-    let start = 8 * words.take_while(|(old, new)| old == new).count();
+    let mut start = 0;
+    for (old, new) in old.as_chunks().0.iter().zip(new.as_chunks().0) {
+        match u64::from_le_bytes(*old) ^ u64::from_le_bytes(*new) {
+            0 => start += 8,
+            bits => return start + bits.trailing_zeros() as usize / 8,
+        }
+    }
     start + old[start..].iter().zip(&new[start..]).take_while(|(old, new)| old == new).count()
+}
+
+#[inline]
+fn shared_end(old: &[u8], new: &[u8]) -> usize {
+    let mut end = 0;
+    for (old, new) in old.as_rchunks().1.iter().rev().zip(new.as_rchunks().1.iter().rev()) {
+        match u64::from_le_bytes(*old) ^ u64::from_le_bytes(*new) {
+            0 => end += 8,
+            bits => return end + bits.leading_zeros() as usize / 8,
+        }
+    }
+    let rests = old.iter().rev().zip(new.iter().rev()).skip(end);
+    end + rests.take_while(|(old, new)| old == new).count()
 }
 
 /// Seven bits a byte, lowest first.
@@ -169,7 +197,7 @@ fn put_number(mut number: u64, out: &mut Vec<u8>) {
     out.push(number as u8);
 }
 
-#[inline]
+#[inline(always)]
 fn take_number(block: &mut Reader) -> Option<u64> {
     let mut number = 0;
     for shift in (0..u64::BITS).step_by(7) {

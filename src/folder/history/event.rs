@@ -1,10 +1,7 @@
-//! One thing that became of a URL, and its record in a journal.
+//! One thing that became of a URL.
 
 use crate::clock::time_of;
-use crate::folder::format::{Frame, Record};
-use crate::model::{
-    FAILED, Fields, Firmness, Reader, Remains, Row, Status, UrlState, keeps_payload,
-};
+use crate::model::{Fields, Firmness, Remains, Status, UrlState, keeps_payload};
 
 /// The state [`UrlState::New`] hides a key's older events, as after `forget`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,6 +20,7 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
+    #[inline]
     pub fn of(entry: Fields<'a>, state: UrlState, time_ms: u64) -> Self {
         let is_payload_lost = !has_row(state) && !keeps_payload(state, entry.payload);
         let payload = if has_row(state) || is_payload_lost { &[] } else { entry.payload };
@@ -36,48 +34,20 @@ impl<'a> Event<'a> {
         Self { entry: Fields { payload: &[], via: &[], ..self.entry }, is_payload_lost, ..*self }
     }
 
-    /// An event that follows from a new row needs no record of its own.
-    pub fn add_to(&self, frame: &mut Frame, buffer: &mut Vec<u8>) {
-        buffer.clear();
-        buffer.extend([self.state as u8, self.is_payload_lost.into()]);
-        buffer.extend(self.time_ms.to_le_bytes());
-        buffer.extend((self.result.len() as u32).to_le_bytes());
-        buffer.extend_from_slice(self.result);
-        self.entry.encode(self.serial, FAILED, buffer);
-        buffer.extend_from_slice(self.links);
-        frame.push(Record::Outcome(buffer));
-    }
-
-    pub fn parse(record: &'a [u8]) -> Option<Self> {
-        let mut fields = Reader::new(record);
-        let ([state, is_payload_lost], time_ms) = (fields.array()?, fields.u64()?);
-        let result = fields.u32().and_then(|length| fields.bytes(length as usize))?;
-        let row = Row::parse(fields.rest())?;
-        Some(Self {
-            state: state_of(state.into())?,
-            time_ms,
-            serial: row.header.serial,
-            entry: row.fields(),
-            is_payload_lost: is_payload_lost != 0,
-            result,
-            links: &fields.rest()[row.bytes.len()..],
-        })
-    }
-
-    pub fn to_status(self) -> Status {
+    /// Overwrites a status, and uses its buffers again.
+    pub fn report(&self, status: &mut Status) {
         let Fields { url, via, depth, attempts, reason, .. } = self.entry;
-        let some = |bytes: &[u8]| (!bytes.is_empty()).then(|| bytes.to_vec());
-        Status {
-            url: url.into(),
-            state: self.state,
-            time: time_of(self.time_ms),
-            depth: Some(depth),
-            attempts,
-            via: some(via),
-            reason: (!reason.is_empty()).then(|| reason.into()),
-            result: some(self.result),
-            remains: Remains::of(&self.entry, self.is_payload_lost, self.links),
+        url.clone_into(&mut status.url);
+        (status.state, status.time) = (self.state, time_of(self.time_ms));
+        (status.depth, status.attempts) = (Some(depth), attempts);
+        for (own, bytes) in [(&mut status.via, via), (&mut status.result, self.result)] {
+            match bytes {
+                [] => *own = None,
+                _ => bytes.clone_into(own.get_or_insert_default()),
+            }
         }
+        status.reason = (!reason.is_empty()).then(|| reason.into());
+        status.remains = Remains::of(&self.entry, self.is_payload_lost, self.links);
     }
 }
 
@@ -99,6 +69,7 @@ pub struct Slot(pub u64);
 impl Slot {
     const ORDINAL_SHIFT: u32 = 13;
 
+    #[inline]
     pub fn new(ordinal: u64, event: &Event) -> Self {
         let is_refused = event.state == UrlState::Refused;
         let firmness = if is_refused { Firmness::of(event.entry.reason) as u64 } else { 0 };

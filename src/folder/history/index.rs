@@ -22,7 +22,11 @@ const PROBED_ENTRIES: u64 = 256;
 
 /// Small files are many, and take little memory together, so they get the better filters.
 pub fn buckets_for(entries: u64) -> u64 {
-    entries.div_ceil(if entries < 1 << 20 { 32 } else { 96 })
+    entries.div_ceil(match entries {
+        ..500_000 => 40,
+        500_000..4_000_000 => 72,
+        _ => 128,
+    })
 }
 
 fn bucket_of(key: Digest, buckets: u64) -> u64 {
@@ -88,9 +92,10 @@ impl<'a> Index<'a> {
         Err(self.file.damaged(self.start, "the history's index is malformed"))
     }
 
+    #[inline]
     fn parse_entry(self, bytes: &[u8]) -> Result<(Digest, Slot)> {
-        let (key, stored) = bytes.split_first_chunk().expect("an entry holds a key");
-        let slot = Slot(stored.iter().rev().fold(0, |slot, &byte| slot << 8 | u64::from(byte)));
+        let key = bytes.first_chunk().expect("an entry holds a key");
+        let slot = Slot(u64::from_le_bytes(*bytes.last_chunk().expect("it has a slot")) >> 16);
         let is_within = slot.ordinal() < self.entries;
         if is_within { Ok((Digest::from_bytes(*key), slot)) } else { self.malformed() }
     }

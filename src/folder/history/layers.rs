@@ -1,12 +1,13 @@
 //! The parts of a history, of which the newer hide the older.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::block::{BLOCK_EVENTS, Coder};
 use super::event::{Event, Slot};
 use super::file::HistoryFile;
 use super::recent::Recent;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::folder::format::Record;
 use crate::folder::format::v3::Bounds;
 use crate::model::key::Digest;
@@ -16,15 +17,29 @@ use crate::model::{Reader, UrlState};
 #[derive(Clone, Default)]
 pub struct History {
     /// Oldest first.
-    pub files: Vec<Arc<HistoryFile>>,
+    files: Vec<Arc<HistoryFile>>,
     /// What a checkpoint is writing out.
     pub frozen: Option<Arc<Recent>>,
     pub recent: Arc<Recent>,
+    /// Of all but the recent events. Each lease asks for them.
+    older_bounds: Bounds,
 }
 
 impl History {
     pub fn of_files(files: impl IntoIterator<Item = Arc<HistoryFile>>) -> Self {
-        Self { files: files.into_iter().collect(), ..Self::default() }
+        let mut history = Self::default();
+        history.replace(0..0, files.into_iter().collect());
+        history
+    }
+
+    pub fn files(&self) -> &[Arc<HistoryFile>] {
+        &self.files
+    }
+
+    pub fn replace(&mut self, place: Range<usize>, files: Vec<Arc<HistoryFile>>) {
+        self.files.splice(place, files);
+        let frozen = self.frozen.as_ref().map(|it| it.bounds).unwrap_or_default();
+        self.older_bounds = self.files.iter().fold(frozen, |all, it| all.join(it.footer.bounds));
     }
 
     /// With these events in the place of its recent ones.
@@ -41,6 +56,7 @@ impl History {
     }
 
     pub fn freeze(&mut self) {
+        self.older_bounds = self.bounds();
         self.frozen = Some(std::mem::take(&mut self.recent));
     }
 
@@ -55,11 +71,9 @@ impl History {
         self.files.iter().map(|file| Layer::File(file)).chain(memory)
     }
 
+    #[inline]
     pub fn bounds(&self) -> Bounds {
-        self.layers().map(Layer::bounds).fold(Bounds::default(), |all, own| Bounds {
-            depth: all.depth.max(own.depth),
-            shortened_before: all.shortened_before.max(own.shortened_before),
-        })
+        self.older_bounds.join(self.recent.bounds)
     }
 
     pub fn may_have_refusals(&self) -> bool {
@@ -124,7 +138,7 @@ pub(super) enum Layer<'a> {
 /// What reading one block leaves for the next to use again.
 #[derive(Default)]
 pub struct Scratch {
-    coder: Coder,
+    pub(super) coder: Coder,
     pub(super) buffer: Vec<u8>,
 }
 
@@ -133,13 +147,6 @@ impl<'a> Layer<'a> {
         match self {
             Self::File(file) => file.footer.events,
             Self::Memory(recent) => recent.slots.len() as u64,
-        }
-    }
-
-    fn bounds(self) -> Bounds {
-        match self {
-            Self::File(file) => file.footer.bounds,
-            Self::Memory(recent) => recent.bounds,
         }
     }
 
@@ -171,13 +178,18 @@ impl<'a> Layer<'a> {
         let mut bytes = Reader::new(self.block(block, buffer)?);
         coder.begin_block();
         for place in 0..u64::BITS - wanted.leading_zeros() {
-            match (coder.decode(&mut bytes), self) {
-                (Some(state), _) if wanted >> place & 1 == 1 => visit(coder.last(state))?,
-                (Some(_), _) => {}
-                (None, Self::File(file)) => return Err(file.malformed()),
-                (None, Self::Memory(_)) => unreachable!("an event in memory is as it was encoded"),
+            let state = coder.decode(&mut bytes).ok_or_else(|| self.malformed())?;
+            if wanted >> place & 1 == 1 {
+                visit(coder.last(state))?;
             }
         }
         Ok(())
+    }
+
+    pub fn malformed(self) -> Error {
+        match self {
+            Self::File(file) => file.malformed(),
+            Self::Memory(_) => unreachable!("an event in memory is as it was encoded"),
+        }
     }
 }

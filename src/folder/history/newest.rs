@@ -1,67 +1,28 @@
 //! Each key's newest event, found by one pass over the indexes, and then read in the order of time.
 
 use std::cell::RefCell;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 
 use super::block::BLOCK_EVENTS;
-use super::event::{Event, Slot};
+use super::event::Event;
 use super::file::{HistoryFile, HistoryWriter};
 use super::layers::{History, Layer, Scratch};
+use super::merge::Winner;
 use crate::disk::Draft;
 use crate::error::Result;
 use crate::folder::format::Files;
-use crate::model::UrlState;
 use crate::model::key::Digest;
-
-/// How many keys are judged at a time.
-const BATCH_KEYS: usize = 4096;
+use crate::model::{Reader, UrlState};
 
 impl History {
-    /// Each key in order, with the layer and the slot of its newest event.
-    fn merged(&self) -> impl Iterator<Item = Result<(Digest, usize, Slot)>> {
-        let mut sources: Vec<_> = self.layers().map(Layer::slots).collect();
-        let (mut unstarted, mut heads, mut last) = (0..sources.len(), BinaryHeap::new(), None);
-        let mut head_of = move |layer: usize| {
-            let head = |(key, slot): (Digest, Slot)| {
-                (Reverse(u128::from_be_bytes(key.to_bytes())), layer, slot.0)
-            };
-            sources[layer].next().transpose().map(|entry| entry.map(head))
-        };
-        let mut next = move || {
-            for layer in &mut unstarted {
-                heads.extend(head_of(layer)?);
-            }
-            while let Some(mut least) = heads.peek_mut() {
-                let (Reverse(key), layer, slot) = *least;
-                match head_of(layer)? {
-                    Some(next) => *least = next,
-                    None => drop(PeekMut::pop(least)),
-                }
-                if last.replace(key) != Some(key) {
-                    return Ok(Some((Digest::from_bytes(key.to_be_bytes()), layer, Slot(slot))));
-                }
-            }
-            Ok(None)
-        };
-        std::iter::from_fn(move || next().transpose())
-    }
-
     /// `choose` is shown some keys with their states, and says which of them to keep.
     pub fn newest(
         self,
         mut choose: impl FnMut(&[Digest], &[UrlState]) -> Result<Vec<bool>>,
     ) -> Result<Newest> {
         let words = |layer: Layer| vec![0u64; layer.events().div_ceil(BLOCK_EVENTS) as usize];
-        let (mut chosen, mut merged): (Vec<_>, _) =
-            (self.layers().map(words).collect(), self.merged());
-        loop {
-            let batch: Vec<_> = merged.by_ref().take(BATCH_KEYS).collect::<Result<_>>()?;
-            if batch.is_empty() {
-                drop(merged);
-                return Ok(Newest { history: self, chosen });
-            }
+        let mut chosen: Vec<_> = self.layers().map(words).collect();
+        for batch in self.merged() {
+            let batch = batch?;
             let (keys, states): (Vec<_>, Vec<_>) =
                 batch.iter().map(|&(key, _, slot)| (key, slot.state())).unzip();
             for ((_, layer, slot), is_kept) in batch.into_iter().zip(choose(&keys, &states)?) {
@@ -69,6 +30,7 @@ impl History {
                 chosen[layer][block as usize] |= u64::from(is_kept) << place;
             }
         }
+        Ok(Newest { history: self, chosen })
     }
 
     /// Writes each key's newest event to one file, which is the newest of all.
@@ -105,20 +67,32 @@ impl Newest {
         self.layer(layer).visit(block as u64, self.chosen[layer][block], scratch, visit)
     }
 
-    /// Oldest first.
-    pub fn filter_map<T>(
-        self,
-        mut convert: impl FnMut(Event) -> Option<T>,
-    ) -> impl Iterator<Item = Result<T>> {
-        let mut scratch = Scratch::default();
-        self.blocks().flat_map(move |block| {
-            let mut items = Vec::with_capacity(self.chosen[block.0][block.1].count_ones() as usize);
-            let outcome = self.visit(block, &mut scratch, |event| {
-                items.extend(convert(event).map(Ok));
-                Ok(())
-            });
-            items.into_iter().chain(outcome.err().map(Err))
-        })
+    /// Makes a function that goes on through the events, oldest first, and shows them to its
+    /// argument until that returns true. It tells whether that happened.
+    pub fn into_search(self) -> impl FnMut(&mut dyn FnMut(&mut Event) -> bool) -> Result<bool> {
+        let (mut blocks, mut scratch) = (self.blocks(), Scratch::default());
+        let (mut layer, mut wanted, mut block, mut unread) = (0, 0, Vec::new(), 0);
+        move |accept| loop {
+            while wanted == 0 {
+                let Some(next) = blocks.next() else { return Ok(false) };
+                (layer, wanted) = (next.0, self.chosen[next.0][next.1]);
+                if wanted != 0 {
+                    self.layer(layer)
+                        .block(next.1 as u64, &mut scratch.buffer)?
+                        .clone_into(&mut block);
+                    unread = block.len();
+                    scratch.coder.begin_block();
+                }
+            }
+            let mut bytes = Reader::new(&block[block.len() - unread..]);
+            let state =
+                scratch.coder.decode(&mut bytes).ok_or_else(|| self.layer(layer).malformed())?;
+            let is_wanted = wanted & 1 == 1;
+            (wanted, unread) = (wanted >> 1, bytes.rest().len());
+            if is_wanted && accept(&mut scratch.coder.last(state)) {
+                return Ok(true);
+            }
+        }
     }
 
     /// An error of `proceed` calls it off.
@@ -166,7 +140,7 @@ impl Newest {
             }
             proceed()?;
         }
-        let moved = |(key, layer, slot): (Digest, usize, Slot)| {
+        let moved = |(key, layer, slot): Winner| {
             let (block, place) = (slot.ordinal() / BLOCK_EVENTS, slot.ordinal() % BLOCK_EVENTS);
             let (word, rank) = (self.chosen[layer][block as usize], ranks[layer][block as usize]);
             let before = u64::from((word & ((1 << place) - 1)).count_ones());
@@ -174,10 +148,11 @@ impl Newest {
         };
         let proceed = &RefCell::new(proceed);
         let slots = || {
-            self.history.merged().enumerate().filter_map(move |(count, entry)| {
-                let proceeded =
-                    if count % BATCH_KEYS == 0 { proceed.borrow_mut()() } else { Ok(()) };
-                proceeded.and(entry).map(moved).transpose()
+            self.history.merged().flat_map(move |batch| {
+                let batch = proceed.borrow_mut()().and(batch);
+                let (batch, error) =
+                    batch.map_or_else(|it| (Vec::new(), Some(it)), |it| (it, None));
+                batch.into_iter().filter_map(moved).map(Ok).chain(error.map(Err))
             })
         };
         writer.finish(slots, (age, self.history.bounds())).map(Some)

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::block::{BLOCK_EVENTS, Coder};
 use super::event::{Event, Slot};
+use super::outcomes::Outcomes;
 use crate::folder::format::Record;
 use crate::folder::format::v3::Bounds;
 use crate::model::key::Digest;
@@ -28,6 +29,7 @@ pub struct Recent {
     sorted_slots: OnceLock<Vec<(Digest, Slot)>>,
     /// Of the frame that is being applied. A journal that tells none keeps no history.
     time_ms: Option<u64>,
+    outcomes: Outcomes,
 }
 
 /// Each key's place among the slots, and how many of those it has taken in. It catches up when it
@@ -45,13 +47,19 @@ impl Recent {
     /// Returns false if the record is one that no writer would have written.
     pub fn apply(&mut self, record: Record) -> bool {
         match (record, self.time_ms) {
-            (Record::Time(time_ms), _) => self.time_ms = Some(time_ms),
+            (Record::Time(time_ms), _) => {
+                self.time_ms = Some(time_ms);
+                self.outcomes.begin_frame();
+            }
             (Record::Shortened(serial), _) => self.bounds.shortened_before = serial,
             (Record::Enqueue(bytes), Some(time_ms)) => {
                 return Row::parse(bytes).map(|row| self.add_row(row, time_ms)).is_some();
             }
             (Record::Outcome(bytes), _) => {
-                return Event::parse(bytes).map(|event| self.add(&event)).is_some();
+                let mut outcomes = std::mem::take(&mut self.outcomes);
+                let is_event = outcomes.read(bytes, |event| self.add(event));
+                self.outcomes = outcomes;
+                return is_event;
             }
             _ => {}
         }
@@ -125,6 +133,12 @@ impl Recent {
     pub(super) fn block(&self, number: u64) -> &[u8] {
         let end = self.block_starts.get(number as usize + 1).copied();
         &self.bytes[self.block_starts[number as usize]..end.unwrap_or(self.bytes.len())]
+    }
+
+    /// A file that ends here leaves the blocks of the next one whole when the two are joined.
+    #[cfg(feature = "export")]
+    pub fn is_between_blocks(&self) -> bool {
+        (self.slots.len() as u64).is_multiple_of(BLOCK_EVENTS)
     }
 
     /// With what a checkpoint needs to sort the keys, and the table.

@@ -89,5 +89,5 @@ fn export_pages(engine: &Engine, take: Sink) -> Result<()> {
     if !engine.keeps_history() {
         return Ok(());
     }
-    engine.history(None)?.try_for_each(|status| take(Line::History(HistoryLine::of(&status?))))
+    engine.history(None)?.lend_each(|status| take(Line::History(HistoryLine::of(status))))
 }

@@ -131,6 +131,9 @@ declare_line! {
         links: Vec<(Hex<16>, Option<u8>)>,
         /// It was done or queued while the export ran, which may lack its links or its entry.
         unsettled: bool,
+        /// If a reader has hashed it already, beside others.
+        #[serde(skip)]
+        url_digest: Option<Digest>,
     }
 }
 
@@ -157,11 +160,13 @@ impl<'a> HistoryLine<'a> {
             result: bytes(&status.result),
             links: kept_links(&remains.links).map(|(key, step)| (key.into(), step)).collect(),
             unsettled: false,
+            url_digest: None,
         }
     }
 
     pub fn digest(&self, keying: Keying) -> Digest {
-        self.key.map_or_else(|| Digest::of(keying.key(&self.url)), Into::into)
+        let known = self.key.map(Into::into).or(self.url_digest);
+        known.unwrap_or_else(|| Digest::of(keying.key(&self.url)))
     }
 
     pub fn fields(&self, keying: Keying) -> Result<Fields<'_>> {

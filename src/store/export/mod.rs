@@ -1,5 +1,6 @@
 //! Taking a store elsewhere, as lines of JSON.
 
+mod line;
 mod reader;
 
 use std::io::{BufWriter, Read, Write};
@@ -12,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::folder::engine::{Engine, Setup};
 use crate::folder::tools::{self, MergeReport, Staging};
 use crate::location::is_fleet;
+use crate::model::Keying;
 use crate::model::export::{Header, Line, Sink};
 use reader::Reader;
 
@@ -85,7 +87,9 @@ impl Options {
         let (header, settings) = reader.header()?;
         let scratch = is_fleet(location).then(scratch_folder).transpose()?;
         let staging = Staging::begin(scratch.as_ref().map_or(location, |it| it.path()), &self.0)?;
-        staging.fill((&header, settings), &self.0, |take| reader.read_rest(take))?;
+        let keying = Keying(settings.normalization.as_ref());
+        staging
+            .fill((&header, settings.clone()), &self.0, |take| reader.read_rest(keying, take))?;
         self.merge_staged(location, &staging, &header, reader.id()).map_err(|mut error| {
             if let Error::Mismatch { path, .. } | Error::Unsupported { path, .. } = &mut error
                 && path == staging.path()

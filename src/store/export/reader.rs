@@ -1,27 +1,31 @@
 //! Reading the lines of an export, and telling a whole one from one that is cut short.
 
 use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
 
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
+use super::line::{RawLine, cut_short, parse_each, refusal};
 use super::{BUFFER_BYTES, EXPORT};
 use crate::error::{Error, Result};
 use crate::model::export::{Header, Line, Sink, VERSION};
-use crate::model::{BATCH_LIMIT_BYTES, Settings};
+use crate::model::{BATCH_LIMIT_BYTES, Keying, Settings};
 
 /// So that a file of another kind is refused at once.
 const FIRST_LINE_LIMIT_BYTES: usize = 1 << 20;
 /// More than any entry takes, with all its bytes escaped.
 const LINE_LIMIT_BYTES: usize = BATCH_LIMIT_BYTES + (16 << 20);
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-/// A site may have chosen what a message quotes.
-const CAUSE_LIMIT_CHARACTERS: usize = 300;
+/// About how much is read before it is parsed.
+const STRETCH_BYTES: usize = 1 << 20;
 
 pub struct Reader<R> {
     input: BufReader<R>,
-    line: Vec<u8>,
-    /// Of the line in hand, with the blank ones counted.
+    /// The lines in hand, end to end.
+    bytes: Vec<u8>,
+    /// Where each of them lies, and its number.
+    lines: Vec<(Range<usize>, u64)>,
+    /// Of the last line that was read.
     number: u64,
     /// Of all the lines so far.
     hash: u128,
@@ -41,7 +45,7 @@ struct Version {
 impl<R: Read> Reader<R> {
     pub fn new(input: R) -> Self {
         let input = BufReader::with_capacity(BUFFER_BYTES, input);
-        Self { input, line: Vec::new(), number: 0, hash: 0 }
+        Self { input, bytes: Vec::new(), lines: Vec::new(), number: 0, hash: 0 }
     }
 
     /// The same whenever this export has been read.
@@ -56,111 +60,92 @@ impl<R: Read> Reader<R> {
         let stranger = || {
             refusal(r#"it does not start with {"seenlog": …}: name a file from `seenlog export`"#)
         };
-        let version = match serde_json::from_slice::<Versioned>(self.text()) {
+        let first = RawLine { bytes: &self.bytes, number: self.number };
+        let version = match serde_json::from_slice::<Versioned>(first.text()) {
             Ok(first) => first.seenlog.version,
-            Err(error) if error.is_eof() && self.is_unfinished() => return Err(self.cut_short()),
-            Err(_) if !self.text().starts_with(br#"{"seenlog""#) => return Err(stranger()),
-            Err(_) if self.text().contains(&b'\r') => {
-                return Err(self.malformed("the lines end in CR alone, and not in LF"));
+            Err(error) if first.is_cut_short(&error) => return Err(cut_short(first.number)),
+            Err(_) if !first.text().starts_with(br#"{"seenlog""#) => return Err(stranger()),
+            Err(_) if first.text().contains(&b'\r') => {
+                return Err(first.malformed("the lines end in CR alone, and not in LF"));
             }
-            Err(error) => return Err(self.unreadable(&error)),
+            Err(error) => return Err(first.unreadable(&error)),
         };
         Error::refuse_newer(EXPORT.as_ref(), "format", version, VERSION)?;
-        let Line::Seenlog(header) = self.parse()? else { return Err(stranger()) };
-        let settings = header.settings(EXPORT.as_ref()).map_err(|error| self.place(error))?;
+        let Line::Seenlog(header) = first.parse()? else { return Err(stranger()) };
+        let settings = header.settings(EXPORT.as_ref()).map_err(|error| first.place(error))?;
         Ok((header, settings))
     }
 
     /// Hands over the lines between the first and the last.
-    pub fn read_rest(&mut self, take: Sink) -> Result<()> {
-        let mut count = 1;
-        let expected = loop {
-            if !self.advance(LINE_LIMIT_BYTES)? {
-                return Err(self.cut_short());
+    pub fn read_rest(&mut self, keying: Keying, take: Sink) -> Result<()> {
+        let (mut count, mut has_ended) = (1, false);
+        loop {
+            let has_more = self.read_stretch();
+            let raw = |(place, number): &(Range<_>, _)| RawLine {
+                bytes: &self.bytes[place.clone()],
+                number: *number,
+            };
+            let lines: Vec<_> = self.lines.iter().map(raw).collect();
+            parse_each(&lines, keying, |raw, line| {
+                if has_ended {
+                    return Err(
+                        raw.malformed("it follows the end, and each export is imported by itself")
+                    );
+                }
+                match line? {
+                    Line::End { lines } if lines != count => return Err(miscounted(count, lines)),
+                    Line::End { .. } => has_ended = true,
+                    line => take(line).map_err(|error| raw.place(error))?,
+                }
+                count += 1;
+                Ok(())
+            })?;
+            if !has_more? {
+                return if has_ended { Ok(()) } else { Err(cut_short(self.number)) };
             }
-            match self.parse()? {
-                Line::End { lines } => break lines,
-                line => take(line).map_err(|error| self.place(error))?,
-            }
-            count += 1;
-        };
-        if count != expected {
-            return Err(refusal(format!(
-                "it has {count} lines before its last, which counts {expected}: get a whole copy, or \
-                 correct that count if you have edited it"
-            )));
-        }
-        match self.advance(FIRST_LINE_LIMIT_BYTES)? {
-            true => {
-                Err(self.malformed("it follows the end, and each export is imported by itself"))
-            }
-            false => Ok(()),
         }
     }
 
-    /// Reads the next line that is not blank, if there is one.
+    /// Takes the next lines in hand. Returns whether there may be more.
+    fn read_stretch(&mut self) -> Result<bool> {
+        self.bytes.clear();
+        self.lines.clear();
+        while self.bytes.len() < STRETCH_BYTES {
+            if !self.advance(LINE_LIMIT_BYTES)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Adds the next line that is not blank to those in hand, if there is one.
     fn advance(&mut self, limit_bytes: usize) -> Result<bool> {
+        let start = self.bytes.len();
         loop {
-            self.line.clear();
+            self.bytes.truncate(start);
             let mut input = self.input.by_ref().take(limit_bytes as u64);
-            let read = input.read_until(b'\n', &mut self.line);
+            let read = input.read_until(b'\n', &mut self.bytes);
             let bytes = read.map_err(|error| Error::io("read", EXPORT, error))?;
             if bytes == 0 {
                 return Ok(false);
             }
             self.number += 1;
+            let line = RawLine { bytes: &self.bytes[start..], number: self.number };
             if bytes == limit_bytes {
-                return Err(self.malformed("it is longer than any that an export has there"));
+                return Err(line.malformed("it is longer than any that an export has there"));
             }
-            if !self.text().is_empty() {
-                self.hash = xxh3_128_with_seed(self.text(), self.hash as u64);
+            if !line.text().is_empty() {
+                self.hash = xxh3_128_with_seed(line.text(), self.hash as u64);
+                self.lines.push((start..start + bytes, self.number));
                 return Ok(true);
             }
         }
     }
-
-    fn text(&self) -> &[u8] {
-        self.line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.line).trim_ascii()
-    }
-
-    /// Whether the input ends within the line in hand.
-    fn is_unfinished(&self) -> bool {
-        !self.line.ends_with(b"\n")
-    }
-
-    fn parse(&self) -> Result<Line<'_>> {
-        serde_json::from_slice(self.text()).map_err(|error| {
-            if error.is_eof() && self.is_unfinished() {
-                return self.cut_short();
-            }
-            self.unreadable(&error)
-        })
-    }
-
-    fn unreadable(&self, error: &serde_json::Error) -> Error {
-        let cause = error.to_string();
-        self.malformed(cause.rsplit_once(" at line ").map_or(&cause, |(cause, _)| cause))
-    }
-
-    fn cut_short(&self) -> Error {
-        let number = self.number;
-        refusal(format!("it is cut short at line {number}: get a whole copy, or export again"))
-    }
-
-    fn malformed(&self, cause: &str) -> Error {
-        let cause: String = cause.chars().take(CAUSE_LIMIT_CHARACTERS).collect();
-        refusal(format!("line {}: {cause}; mend it there, or export again", self.number))
-    }
-
-    /// Names the line, if that is at fault.
-    fn place(&self, error: Error) -> Error {
-        match error {
-            Error::Invalid { .. } | Error::TooLarge { .. } => self.malformed(&error.to_string()),
-            error => error,
-        }
-    }
 }
 
-fn refusal(cause: impl Into<String>) -> Error {
-    Error::invalid("export", cause)
+fn miscounted(count: u64, expected: u64) -> Error {
+    refusal(format!(
+        "it has {count} lines before its last, which counts {expected}: get a whole copy, or correct \
+         that count if you have edited it"
+    ))
 }

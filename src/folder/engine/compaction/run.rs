@@ -73,7 +73,7 @@ impl Compactor<'_> {
     fn file_counts(self) -> Busy {
         let runs = self.exact.with_rows(|rows| rows.runs().count());
         let snapshots = self.exact.with_index(|index| index.snapshots().len());
-        Busy { runs, snapshots, histories: self.exact.frontier.lock().history.files.len() }
+        Busy { runs, snapshots, histories: self.exact.frontier.lock().history.files().len() }
     }
 
     fn run_each_kind(self, busy: Busy) -> Result<bool> {

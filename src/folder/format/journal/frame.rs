@@ -1,6 +1,6 @@
 //! A frame's bytes. Nothing here does I/O.
 
-use super::record::{Record, Records};
+use super::record::{Counts, Record, Records};
 use crate::folder::format::checksum::Checksum;
 use crate::model::Reader;
 
@@ -52,27 +52,30 @@ impl FrameHeader {
 pub struct Frame {
     /// Room for the header, and then the payload.
     bytes: Vec<u8>,
+    counts: Counts,
 }
 
 impl Default for Frame {
     fn default() -> Self {
         let mut bytes = Vec::with_capacity(128);
         bytes.resize(FRAME_HEADER_BYTES, 0);
-        Self { bytes }
+        Self { bytes, counts: Counts::default() }
     }
 }
 
 impl Frame {
     /// Adds a record, unless it is a mark of nothing.
+    #[inline(always)]
     pub fn push(&mut self, record: Record) {
         if !matches!(record, Record::Mark { digests: [], .. }) {
+            self.counts.add(record);
             record.encode(&mut self.bytes);
         }
     }
 
     /// The records so far.
     pub fn records(&self) -> Records<'_> {
-        Records::of_own(&self.bytes[FRAME_HEADER_BYTES..])
+        Records { unread: Reader::new(&self.bytes[FRAME_HEADER_BYTES..]), counts: self.counts }
     }
 
     /// The size of the records so far.

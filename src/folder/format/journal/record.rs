@@ -59,7 +59,8 @@ pub enum Record<'a> {
     },
     /// Changes a host, a rule or a value.
     Change(&'a [u8]),
-    /// The rows after it are queued at this time, and that goes into the history.
+    /// The rows after it are queued at this time, and that goes into the history. The outcomes after
+    /// it build on none before it.
     Time(u64),
     /// Adds an event to the history.
     Outcome(&'a [u8]),
@@ -68,6 +69,7 @@ pub enum Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    #[inline(always)]
     pub(super) fn encode(self, out: &mut Vec<u8>) {
         let mut start = |tag: u8, field: &[u8]| {
             out.push(tag);
@@ -129,22 +131,42 @@ impl<'a> Record<'a> {
     }
 }
 
+/// What a frame holds, so that nobody need pass over its records to find none of a kind.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub marked_digests: usize,
+    pub added_rows: usize,
+    pub removed_rows: usize,
+}
+
+impl Counts {
+    #[inline(always)]
+    pub(super) fn add(&mut self, record: Record) {
+        match record {
+            Record::Mark { digests, .. } => self.marked_digests += digests.len(),
+            Record::Enqueue(_) => self.added_rows += 1,
+            Record::Remove { .. } | Record::Retire(_) => self.removed_rows += 1,
+            _ => {}
+        }
+    }
+}
+
 /// The records of a frame's payload.
 #[derive(Clone, Copy, Debug)]
-pub struct Records<'a>(Reader<'a>);
+pub struct Records<'a> {
+    pub(super) unread: Reader<'a>,
+    /// Of all of them, read or not.
+    pub counts: Counts,
+}
 
 impl<'a> Records<'a> {
     /// `None` unless the payload is records from end to end.
     pub fn parse(payload: &'a [u8]) -> Option<Self> {
-        let mut fields = Reader::new(payload);
+        let (mut fields, mut counts) = (Reader::new(payload), Counts::default());
         while !fields.is_empty() {
-            Record::decode(&mut fields)?;
+            counts.add(Record::decode(&mut fields)?);
         }
-        Some(Self::of_own(payload))
-    }
-
-    pub(super) fn of_own(payload: &'a [u8]) -> Self {
-        Self(Reader::new(payload))
+        Some(Self { unread: Reader::new(payload), counts })
     }
 }
 
@@ -153,7 +175,7 @@ impl<'a> Iterator for Records<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Record<'a>> {
-        Record::decode(&mut self.0)
+        Record::decode(&mut self.unread)
     }
 }
 

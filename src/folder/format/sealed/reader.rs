@@ -176,7 +176,9 @@ impl SealedFile {
         if !range.is_empty() && !self.is_verified(start) {
             self.will_need(range.clone());
         }
-        range.step_by(64).for_each(|offset| self.probe().prefetch(offset));
+        (start - start % 64..range.end)
+            .step_by(64)
+            .for_each(|offset| self.probe().prefetch(offset));
     }
 
     pub fn expect_random_access(&self) {

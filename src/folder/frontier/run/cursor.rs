@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Run;
+use super::chunk::SLOT_BYTES;
 use crate::error::Result;
 use crate::folder::frontier::ledger::Ledger;
 use crate::folder::frontier::rank::{Rank, RowKey};
@@ -61,6 +62,7 @@ pub struct Room {
     start: usize,
     place: u32,
     slot: u32,
+    end_slot: u32,
 }
 
 impl RunCursor {
@@ -92,6 +94,7 @@ impl RunCursor {
     }
 
     /// The first row of a queue that is available. Rows found unavailable are not offered again.
+    #[inline]
     pub fn head(
         &mut self,
         queue: Queue,
@@ -113,7 +116,8 @@ impl RunCursor {
             passed[spot.place] = first.map_or(spot.end_slot, |(index, _)| index);
             if let Some((index, slot)) = first {
                 let start = chunk.start + slot.start as usize;
-                let room = Room { chunk: spot.chunk, start, place: spot.place as u32, slot: index };
+                let (place, end_slot) = (spot.place as u32, spot.end_slot);
+                let room = Room { chunk: spot.chunk, start, place, slot: index, end_slot };
                 let rank = match queue {
                     FIRST_HOST.. => slot.rank(order),
                     _ => run.header(room.start)?.key(order).rank,
@@ -129,7 +133,15 @@ impl RunCursor {
         Ok(None)
     }
 
+    /// The rank of the row after a host's head, live or not, if its chunk has one.
+    #[inline]
+    pub fn rank_after(&self, room: &Room, order: Order) -> Option<Rank> {
+        let (chunk, rest) = (self.run.contents.chunks[room.chunk], room.slot + 1..room.end_slot);
+        Some(self.run.first_available(chunk, rest, |_| true).ok()??.1.rank(order))
+    }
+
     /// The row that [`Self::head`] found.
+    #[inline]
     pub fn take(&mut self, room: Room, key: RowKey, order: Order) -> Result<Row<'_>> {
         let rows = self.run.contents.chunks[room.chunk].rows();
         let ChunkUse { passed, taken_rows } = &mut self.chunks[room.chunk];
@@ -159,10 +171,11 @@ impl RunCursor {
         let guesses: Vec<_> = hosts
             .filter_map(|host| {
                 let (chunk, place) = self.guess(host)?;
-                self.run
-                    .file
-                    .probe()
-                    .prefetch(self.run.contents.chunks[chunk].heading_offset(place));
+                let heading = self.run.contents.chunks[chunk].heading_offset(place);
+                // A guess is seldom off by more than a cache line.
+                for offset in [heading.saturating_sub(64), heading, heading + 64] {
+                    self.run.file.probe().prefetch(offset);
+                }
                 if let Some(passed) = self.chunks[chunk].passed.get(place) {
                     memory::prefetch(passed);
                 }
@@ -175,6 +188,7 @@ impl RunCursor {
                 let spot = self.search(host, guess).ok()??;
                 let (chunk, slots) = (self.run.contents.chunks[spot.chunk], self.slots_left(spot));
                 self.run.file.probe().prefetch(chunk.slot_offset(slots.start));
+                self.run.file.probe().prefetch(chunk.slot_offset(slots.start) + 2 * SLOT_BYTES - 1);
                 Some((chunk, slots))
             })
             .collect();

@@ -91,6 +91,7 @@ impl Run {
         Ok(bytes)
     }
 
+    #[inline]
     pub fn serials(&self) -> RangeInclusive<u64> {
         self.contents.first_serial..=self.contents.last_serial
     }
@@ -115,6 +116,7 @@ impl Run {
     }
 
     /// The row that starts `room`, and whose slot gave it this key.
+    #[inline]
     fn row(&self, room: Range<usize>, key: RowKey, order: Order) -> Result<Row<'_>> {
         let header = self.header(room.start)?;
         if header.key(order) != key || header.row_bytes() > room.len() {
@@ -127,6 +129,7 @@ impl Run {
         Ok(Row { header, bytes: self.file.bytes(range)? })
     }
 
+    #[inline]
     fn header(&self, start: usize) -> Result<RowHeader> {
         let bytes = self.file.bytes(start..start + ROW_HEADER_BYTES)?;
         Ok(RowHeader::parse(bytes).expect("any bytes of that length are a header"))

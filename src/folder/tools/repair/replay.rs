@@ -6,7 +6,7 @@ use super::journals::Replayer;
 use crate::error::Result;
 use crate::folder::format::{Record, Records, v2};
 use crate::folder::frontier::{Arena, Catalog};
-use crate::folder::history::{Event, Recent};
+use crate::folder::history::{Outcomes, Recent};
 use crate::folder::index::{BitmapIndex, ExactIndex};
 use crate::model::{FORGOTTEN, Row, SEEN};
 
@@ -45,10 +45,11 @@ impl Replay {
 
 impl Replayer for Replay {
     fn replay(&mut self, records: Records) -> Result<bool> {
+        let mut outcomes = Outcomes::default();
         let fits = |record| match record {
             Record::Enqueue(bytes) => Row::parse(bytes).is_some_and(|row| row.bytes == bytes),
             Record::Change(bytes) => v2::Change::parse(bytes).is_some(),
-            Record::Outcome(bytes) => Event::parse(bytes).is_some(),
+            Record::Outcome(bytes) => outcomes.read(bytes, |_| ()),
             _ => true,
         };
         if !records.into_iter().all(fits) {

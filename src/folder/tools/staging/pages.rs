@@ -118,7 +118,8 @@ impl<'a> PageLoader<'a> {
             },
         });
         let limit_bytes = self.space.limits.memory_bytes.max(LEAST_HISTORY_BYTES);
-        if self.events.memory_bytes() >= limit_bytes { self.write_events() } else { Ok(()) }
+        let is_full = self.events.memory_bytes() >= limit_bytes && self.events.is_between_blocks();
+        if is_full { self.write_events() } else { Ok(()) }
     }
 
     fn turn_of(&self, entry: Fields) -> Result<Option<u64>> {

@@ -122,7 +122,10 @@ pub fn ask(path: &Path, urls: u64) -> Result<()> {
     let store = Store::open_read_only(path)?;
     let (before, mut asked) = (measure::resident_bytes(".history")?, 0..);
     let mut ask = |count| {
-        for url in inputs::urls(asked.by_ref().take(count as usize).map(|it| scatter(it) % urls)) {
+        // One at a time, or the URLs would count as the store's memory.
+        for number in asked.by_ref().take(count as usize) {
+            let mut url = Vec::new();
+            inputs::append_url(&mut url, scatter(number) % urls);
             ensure!(store.status(url)?.state == UrlState::Done, "a URL is not done");
         }
         Ok(())
