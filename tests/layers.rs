@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 /// A layer may import from those before it. A name that is not here counts as its parent's.
 const LAYERS: &str = "error location clock memory flags damage platform disk sim key bitmap model format \
-    index history frontier waiting engine tools share fleet store output aio worker crawl lists cli internals";
+    index dictionary history frontier waiting engine tools share fleet store output aio worker crawl lists cli internals";
 /// The layers of a folder's own, which a fleet must do without.
-const FOLDER_LAYERS: [&str; 7] =
-    ["format", "index", "history", "frontier", "engine", "tools", "share"];
+const FOLDER_LAYERS: [&str; 8] =
+    ["format", "index", "dictionary", "history", "frontier", "engine", "tools", "share"];
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {

@@ -1,8 +1,10 @@
 //! What hosts, rules and revisits cost. It runs on Linux, and needs 8 GB of disk in `TMPDIR`.
 //!
 //! `cargo bench --bench hosts` runs every row, and `cargo bench --bench hosts -- rules` one.
+//! `millions HOSTS PAGES` has other sizes, and `pushing PROGRAM` needs another build of seenlog.
 
 mod measure;
+mod millions;
 mod throttled;
 
 use std::env;
@@ -14,7 +16,7 @@ use tempfile::TempDir;
 
 use self::measure::{median_of_turns, peak_anonymous_bytes, report, seconds};
 
-const ROWS: [&str; 5] = ["resting", "rules", "revisits", "listing", "throttled"];
+const ROWS: [&str; 6] = ["millions", "resting", "rules", "revisits", "listing", "throttled"];
 const HOSTS: usize = 1_000_000;
 const ENTRIES: usize = 20_000_000;
 const BUDGET_BYTES: u64 = 256 << 20;
@@ -26,7 +28,14 @@ const HOUR: Duration = Duration::from_secs(3600);
 
 fn main() -> Result<()> {
     let args = Vec::from_iter(env::args().skip(1).filter(|arg| arg != "--bench"));
+    let number = |text: &str| text.parse().expect("that is no number");
     match Vec::from_iter(args.iter().map(String::as_str))[..] {
+        ["millions"] => millions::run(10 * HOSTS, 1),
+        ["millions", hosts, pages] => millions::run(number(hosts), number(pages)),
+        [millions::STAGE, stage, hosts, pages, store] => {
+            millions::run_stage(stage, number(hosts), number(pages), store)
+        }
+        ["pushing", other] => millions::push_beside(other),
         ["resting"] => resting(),
         ["rules"] => rules(),
         ["revisits"] => revisits(),
@@ -102,7 +111,7 @@ fn with_resting_hosts(hosts: usize) -> Result<(Store, TempDir)> {
 fn resting() -> Result<()> {
     let (many, peak) = peak_anonymous_bytes(|| with_resting_hosts(HOSTS))?;
     let above = peak.saturating_sub(SMALL_BUDGET_BYTES) as f64 / HOSTS as f64;
-    report("bytes a host above the budget, at 1M hosts", above, 200.0);
+    report("bytes a host above the budget, at 1M hosts", above, 32.0);
     let few = with_resting_hosts(10)?;
     let ratio =
         median_of_turns(|round| lease_cost(&many.0, round), |round| lease_cost(&few.0, round))?;

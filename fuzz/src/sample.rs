@@ -81,7 +81,7 @@ impl Sample {
             }
             store.hosts()?;
             store.patterns()?;
-            store.values()?;
+            store.values("").try_for_each(|value| value.map(drop))?;
             store.change_rules(&[], &[block(0)])?;
             store.set_host("host0.example", HostChange::new().resume())?;
             store.push("https://host0.example/pushed")?;

@@ -1,5 +1,5 @@
-//! Any change to a manifest, a journal's header, a snapshot, bitmaps, a run, a ledger, a catalog or a
-//! history, with the checksums and sizes made good.
+//! Any change to a manifest, a journal's header, a snapshot, bitmaps, a run, a ledger, a catalog, a
+//! dictionary or a history, with the checksums and sizes made good.
 //! There is no right answer, but nothing may panic or hang.
 
 use seenlog::internals::{FileName, Kind};

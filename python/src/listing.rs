@@ -1,4 +1,4 @@
-//! Iterators over entries and over statuses, which read them as they go.
+//! Iterators over entries, statuses and hosts, which read them as they go.
 
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -8,6 +8,7 @@ use crate::entry::Entry;
 use crate::errors::to_python;
 use crate::handle::without_gil;
 use crate::status::{Choice, Status};
+use crate::steering::Dict;
 
 /// How many items one trip to an async store's threads reads.
 const ITEMS_AT_A_TIME: usize = 256;
@@ -17,6 +18,7 @@ const ITEMS_AT_A_TIME: usize = 256;
 pub enum Item {
     Entry(Entry),
     Status(Status),
+    Host(Dict),
 }
 
 #[pyclass(module = "seenlog._native", frozen)]
@@ -30,6 +32,10 @@ impl Listing {
     pub fn of_history(statuses: seenlog::Entries<seenlog::Status>, choice: Choice) -> Self {
         let chosen = statuses.filter(move |it| it.as_ref().map_or(true, |it| choice.wants(it)));
         Self(Mutex::new(Box::new(chosen.map(|status| Ok(Item::Status(Status(status?)))))))
+    }
+
+    pub fn of_hosts(hosts: seenlog::Entries<seenlog::Host>) -> Self {
+        Self(Mutex::new(Box::new(hosts.map(|host| Ok(Item::Host(Dict::of_host(host?)))))))
     }
 
     pub fn read_some(&self) -> Result<Vec<Item>> {

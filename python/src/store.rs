@@ -291,7 +291,7 @@ impl Store {
 
     /// Every host, with most pending first.
     fn hosts(&self, py: Python<'_>) -> Reply {
-        self.read(py, |store| Ok(store.hosts()?.into_iter().map(Dict::of_host).collect::<Vec<_>>()))
+        self.read(py, |store| store.hosts().map(Listing::of_hosts))
     }
 
     /// The standing rules, each with how many pushes it has refused.
@@ -407,9 +407,10 @@ impl Store {
         self.read(py, move |store| store.value(&name))
     }
 
-    /// Every value, by name.
-    fn values(&self, py: Python<'_>) -> Reply {
-        self.read(py, |store| Ok(store.values()?.into_iter().collect::<BTreeMap<_, _>>()))
+    /// The values whose names have this prefix, by name.
+    #[pyo3(signature = (prefix = String::new()), text_signature = "($self, prefix='')")]
+    fn values(&self, py: Python<'_>, prefix: String) -> Reply {
+        self.read(py, move |store| store.values(&prefix).collect::<seenlog::Result<BTreeMap<_, _>>>())
     }
 
     /// Keeps a small value, such as a crawler's own state.

@@ -81,7 +81,8 @@ async def test_each_call_does_what_the_stores_does(place):
         assert [entry.group async for entry in store.revisits()] == ["first"]
         assert await store.retry_failed("http://a/") == 1 and not await store.is_drained()
         assert (await store.host("d"))["state"] == "resting"
-        assert (await store.set_host("e", quota=7))["quota"] == 7 and len(await store.hosts()) == 6
+        assert (await store.set_host("e", quota=7))["quota"] == 7
+        assert len([host async for host in store.hosts()]) == 6
         await store.set_value("w", b"2")
         await store.remove_value("v")
         assert await store.values() == {"w": b"2"} and await store.value("v") is None

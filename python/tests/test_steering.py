@@ -88,6 +88,7 @@ def test_a_revisit_its_payload_and_values_are_kept_together(path):
         assert (store.stats()["revisits"], store.stats()["next_revisit"]) == (2, from_now(HOUR))
         store.set_value("other", b"")
         assert store.values() == {"offset": b"7", "other": b""}
+        assert store.values("of") == {"offset": b"7"}
         store.remove_value("offset")
         assert (store.value("offset"), store.value("other")) == (None, b"")
 

@@ -78,9 +78,9 @@ impl Memory {
 
     /// A store of format 2 may remember no settings, but it shows which of them its crawl had.
     fn check_against_files(&self, store: &Store) -> Outcome {
-        let (names, stats) = (store.values()?, store.stats()?);
+        let names = store.values(output::VALUE_PREFIX).collect::<crate::Result<Vec<_>>>()?;
         let files = || names.iter().filter_map(|(name, _)| name.strip_prefix(output::VALUE_PREFIX));
-        let has_crawled = names.iter().any(|(name, _)| name == crawl::SCOPE_VALUE);
+        let (has_crawled, stats) = (store.value(crawl::SCOPE_VALUE)?.is_some(), store.stats()?);
         let lacking = [
             (self.warc.is_none() && files().any(|name| name.ends_with(".warc.gz")), "--warc"),
             (self.output.is_none() && files().any(|name| !name.ends_with(".warc.gz")), "--output"),

@@ -73,12 +73,10 @@ fn host_reason(host: &Host, all: &Host) -> Option<String> {
 /// What there is to say of hosts that are down is returned instead, as that is a failure.
 pub fn report_leftovers(store: &Store, are_traps_named: bool) -> Result<Option<String>> {
     let stats = store.stats()?;
-    let mut hosts = if stats.held > 0 { store.hosts()? } else { Vec::new() };
-    hosts.retain(|host| host.pending > 0);
-    let down: Vec<Host> = hosts.extract_if(.., |host| host.state == HostState::Down).collect();
-    let held = stats.held.saturating_sub(down.iter().map(|host| host.pending).sum());
+    let hosts = if stats.held > 0 { HeldHosts::of(store)? } else { HeldHosts::default() };
+    let held = stats.held.saturating_sub(hosts.down.pending);
     let mut notes =
-        if held > 0 { describe_held(store, hosts, held, are_traps_named)? } else { Vec::new() };
+        if held > 0 { describe_held(store, &hosts, held, are_traps_named)? } else { Vec::new() };
     if stats.revisits > 0 {
         let next = stats.next_revisit.map(|time| format!(", the first at {}", show_time(time)));
         notes.push(format!(
@@ -88,7 +86,49 @@ pub fn report_leftovers(store: &Store, are_traps_named: bool) -> Result<Option<S
         ));
     }
     notes.iter().for_each(|note| message::say(format_args!("seenlog: {note}")));
-    Ok((!down.is_empty()).then(|| describe_down(&down)))
+    Ok((hosts.down.count > 0).then(|| describe_down(&hosts.down)))
+}
+
+/// The hosts that keep entries pending, by the cause.
+#[derive(Default)]
+struct HeldHosts {
+    down: Group,
+    paused: Group,
+    at_quota: Group,
+}
+
+#[derive(Default)]
+struct Group {
+    /// The few with most pending.
+    named: Vec<Host>,
+    count: u64,
+    pending: u64,
+}
+
+impl HeldHosts {
+    fn of(store: &Store) -> Result<Self> {
+        const NAMED_HOSTS: usize = 5;
+        let (mut held, default_quota) = (Self::default(), store.host(ALL_HOSTS.as_bytes())?.quota);
+        for host in store.hosts_in_no_order() {
+            let host = host?;
+            let group = match host.quota.or(default_quota) {
+                _ if host.pending == 0 => continue,
+                _ if host.state == HostState::Down => &mut held.down,
+                _ if is_paused(&host) => &mut held.paused,
+                Some(quota) if host.done >= quota => &mut held.at_quota,
+                _ => continue,
+            };
+            (group.count, group.pending) = (group.count + 1, group.pending + host.pending);
+            group.named.push(host);
+            group.named.sort_by(|a, b| b.pending.cmp(&a.pending).then_with(|| a.name.cmp(&b.name)));
+            group.named.truncate(NAMED_HOSTS);
+        }
+        Ok(held)
+    }
+}
+
+fn is_paused(host: &Host) -> bool {
+    host.state == HostState::Paused && host.until.is_none()
 }
 
 /// Keys that are no URLs share a host with no name.
@@ -100,8 +140,7 @@ fn stay(count: u64) -> String {
     show_count_of(count, "entry stays pending", "entries stay pending")
 }
 
-fn describe_down(hosts: &[Host]) -> String {
-    const NAMED_HOSTS: usize = 5;
+fn describe_down(hosts: &Group) -> String {
     let describe = |host: &Host| {
         let state = if host.done == 0 { "has served no page" } else { "is down" };
         format!(
@@ -110,53 +149,47 @@ fn describe_down(hosts: &[Host]) -> String {
             host.last_error.as_deref().unwrap_or("no reason")
         )
     };
-    let mut causes: Vec<String> = hosts.iter().take(NAMED_HOSTS).map(describe).collect();
-    if let others @ 1.. = hosts.len().saturating_sub(NAMED_HOSTS) {
-        let others = show_count_of(others as u64, "other host is", "other hosts are");
+    let mut causes: Vec<String> = hosts.named.iter().map(describe).collect();
+    if let others @ 1.. = hosts.count - hosts.named.len() as u64 {
+        let others = show_count_of(others, "other host is", "other hosts are");
         causes.push(format!("{others} down, as `seenlog hosts` shows"));
     }
     format!(
         "{}, as {}: run the same line to try again, or give entries up with `seenlog drop`",
-        stay(hosts.iter().map(|host| host.pending).sum()),
+        stay(hosts.pending),
         causes.join(", and "),
     )
 }
 
 fn describe_held(
     store: &Store,
-    mut hosts: Vec<Host>,
+    hosts: &HeldHosts,
     mut held: u64,
     are_traps_named: bool,
 ) -> Result<Vec<String>> {
-    let is_paused = |host: &Host| host.state == HostState::Paused && host.until.is_none();
-    let all = store.host(ALL_HOSTS.as_bytes())?;
-    if is_paused(&all) {
+    if is_paused(&store.host(ALL_HOSTS.as_bytes())?) {
         let cause = "the whole crawl is paused: `seenlog host STORE '*' --resume` ends that";
         return Ok(vec![format!("{}, as {cause}", stay(held))]);
     }
-    let is_at_quota = |host: &Host| host.quota.or(all.quota).is_some_and(|most| host.done >= most);
-    hosts.retain(|host| is_paused(host) || is_at_quota(host));
-    let (paused, at_quota): (Vec<_>, _) = hosts.into_iter().partition(is_paused);
-
     let (mut notes, mut explained) = (Vec::new(), 0);
-    let mut note = |counts: Vec<(String, u64)>, [one, many]: [&str; 2], cause: &str| {
-        let who = match &counts[..] {
-            [] => return,
-            [(only, _)] => format!("{only} is"),
-            [(first, _), rest @ ..] => {
-                format!("{first} and {} are", show_count_of(rest.len() as u64, one, many))
-            }
+    let mut note = |first: Option<&String>,
+                    (count, pending),
+                    [one, many]: [&str; 2],
+                    cause: &str| {
+        let who = match (first, count) {
+            (None, _) => return,
+            (Some(only), 1) => format!("{only} is"),
+            (Some(first), _) => format!("{first} and {} are", show_count_of(count - 1, one, many)),
         };
-        let pending = counts.iter().map(|(_, count)| count).sum();
         explained += pending;
         notes.push(format!("{}, as {who} {cause}", stay(pending)));
     };
     for (hosts, cause) in [
-        (paused, "paused: `seenlog host STORE NAME --resume` ends that"),
-        (at_quota, "at the quota: `seenlog host STORE NAME --quota N` raises it"),
+        (&hosts.paused, "paused: `seenlog host STORE NAME --resume` ends that"),
+        (&hosts.at_quota, "at the quota: `seenlog host STORE NAME --quota N` raises it"),
     ] {
-        let counts = hosts.into_iter().map(|host| (host.name, host.pending));
-        note(counts.collect(), ["other host", "other hosts"], cause);
+        let first = hosts.named.first().map(|host| &host.name);
+        note(first, (hosts.count, hosts.pending), ["other host", "other hosts"], cause);
     }
     let mut patterns = store.patterns()?;
     patterns.retain(|pattern| pattern.held > 0);
@@ -169,8 +202,13 @@ fn describe_held(
         (traps, "held as a trap: `seenlog patterns STORE --release` lets them go"),
         (capped, "at the cap: `seenlog patterns STORE NAME --cap N` raises it"),
     ] {
-        let counts = patterns.into_iter().map(|pattern| (pattern.name, pattern.held));
-        note(counts.collect(), ["other pattern", "other patterns"], cause);
+        let counts = (patterns.len() as u64, patterns.iter().map(|pattern| pattern.held).sum());
+        note(
+            patterns.first().map(|pattern| &pattern.name),
+            counts,
+            ["other pattern", "other patterns"],
+            cause,
+        );
     }
     held = held.saturating_sub(explained);
     if held > 0 {

@@ -99,7 +99,9 @@ struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     fn new(store: &'a Store) -> Result<Self> {
-        let has_outage = store.hosts()?.iter().any(|host| host.outage.is_some());
+        let in_outage =
+            store.hosts()?.find(|it| it.as_ref().map_or(true, |it| it.outage.is_some()));
+        let has_outage = in_outage.transpose()?.is_some();
         let (broken, redirects) = Default::default();
         Ok(Self {
             store,

@@ -18,14 +18,16 @@ pub enum Kind {
     Run,
     /// Which of the frontier's rows are live.
     Ledger,
-    /// The hosts, rules and values.
+    /// The rules, the patterns, and the totals of the hosts.
     Catalog,
     /// What became of some URLs.
     History,
+    /// Some hosts and values, by their keys.
+    Dictionary,
 }
 
 impl Kind {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::Journal,
         Self::Snapshot,
         Self::Bitmaps,
@@ -33,6 +35,7 @@ impl Kind {
         Self::Ledger,
         Self::Catalog,
         Self::History,
+        Self::Dictionary,
     ];
 
     fn spelling(self) -> (&'static str, &'static [u8; 8]) {
@@ -44,6 +47,7 @@ impl Kind {
             Self::Ledger => ("ledger", b"seenlogL"),
             Self::Catalog => ("catalog", b"seenlogC"),
             Self::History => ("history", b"seenlogH"),
+            Self::Dictionary => ("dictionary", b"seenlogD"),
         }
     }
 

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::Fleet;
 use crate::clock::SystemClock;
-use crate::model::{Driver, Ending, Entries, List, Marker, Marking, RuleBook, WriteBatch, Written};
+use crate::model::{
+    Driver, Ending, Entries, List, Marker, Marking, Page, RuleBook, Value, WriteBatch, Written,
+};
 use crate::waiting::wait_for_leases;
 use crate::{Digest, Error, Host, Lease, Normalization, Result, Stats, Status, UrlState};
 
@@ -100,16 +102,24 @@ impl Driver for Fleet {
         self.all_statuses(state)
     }
 
-    fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {
-        name.map_or_else(|| self.all_hosts(), |name| Ok(vec![self.host(name)?]))
+    fn host(&self, name: &[u8]) -> Result<Host> {
+        Self::host(self, name)
+    }
+
+    fn hosts(&self, _from: u64) -> Result<Page<Host, u64>> {
+        Ok((self.all_hosts()?, None))
     }
 
     fn rules(&self) -> Result<RuleBook> {
         self.counted_rules()
     }
 
-    fn values(&self, name: Option<&str>) -> Result<Vec<(String, Vec<u8>)>> {
-        self.read_values(name)
+    fn value(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        self.read_value(name)
+    }
+
+    fn values(&self, prefix: &str, _after: String) -> Result<Page<Value, String>> {
+        Ok((self.read_values(prefix)?.into_iter().collect(), None))
     }
 
     fn stats(&self) -> Result<Stats> {

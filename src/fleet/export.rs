@@ -80,7 +80,7 @@ impl Fleet {
         for (rule, refused) in self.rules()?.iter() {
             take(Line::Rule(RuleLine::of(rule, refused)))?;
         }
-        for (name, value) in &self.values(None)? {
+        for (name, value) in &self.read_values("")? {
             take(Line::Value(ValueLine::of(name, value)))?;
         }
         let mut outcome = Ok(());

@@ -15,7 +15,7 @@ use super::shards::{Answer, Call, FIRST_SHARD};
 use super::{Fleet, scripts};
 use crate::model::key::Normalization;
 use crate::model::{
-    Driver, Fields, FleetHash, HostProfile, List, Ranks, RuleBook, Values, agree, clip_name,
+    Driver, Fields, FleetHash, HostProfile, List, Ranks, RuleBook, agree, clip_name, unpage,
 };
 use crate::{Digest, Entry, Error, Mode, Result, Stats, Status};
 
@@ -31,12 +31,12 @@ pub(crate) trait ImportSource: Driver {
     fn for_each_seen(&self, take: impl FnMut(&[Digest]) -> Result<()>) -> Result<()>;
 }
 
-/// A folder's hosts, rules and values.
+/// A folder's hosts and rules.
 pub(crate) struct Steering {
     pub defaults: HostProfile,
     pub hosts: Vec<ImportedHost>,
     pub rules: RuleBook,
-    pub values: Values,
+    pub has_forgotten: bool,
 }
 
 pub(crate) struct ImportedHost {
@@ -90,10 +90,9 @@ pub(crate) fn config_to_import(
 fn hash_among(stores: &[impl ImportSource]) -> Result<Option<FleetHash>> {
     let mut found = None;
     for store in stores {
-        for (name, bytes) in store.values(None)? {
-            if let Some(hash) = FleetHash::of_value(&name, &bytes)
-                && *found.get_or_insert(hash) != hash
-            {
+        let values = unpage(|after| store.values(FleetHash::VALUE_PREFIX, after));
+        for hash in FleetHash::all_in(values)? {
+            if *found.get_or_insert(hash) != hash {
                 return Err(Error::Unsupported {
                     path: store.path().to_owned(),
                     operation: "a move to a fleet",
@@ -149,7 +148,8 @@ impl Fleet {
         let mut has_forgotten = false;
         for store in stores {
             let steering = store.steering()?;
-            has_forgotten |= steering.values.last_forget > 0;
+            has_forgotten |= steering.has_forgotten;
+            take_values_in(self, store)?;
             take_in(self, &steering)?;
         }
         // All entries before any key: a key that arrived alone would hide its page for good.
@@ -195,16 +195,24 @@ impl Fleet {
     }
 }
 
-/// Adds a store's settings of hosts, rules and values where the fleet has none of its own.
-fn take_in(fleet: &Fleet, theirs: &Steering) -> Result<()> {
-    if theirs.values.iter().next().is_some() {
-        let own = HashMap::<_, _>::from_iter(fleet.values(None)?);
-        let missing = theirs.values.iter().filter(|(name, bytes)| {
-            !own.contains_key(*name) && FleetHash::of_value(name, bytes).is_none()
-        });
-        let changes: Vec<_> = missing.map(|(name, bytes)| (name, Some(bytes))).collect();
+/// Adds a store's values where the fleet has none of its own.
+fn take_values_in(fleet: &Fleet, store: &impl ImportSource) -> Result<()> {
+    let (first, mut next) = (fleet.shards.space(FIRST_SHARD), Some(String::new()));
+    while let Some(after) = next {
+        let mut values;
+        (values, next) = store.values("", after)?;
+        values.retain(|(name, bytes)| FleetHash::of_value(name, bytes).is_none());
+        let requests = values.iter().map(|(name, _)| first.request("HEXISTS", "values", name));
+        let are_there = fleet.shards.servers.ask_all::<bool>(requests)?;
+        let missing = values.iter().zip(are_there).filter(|&(_, is_there)| !is_there);
+        let changes: Vec<_> = missing.map(|((name, bytes), _)| (&**name, Some(&**bytes))).collect();
         fleet.change_values_by(scripts::NEVER, &changes, [])?;
     }
+    Ok(())
+}
+
+/// Adds a store's settings of hosts and its rules where the fleet has none of its own.
+fn take_in(fleet: &Fleet, theirs: &Steering) -> Result<()> {
     if theirs.defaults.is_steered() || !theirs.rules.is_empty() {
         fleet.change_policy(|policy, _| {
             let rules = policy.rules.lacking(theirs.rules.iter().map(|(rule, _)| rule));

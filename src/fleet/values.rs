@@ -6,7 +6,7 @@ use super::row::Place;
 use super::shards::{Call, FIRST_SHARD};
 use super::{Fleet, scripts};
 use crate::Result;
-use crate::model::{ALL_VALUES_LIMIT_BYTES, VALUES_LIMIT, ValueChange, check_totals};
+use crate::model::ValueChange;
 
 /// The first shard's hash of the pages whose values have changed, and that are yet to be retired.
 pub(super) const FINISHING: &str = "finishing";
@@ -21,27 +21,36 @@ pub(super) fn add_changes(call: &mut Call<'_>, changes: &[ValueChange<'_>]) {
 }
 
 impl Fleet {
-    pub(super) fn read_values(&self, name: Option<&str>) -> Result<Vec<(String, Vec<u8>)>> {
-        let (servers, space) = (&self.shards.servers, self.shards.space(FIRST_SHARD));
-        let request = |verb| space.request(verb, "values", name);
-        let values: BTreeMap<String, Vec<u8>> = match name {
-            Some(name) => {
-                let value: Option<_> = servers.ask(request("HGET"))?;
-                value.map(|it| (name.into(), it)).into_iter().collect()
+    pub(super) fn read_value(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let request = self.shards.space(FIRST_SHARD).request("HGET", "values", name);
+        let value = self.shards.servers.ask(request)?;
+        self.require_first_shard().map(|()| value)
+    }
+
+    /// Those whose names have a prefix.
+    pub(super) fn read_values(&self, prefix: &str) -> Result<BTreeMap<String, Vec<u8>>> {
+        const SCANNED_TOGETHER: usize = 1000;
+        let glob: String = prefix.chars().flat_map(|it| ['\\', it]).chain(['*']).collect();
+        let (mut values, mut cursor) = (BTreeMap::new(), 0u64);
+        loop {
+            let arguments = (cursor, "MATCH", &glob, "COUNT", SCANNED_TOGETHER);
+            let request = self.shards.space(FIRST_SHARD).request("HSCAN", "values", arguments);
+            let page: BTreeMap<_, _>;
+            (cursor, page) = self.shards.servers.ask(request)?;
+            values.extend(page);
+            if cursor == 0 {
+                return self.require_first_shard().map(|()| values);
             }
-            None => servers.ask(request("HGETALL"))?,
-        };
-        // A server that has lost the fleet must not pass for one without values.
-        self.check_values(&[]).map(|()| values.into_iter().collect())
+        }
     }
 
-    /// Refuses changes that the fleet has no room for.
-    pub(super) fn check_values(&self, changes: &[ValueChange<'_>]) -> Result<()> {
-        self.change_values_by(0, changes, []).map(drop)
+    /// A server that has lost the fleet must not pass for one without values.
+    fn require_first_shard(&self) -> Result<()> {
+        self.change_values_by(0, &[], []).map(drop)
     }
 
-    /// As [`Self::check_values`], and then makes the changes and notes pages as finishing. Returns
-    /// false, and does neither, if the first shard's clock has reached the deadline.
+    /// Makes the changes and notes pages as finishing. Returns false, and does neither, if the first
+    /// shard's clock has reached the deadline.
     pub(super) fn change_values_by(
         &self,
         deadline_ms: u64,
@@ -50,10 +59,9 @@ impl Fleet {
     ) -> Result<bool> {
         let mut call = self.shards.call(&scripts::SET_VALUES, FIRST_SHARD);
         call.key(FINISHING);
-        call.arg((deadline_ms, VALUES_LIMIT, ALL_VALUES_LIMIT_BYTES));
+        call.arg(deadline_ms);
         add_changes(&mut call, changes);
         notes.into_iter().for_each(|(place, note)| call.arg((place.lasting_name(), note)));
-        let (is_made, count, bytes) = self.shards.servers.ask(call.request())?;
-        if changes.is_empty() { Ok(is_made) } else { check_totals(count, bytes).map(|()| is_made) }
+        self.shards.servers.ask(call.request())
     }
 }

@@ -13,6 +13,7 @@ use super::pattern::Pattern;
 use super::rules::RuleBook;
 use super::stats::Stats;
 use super::status::{Status, UrlState};
+use super::values::Value;
 use super::write_batch::{WriteBatch, Written};
 use crate::error::Result;
 use crate::model::key::{Digest, Normalization};
@@ -45,8 +46,11 @@ pub trait Driver: Send + Sync {
     /// The statuses of this state, or else of all.
     fn history(&self, state: Option<UrlState>) -> Result<Entries<Status>>;
 
-    /// The host of this name, known or not, or else all of them in no order.
-    fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>>;
+    /// Known or not.
+    fn host(&self, name: &[u8]) -> Result<Host>;
+
+    /// In no order. The pages together have each host once.
+    fn hosts(&self, from: u64) -> Result<Page<Host, u64>>;
 
     /// In no order. Only a folder learns any.
     fn patterns(&self) -> Result<Vec<Pattern>> {
@@ -60,14 +64,35 @@ pub trait Driver: Send + Sync {
 
     fn rules(&self) -> Result<RuleBook>;
 
-    /// The value of this name if there is one, or else all of them by name.
-    fn values(&self, name: Option<&str>) -> Result<Vec<(String, Vec<u8>)>>;
+    fn value(&self, name: &str) -> Result<Option<Vec<u8>>>;
+
+    /// Those whose names have a prefix, by name.
+    fn values(&self, prefix: &str, after: String) -> Result<Page<Value, String>>;
 
     fn stats(&self) -> Result<Stats>;
 
     fn sync(&self) -> Result<()>;
 
     fn compact(&self) -> Result<()>;
+}
+
+/// A part of a long list, and where the next begins, if there is one. The first begins at the default.
+pub type Page<T, Place> = (Vec<T>, Option<Place>);
+
+/// The items of all the pages. It ends after an error.
+pub fn unpage<T, Place: Default>(
+    mut read: impl FnMut(Place) -> Result<Page<T, Place>>,
+) -> impl Iterator<Item = Result<T>> {
+    let (mut items, mut next) = (Vec::new().into_iter(), Some(Place::default()));
+    std::iter::from_fn(move || {
+        while items.len() == 0 {
+            match read(next.take()?) {
+                Ok((page, place)) => (items, next) = (page.into_iter(), place),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        items.next().map(Ok)
+    })
 }
 
 /// Marks the new digests among the first few. It is given their flags, and whether their sync may

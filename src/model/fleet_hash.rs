@@ -9,11 +9,10 @@ use std::num::NonZeroU32;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::reader::Reader;
-use super::values::Values;
+use super::values::Value;
+use crate::error::Result;
 use crate::model::key::Digest;
 
-/// The value's name is this and the seed, so that a folder can take in several fleets.
-const VALUE_PREFIX: &str = "seenlog:fleet:";
 /// What a stand-in starts with. The number of a bucket and the fingerprint follow.
 const STAND_IN_START: [u8; 4] = *b"\xffflt";
 
@@ -28,19 +27,26 @@ pub struct FleetHash {
 }
 
 impl FleetHash {
-    pub fn all_in(values: &Values) -> Vec<Self> {
-        values.iter().filter_map(|(name, bytes)| Self::of_value(name, bytes)).collect()
+    /// The value's name is this and the seed, so that a folder can take in several fleets.
+    pub const VALUE_PREFIX: &str = "seenlog:fleet:";
+
+    pub fn all_in(values: impl Iterator<Item = Result<Value>>) -> Result<Vec<Self>> {
+        let parse = |(name, bytes): Value| Self::of_value(&name, &bytes);
+        values.filter_map(|value| value.map(parse).transpose()).collect()
     }
 
     pub fn of_value(name: &str, bytes: &[u8]) -> Option<Self> {
-        let seed = u64::from_str_radix(name.strip_prefix(VALUE_PREFIX)?, 16).ok()?;
+        let seed = u64::from_str_radix(name.strip_prefix(Self::VALUE_PREFIX)?, 16).ok()?;
         let (buckets, capacity) = str::from_utf8(bytes).ok()?.split_once(' ')?;
         Some(Self { seed, buckets: buckets.parse().ok()?, capacity: capacity.parse().ok()? })
     }
 
     #[cfg(feature = "export")]
     pub fn to_value(self) -> (String, String) {
-        (format!("{VALUE_PREFIX}{:016x}", self.seed), format!("{} {}", self.buckets, self.capacity))
+        (
+            format!("{}{:016x}", Self::VALUE_PREFIX, self.seed),
+            format!("{} {}", self.buckets, self.capacity),
+        )
     }
 
     pub fn stand_in_for(self, key: Digest) -> Digest {

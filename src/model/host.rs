@@ -192,21 +192,3 @@ pub fn canonical_name(text: &[u8], group_by: GroupBy) -> Result<Vec<u8>> {
     }
     Ok(clip_name(group_by.group_of(&host)).to_vec())
 }
-
-/// Most pending first, and then by name.
-pub fn in_listing_order(mut hosts: Vec<Host>) -> Vec<Host> {
-    // A host is large and its name lies elsewhere, so most comparisons go by a short key.
-    hosts.sort_by_cached_key(|host| (!host.pending, name_prefix(host)));
-    for alike in
-        hosts.chunk_by_mut(|a, b| a.pending == b.pending && name_prefix(a) == name_prefix(b))
-    {
-        alike.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-    }
-    hosts
-}
-
-fn name_prefix(host: &Host) -> u128 {
-    let mut prefix = [0; size_of::<u128>()];
-    prefix.iter_mut().zip(host.name.bytes()).for_each(|(cell, byte)| *cell = byte);
-    u128::from_be_bytes(prefix)
-}

@@ -39,14 +39,12 @@ pub use completion::{Completed, Completion, Revisit};
 pub use config::Config;
 pub use counters::{Counters, Incident};
 pub use crashes::{CRASHES_TO_PARK, is_excused, is_on_last_chance, is_poisonous, is_suspect};
-pub use driver::{Driver, Durable, Entries, List, Marker, Receipt};
+pub use driver::{Driver, Durable, Entries, List, Marker, Page, Receipt, unpage};
 pub use entry::Entry;
 pub use expiry::{Expiry, FORGOTTEN, SEEN, Stamp, is_seen};
 pub use fleet_hash::FleetHash;
 pub use history::{Firmness, Precedence, Remains, keep_links, keeps_payload, kept_links, referrer};
-pub use host::{
-    ALL_HOSTS, Host, HostChange, HostState, canonical_name, clip_name, in_listing_order,
-};
+pub use host::{ALL_HOSTS, Host, HostChange, HostState, canonical_name, clip_name};
 pub use keying::Keying;
 #[cfg(feature = "async")]
 pub use lease::Courier;
@@ -68,17 +66,12 @@ pub use stats::Stats;
 #[cfg(feature = "cli")]
 pub use status::RESULT_LIMIT_BYTES;
 pub use status::{Status, UrlState};
-pub use values::{LAST_FORGET, Values};
+pub use values::{LAST_FORGET, Value, ValueChange, check_value};
 pub use visit::{TAGGED, VisitId, VisitTag, tag_of};
 pub use write_batch::{
     BATCH_LIMIT_BYTES, Digests, Done, Ending, Filter, Marking, Sweep, WriteBatch, Written,
 };
 #[cfg(feature = "fleet")]
-pub use {
-    config::agree,
-    counters::log_park,
-    crashes::CRASHES_TO_SUSPECT,
-    values::{ALL_VALUES_LIMIT_BYTES, VALUES_LIMIT, ValueChange, check_totals},
-};
+pub use {config::agree, counters::log_park, crashes::CRASHES_TO_SUSPECT};
 #[cfg(feature = "cli")]
 pub use {counters::LEASES_LOG, passwords::hide_url_passwords};

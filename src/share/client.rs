@@ -19,8 +19,8 @@ use crate::folder::index::keep_first_of_each;
 use crate::model::key::{Digest, Normalization};
 use crate::model::pattern::Pattern;
 use crate::model::{
-    Digests, Driver, Entries, Entry, Host, Lease, LeaseId, List, Marker, Marking, Receipt, Row,
-    RuleBook, Settings, Stats, Status, UrlState, WriteBatch, Written,
+    Digests, Driver, Entries, Entry, Host, Lease, LeaseId, List, Marker, Marking, Page, Receipt,
+    Row, RuleBook, Settings, Stats, Status, UrlState, Value, WriteBatch, Written,
 };
 
 /// The most leases of one call.
@@ -169,8 +169,12 @@ impl Driver for Client {
         self.reader()?.history(state)
     }
 
-    fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {
-        self.caller.call(&Call::Hosts(name.map(|name| name.to_vec().into())))
+    fn host(&self, name: &[u8]) -> Result<Host> {
+        self.caller.call(&Call::Host(name.to_vec().into()))
+    }
+
+    fn hosts(&self, from: u64) -> Result<Page<Host, u64>> {
+        self.caller.call(&Call::Hosts { from })
     }
 
     fn patterns(&self) -> Result<Vec<Pattern>> {
@@ -185,8 +189,13 @@ impl Driver for Client {
         self.caller.call(&Call::Rules)
     }
 
-    fn values(&self, name: Option<&str>) -> Result<Vec<(String, Vec<u8>)>> {
-        self.caller.call(&Call::Values(name.map(String::from)))
+    fn value(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let bytes: Option<serde_bytes::ByteBuf> = self.caller.call(&Call::Value(name.into()))?;
+        Ok(bytes.map(serde_bytes::ByteBuf::into_vec))
+    }
+
+    fn values(&self, prefix: &str, after: String) -> Result<Page<Value, String>> {
+        self.caller.call(&Call::Values { prefix: prefix.into(), after })
     }
 
     fn stats(&self) -> Result<Stats> {

@@ -83,12 +83,13 @@ pub fn sample_messages() -> Vec<Vec<u8>> {
     ]);
     requests.extend(writes.chain([
         Call::Contains(Digests(digests())),
-        Call::Hosts(Some(b"a".to_vec().into())),
-        Call::Hosts(None),
+        Call::Host(b"a".to_vec().into()),
+        Call::Hosts { from: 0 },
         Call::Patterns,
         Call::Learned,
         Call::Rules,
-        Call::Values(Some("v".into())),
+        Call::Value("v".into()),
+        Call::Values { prefix: "v".into(), after: String::new() },
         Call::Stats,
         Call::Sync,
         Call::Compact,

@@ -57,11 +57,18 @@ pub enum Request<Batch = WriteBatch> {
         by_crash: bool,
     },
     Status([u8; 16]),
-    Hosts(Option<ByteBuf>),
+    Host(ByteBuf),
+    Hosts {
+        from: u64,
+    },
     Patterns,
     Learned,
     Rules,
-    Values(Option<String>),
+    Value(String),
+    Values {
+        prefix: String,
+        after: String,
+    },
     Stats,
     Sync,
     Compact,
@@ -82,11 +89,13 @@ impl Call<'_> {
             self,
             Self::Contains(_)
                 | Self::Status(_)
-                | Self::Hosts(_)
+                | Self::Host(_)
+                | Self::Hosts { .. }
                 | Self::Patterns
                 | Self::Learned
                 | Self::Rules
-                | Self::Values(_)
+                | Self::Value(_)
+                | Self::Values { .. }
                 | Self::Stats
         )
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, Once};
 use serde::Serialize;
-use serde_bytes::Bytes;
+use serde_bytes::{ByteBuf, Bytes};
 
 use super::fault::Fault;
 use super::hub::Hub;
@@ -16,7 +16,7 @@ use super::messages::{Reply, Request, Ticket};
 use super::wire::{decode, encode};
 use crate::error::{Error, Result};
 use crate::folder::engine::{Engine, Terms};
-use crate::folder::frontier::{Catalog, HeldLease};
+use crate::folder::frontier::HeldLease;
 use crate::model::{Driver, LeaseId, Lender, WriteBatch, Written};
 
 /// A client waits for leases this long at a time, which is also how long it can delay closing.
@@ -97,13 +97,18 @@ impl Session {
                 done(Ok(()))
             }
             Request::Status(key) => done(engine.status(crate::Digest::from_bytes(key))),
-            Request::Hosts(name) => done(engine.hosts(name.as_ref().map(|name| &name[..]))),
+            Request::Host(name) => done(engine.host(&name)),
+            Request::Hosts { from } => done(engine.hosts(from)),
             Request::Patterns => done(engine.patterns()),
             Request::Learned => done(engine.learned()),
             Request::Rules => done(engine.rules()),
-            Request::Values(name) => {
+            Request::Value(name) => {
                 let _settled = self.hub.values.lock();
-                done(engine.values(name.as_deref()))
+                done(engine.value(&name).map(|bytes| bytes.map(ByteBuf::from)))
+            }
+            Request::Values { prefix, after } => {
+                let _settled = self.hub.values.lock();
+                done(engine.values(&prefix, after))
             }
             Request::Stats => done(engine.stats()),
             Request::Sync => done(engine.sync()),
@@ -177,10 +182,10 @@ impl Session {
         let (mut written, receipt) = engine.apply(&ids, batch)?;
         if batch.needs_leases && written.is_late {
             // If its values are set already, this is the second try of a call whose reply was lost.
-            let is_set = |catalog: &Catalog| {
-                changes.iter().all(|&(name, new)| catalog.values.get(name) == new)
-            };
-            written.is_late = values.is_none() || !engine.with_catalog(is_set)?;
+            written.is_late = values.is_none();
+            for &(name, new) in &changes {
+                written.is_late |= engine.value(name)?.as_deref() != new;
+            }
             if written.is_late {
                 return Ok(written);
             }

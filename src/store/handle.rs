@@ -246,6 +246,10 @@ impl Store {
         self.served().writer().is_ok_and(|writer| writer.is_checkpoint_due(digests))
     }
 
+    pub fn hosts_in_memory(&self) -> usize {
+        self.served().writer().map_or(0, |writer| writer.hosts_in_memory())
+    }
+
     pub fn would_wait(&self, digests: usize) -> bool {
         self.served().writer().is_ok_and(|writer| writer.would_wait(digests))
     }

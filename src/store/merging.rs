@@ -129,24 +129,25 @@ mod sources {
         }
 
         fn steering(&self) -> Result<Steering> {
-            Ok(self.read()?.exact("a frontier")?.with_catalog(|catalog| {
-                let host = |slot| {
-                    let host = catalog.hosts.to_stored(slot);
-                    ImportedHost {
+            self.read()?.exact("a frontier")?.with_catalog(|catalog| {
+                let mut hosts = Vec::new();
+                catalog.for_each_host(|host| {
+                    hosts.push(ImportedHost {
                         name: host.name.to_vec(),
                         profile: host.profile.into(),
                         done: host.done,
                         asked_ms: host.asked_ms,
                         last_error: host.last_error.to_owned(),
-                    }
-                };
-                Steering {
+                    });
+                    Ok(())
+                })?;
+                Ok(Steering {
                     defaults: *catalog.hosts.defaults(),
-                    hosts: catalog.hosts.slots().map(host).collect(),
+                    hosts,
                     rules: catalog.rules.clone(),
-                    values: catalog.values.clone(),
-                }
-            }))
+                    has_forgotten: catalog.values.last_forget > 0,
+                })
+            })
         }
 
         fn for_each_seen(&self, take: impl FnMut(&[Digest]) -> Result<()>) -> Result<()> {

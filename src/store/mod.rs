@@ -6,6 +6,7 @@ mod batch;
 #[cfg(feature = "export")]
 mod export;
 mod handle;
+mod host_order;
 mod leasing;
 mod merging;
 mod options;
@@ -21,6 +22,8 @@ pub use batch::Batch;
 #[cfg(feature = "cli")]
 pub use export::EXPORT;
 pub use handle::Store;
+#[cfg(feature = "cli")]
+pub use host_order::in_listing_order;
 #[cfg(any(feature = "cli", feature = "internals"))]
 pub use merging::open_to_merge;
 pub use options::Options;

@@ -1,8 +1,9 @@
 //! The calls that steer a crawl: hosts, rules and values.
 
 use super::handle::Store;
+use super::host_order::in_listing_order;
 use crate::error::Result;
-use crate::model::{Fields, Host, HostChange, Keying, Rule, WriteBatch, in_listing_order};
+use crate::model::{Entries, Fields, Host, HostChange, Keying, Rule, WriteBatch, unpage};
 
 /// # Hosts, rules and values
 ///
@@ -31,7 +32,7 @@ impl Store {
     /// One that the store does not know has no entries and no settings. The name `*` gives the
     /// store's defaults, with the counts of the whole crawl.
     pub fn host(&self, name: impl AsRef<[u8]>) -> Result<Host> {
-        Ok(self.driver().hosts(Some(name.as_ref()))?.pop().unwrap_or_default())
+        self.driver().host(name.as_ref())
     }
 
     /// Changes a host, whether or not it has entries yet, and returns it as it then is. The name `*`
@@ -42,8 +43,15 @@ impl Store {
     }
 
     /// Every host that has had an entry or a setting: most pending first, and then by name.
-    pub fn hosts(&self) -> Result<Vec<Host>> {
-        Ok(in_listing_order(self.driver().hosts(None)?))
+    ///
+    /// They are read before it returns, some thousands at a time, so changes go on meanwhile. Very
+    /// many are sorted through temporary files.
+    pub fn hosts(&self) -> Result<Entries<Host>> {
+        in_listing_order(self.hosts_in_no_order())
+    }
+
+    pub(crate) fn hosts_in_no_order(&self) -> impl Iterator<Item = Result<Host>> {
+        unpage(|from| self.driver().hosts(from))
     }
 
     /// The standing rules, each with how many pushes it has refused. A URL that no allow rule
@@ -70,19 +78,19 @@ impl Store {
 
     /// The value of this name, if there is one.
     pub fn value(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.driver().values(Some(name))?.pop().map(|(_, bytes)| bytes))
+        self.driver().value(name)
     }
 
-    /// Every value, by name.
-    pub fn values(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        self.driver().values(None)
+    /// The values whose names have this prefix, by name. They are read as they are asked for, so a
+    /// change that is made meanwhile may show.
+    pub fn values(&self, prefix: &str) -> impl Iterator<Item = Result<(String, Vec<u8>)>> {
+        unpage(|after| self.driver().values(prefix, after))
     }
 
-    /// Keeps a small value, such as a crawler's own state. To change one together with a page being
+    /// Keeps a value, such as a crawler's own state. To change one together with a page being
     /// done, use [`Completion::value`](crate::Completion::value).
     ///
-    /// A name takes at most 256 bytes, and a value 1 MiB. A store holds at most 4,096 values, of
-    /// 16 MiB together.
+    /// A name takes at most 256 bytes, and a value 1 MiB. A store holds any number of them.
     pub fn set_value(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
         self.write(Vec::new(), &WriteBatch::of_value(name, Some(bytes.as_ref()))).map(drop)
     }

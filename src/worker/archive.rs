@@ -89,7 +89,8 @@ impl Archive {
     /// The files that crashes left in this folder, each cut back to its recorded length. The values
     /// of files that need nothing more are removed.
     fn open_abandoned(&self, store: &Store) -> Result<Vec<Tail>> {
-        let values: BTreeMap<_, _> = store.values()?.into_iter().collect();
+        let values = store.values(output::VALUE_PREFIX).chain(store.values(VALUE_PREFIX));
+        let values = values.collect::<Result<BTreeMap<_, _>>>()?;
         let names = values.keys().filter_map(|value| {
             let own = value.strip_prefix(output::VALUE_PREFIX).filter(|name| is_own_name(name));
             Path::new(own.or(value.strip_prefix(VALUE_PREFIX))?).file_name()

@@ -68,11 +68,11 @@ fn contents(store: &Store) -> Vec<String> {
         let links: Vec<_> = it.links().collect();
         (it.url, it.state, it.time, it.depth, it.attempts, it.via, it.reason, it.result, links)
     });
-    let hosts = store.hosts().unwrap().into_iter().chain(store.host("*")).map(|it| {
+    let hosts = store.hosts().unwrap().map(Result::unwrap).chain(store.host("*")).map(|it| {
         (it.name, it.pending, it.done, it.failed, it.state, it.delay, it.quota, it.last_error)
     });
     let values =
-        store.values().unwrap().into_iter().filter(|it| !it.0.starts_with("seenlog:fleet:"));
+        store.values("").map(Result::unwrap).filter(|it| !it.0.starts_with("seenlog:fleet:"));
     let stats = store.stats().unwrap();
     [
         entries(store.pending()),

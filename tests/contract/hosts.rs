@@ -38,7 +38,7 @@ contract! {
         let _out = lease(&store);
         push(&store, &[pages("c.example", 3), pages("b.example", 3)].concat());
 
-        let hosts = store.hosts().unwrap();
+        let hosts = store.hosts().unwrap().map(Result::unwrap).collect::<Vec<_>>();
         let counts = hosts.iter().map(|host| (&*host.name, [host.pending, host.leased, host.done, host.failed]));
         assert_eq!(Vec::from_iter(counts), [("b.example", [3, 0, 0, 0]), ("c.example", [3, 0, 0, 0]), ("a.example", [1, 1, 1, 1])]);
         assert_eq!(hosts[2].last_error.as_deref(), Some("status 404"));
@@ -50,7 +50,7 @@ contract! {
     fn a_host_is_one_however_it_is_spelled(place) {
         let store = place.open(Options::new().per_host(1));
         push(&store, &["https://a.example/1", "https://a.example./2", "https://%61.example/3", "http://A.EXAMPLE:81/4"]);
-        assert_eq!(store.hosts().unwrap().len(), 1);
+        assert_eq!(store.hosts().unwrap().count(), 1);
         for name in ["a.example", "A.example.", "a.example:8080", "https://%41.example/page"] {
             assert_eq!(host(&store, name).pending, 4, "{name}");
         }
@@ -65,7 +65,7 @@ contract! {
         let store = place.open(Options::new().group_by(GroupBy::Domain));
         push(&store, &["https://www.a.co.uk/", "https://a.co.uk/", "https://shop.b.co.uk/", "http://192.0.2.1/"]);
         store.push_many(&[Push::new("https://x.a.co.uk/").group("Mine")]).unwrap();
-        let hosts = store.hosts().unwrap();
+        let hosts = store.hosts().unwrap().map(Result::unwrap).collect::<Vec<_>>();
         let counts = Vec::from_iter(hosts.iter().map(|host| (&*host.name, host.pending)));
         assert_eq!(counts, [("a.co.uk", 2), ("192.0.2.1", 1), ("Mine", 1), ("b.co.uk", 1)]);
         assert_eq!(set(&store, "img.a.co.uk", HostChange::new().pause()).pending, 2);

@@ -70,7 +70,7 @@ contract! {
 
         let store = place.open(Options::new());
         assert_eq!((store.value("offset").unwrap(), store.value("gone").unwrap()), (Some(b"7".into()), None));
-        assert_eq!(store.values().unwrap(), [("offset".into(), b"7".into()), ("state".into(), b"\xff\x00".into())]);
+        assert_eq!(store.values("").map(Result::unwrap).collect::<Vec<_>>(), [("offset".into(), b"7".into()), ("state".into(), b"\xff\x00".into())]);
     }
 
     fn values_past_a_limit_are_refused_and_their_page_is_not_done(place) {
@@ -79,17 +79,27 @@ contract! {
         assert!(matches!(store.set_value(&"n".repeat(257), b""), Err(Error::TooLarge { .. })));
         assert!(matches!(store.set_value("", b""), Err(Error::Invalid { .. })));
         assert!(matches!(store.set_value("a", [&most[..], b"!"].concat()), Err(Error::TooLarge { .. })));
-        (0..16).for_each(|name| store.set_value(&name.to_string(), &most).unwrap());
-        store.set_value("0", &most).unwrap();
+        store.set_value("a", &most).unwrap();
 
         push(&store, &["http://a/"]);
-        let refusal = store.complete_all(vec![(lease(&store), Completion::new().value("more", "!"))]);
-        assert!(matches!(refusal, Err(Error::TooLarge { .. })));
-        let names = Vec::from_iter((16..=4096).map(|name| name.to_string()));
-        let too_many = names.iter().fold(Completion::new(), |so_far, name| so_far.value(name, ""));
-        assert!(matches!(store.complete_all(vec![(lease(&store), too_many)]), Err(Error::Invalid { .. })));
-        assert_eq!((store.values().unwrap().len(), store.stats().unwrap().done), (16, 0));
+        let too_long = [&most[..], b"!"].concat();
+        for _ in 0..2 {
+            let refusal = store.complete_all(vec![(lease(&store), Completion::new().value("b", "").value("more", &too_long))]);
+            assert!(matches!(refusal, Err(Error::TooLarge { .. })));
+        }
+        assert_eq!((store.values("").count(), store.stats().unwrap().done), (1, 0));
         assert_eq!(listed(store.failed()), ["http://a/"]);
+    }
+
+    fn any_number_of_values_is_kept_and_listed_by_prefix(place) {
+        let store = place.open(Options::new());
+        let (most, names) = (vec![0; 1 << 20], Vec::from_iter((0..10_000).map(|name| format!("é[*]:{name:04}"))));
+        (0..17).for_each(|name| store.set_value(&format!("é*:{name}"), &most).unwrap());
+        push(&store, &["http://a/"]);
+        store.complete_with(lease(&store), names.iter().fold(Completion::new(), |so_far, name| so_far.value(name, ""))).unwrap();
+        let listed = |prefix| store.values(prefix).map(|value| value.unwrap().0).collect::<Vec<_>>();
+        assert_eq!((listed("é[*]"), listed("é[*]:004")), (names.clone(), names[40..50].to_vec()));
+        assert_eq!((listed("é*").len(), listed("").len()), (17, 10_017));
     }
 
     fn a_page_has_one_revisit_however_often_it_is_queued_again(place) {

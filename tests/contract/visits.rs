@@ -76,7 +76,7 @@ contract! {
             }
             store.push_many(&[Push::new(PAGE).force(next == "force")]).unwrap();
         }
-        assert_eq!(store.values().unwrap(), []);
+        assert_eq!(store.values("").count(), 0);
     }
 
     fn forced_pushes_in_one_call_are_visits_of_their_own(place) {

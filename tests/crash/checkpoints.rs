@@ -55,23 +55,19 @@ fn retired_rows_are_freed_once_they_take_an_eighth_of_a_journal_or_a_256th_at_cl
 }
 
 #[test]
-fn a_large_catalog_puts_a_checkpoint_off_by_its_own_size_but_not_past_the_close() {
-    const CATALOG_BYTES: usize = JOURNAL_BYTES / 2;
-    let filled = |journal_bytes: usize| {
-        let (rig, journal_limit_bytes) = (Rig::new(), JOURNAL_BYTES as u64);
-        let rig = Rig { tuning: Tuning { journal_limit_bytes, ..rig.tuning }, ..rig };
-        let store = rig.open();
-        store.set_value("large", vec![0; CATALOG_BYTES]).unwrap();
-        store.push(Push::new("a").payload(&vec![0; journal_bytes - CATALOG_BYTES])).unwrap();
-        (rig, store)
-    };
-    for (slack, is_past) in [(-1000, false), (1000, true)] {
-        let longest = (JOURNAL_BYTES + CATALOG_BYTES).saturating_add_signed(slack);
-        assert_eq!(is_due(&filled(longest).1), is_past);
-        let (rig, store) = filled(JOURNAL_BYTES.saturating_add_signed(slack));
-        store.close().unwrap();
-        assert_eq!(manifest(&rig.disk).catalog.is_some(), is_past);
-    }
+fn a_checkpoint_writes_only_the_hosts_and_values_that_have_changed() {
+    let rig = Rig::new();
+    let rig = Rig { tuning: Tuning { journal_limit_bytes: 1, ..rig.tuning }, ..rig };
+    let store = rig.open();
+    let urls: Vec<_> = (0..1000).map(|host| format!("https://{host}.example/")).collect();
+    store.push_many(&urls).unwrap();
+    store.set_value("large", vec![0; 100_000]).unwrap();
+    store.compact().unwrap();
+    store.push("https://7.example/more").unwrap();
+    assert!(is_due(&store));
+    let files = manifest(&rig.disk);
+    let [all, changed] = files.dictionaries[..] else { panic!("{files:?}") };
+    assert!(all.bytes > 130_000 && changed.bytes + files.catalog.unwrap().bytes < 300, "{files:?}");
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn a_crash_at_any_call_leaves_a_prefix_with_all_that_was_acknowledged() {
     });
     if number_from("SEENLOG_CRASH_SEED").is_none() {
         // The workloads did reach checkpoints, merges, interleavings and second crashes.
-        for kind in ["journal", "snapshot", "bitmaps", "run", "ledger", "catalog"] {
+        for kind in ["journal", "snapshot", "bitmaps", "run", "ledger", "catalog", "dictionary"] {
             assert!(written.contains(kind) && removed.contains(kind), "no {kind} was replaced");
         }
         assert!(intrusions > 100 && tally.in_recovery > 1000, "{intrusions}, {tally:?}");

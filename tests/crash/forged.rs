@@ -132,7 +132,7 @@ fn a_sealed_file_of_another_store_name_or_length_is_damage() {
         (|file| file.number += 1, "renamed"),
         (|file| file.claimed_body_bytes = Some(1), "misstates"),
     ];
-    for kind in [Kind::Snapshot, Kind::Bitmaps, Kind::Run, Kind::Ledger] {
+    for kind in [Kind::Snapshot, Kind::Bitmaps, Kind::Run, Kind::Ledger, Kind::Dictionary] {
         for (change, cause) in changes {
             let (rig, name) = forged(kind, change);
             rig.assert_damaged(&name, cause);
@@ -152,6 +152,7 @@ fn a_body_that_its_footer_does_not_describe_is_damage() {
         (Kind::Bitmaps, "not of the store's size"),
         (Kind::Run, "chunks do not fit"),
         (Kind::Ledger, "malformed"),
+        (Kind::Dictionary, "items do not fit"),
     ];
     for (kind, cause) in causes {
         let (rig, name) = forged(kind, |file| file.body.truncate(file.body.len() - 1));
@@ -166,7 +167,7 @@ fn an_impossible_footer_is_damage() {
         // No section, more tombstones than keys, no chunk.
         (Kind::Snapshot, |file| (file.body, file.contents) = (vec![], vec![1, 0, 1, 0]), "fit"),
         (Kind::Snapshot, |file| file.contents[1] = 4, "fit"),
-        (Kind::Run, |file| (file.body, file.contents) = (vec![], vec![0; 6]), "fit"),
+        (Kind::Run, |file| (file.body, file.contents) = (vec![], vec![0; 7]), "fit"),
         // The next serial number is below a live one, or about to overflow.
         (Kind::Ledger, |file| file.contents[0] = 0, "malformed"),
         (Kind::Ledger, |file| file.contents = [&[253; 9][..], &[0, 0]].concat(), "malformed"),
@@ -245,6 +246,23 @@ fn a_footer_that_miscounts_its_stamps_fails_verification() {
         let (rig, name) = forged(Kind::Snapshot, |file| file.contents[field] += 1);
         let report = verify_with(STORE.as_ref(), rig.options().setup()).unwrap();
         assert_eq!(report.damage[0].path, forge::path_of(&name));
+    }
+}
+
+#[test]
+fn a_wrong_fence_best_head_or_total_fails_verification() {
+    type Change = fn(&mut Sealed);
+    let changes: [(Kind, Change, &str); 4] = [
+        (Kind::Dictionary, |file| *file.body.last_mut().unwrap() = 1, "fences disagree"),
+        (Kind::Run, |file| *file.contents.last_mut().unwrap() += 1, "malformed"),
+        // The totals follow the kind of change.
+        (Kind::Catalog, |file| file.body[1] += 1, "2 hosts"),
+        (Kind::Catalog, |file| file.body[2] += 1, "1 pages done"),
+    ];
+    for (kind, change, cause) in changes {
+        let (rig, _) = forged(kind, change);
+        let report = verify_with(STORE.as_ref(), rig.options().setup()).unwrap();
+        assert!(report.damage[0].cause.contains(cause), "{report:?}");
     }
 }
 

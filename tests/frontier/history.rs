@@ -193,7 +193,7 @@ fn a_refusal_keeps_the_reason_whose_lifting_lets_it_in() {
         assert_eq!(reason(), rule.to_string());
         rig.change_rules(&[], &[rule]).unwrap();
     }
-    assert_eq!((rig.drain(), rig.values().unwrap()), (vec!["far".into()], Vec::new()));
+    assert_eq!((rig.drain(), rig.values("").count()), (vec!["far".into()], 0));
 }
 
 #[test]

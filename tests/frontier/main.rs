@@ -14,3 +14,4 @@ mod pushing;
 mod resuming;
 mod space;
 mod threads;
+mod wide;

@@ -69,18 +69,18 @@ fn steering_of(world: &World, path: &str) -> Vec<String> {
     assert_eq!(world.verify(path).unwrap().damage, []);
     let store = world.options(path).read_only(true).open(path).unwrap();
     assert_eq!(store.stats().unwrap().group_by, GroupBy::Domain);
-    let hosts = store.hosts().unwrap().into_iter().chain([store.host("*").unwrap()]).map(|host| {
-        let counts =
-            format!("{} pending, {} done, {} failed", host.pending, host.done, host.failed);
-        let settings = format!("{:?} {:?} {:?}", host.delay, host.per_host, host.quota);
-        format!("{}: {counts}, {}, {settings} {:?}", host.name, host.state, host.last_error)
-    });
+    let hosts =
+        store.hosts().unwrap().map(Result::unwrap).chain([store.host("*").unwrap()]).map(|host| {
+            let counts =
+                format!("{} pending, {} done, {} failed", host.pending, host.done, host.failed);
+            let settings = format!("{:?} {:?} {:?}", host.delay, host.per_host, host.quota);
+            format!("{}: {counts}, {}, {settings} {:?}", host.name, host.state, host.last_error)
+        });
     let rules =
         store.rules().unwrap().into_iter().map(|(rule, count)| format!("{rule} refused {count}"));
     let values = store
-        .values()
-        .unwrap()
-        .into_iter()
+        .values("")
+        .map(Result::unwrap)
         .map(|(name, bytes)| format!("{name} = {}", bytes.escape_ascii()));
     let revisits = store.revisits().unwrap().map(Result::unwrap).map(|entry| {
         let (url, payload) = (entry.url().escape_ascii(), entry.payload().escape_ascii());
@@ -123,7 +123,24 @@ fn every_flipped_byte_of_the_catalog_is_caught_and_no_loss_is_called_safe() {
         assert!(report.has_lost_settings && !report.is_safe(), "{offset}: {report:?}");
         // The entry that the lost rule had set aside is not stranded.
         assert_eq!(world.verify("/new").unwrap().damage, []);
-        assert_eq!(world.open("/new").stats().unwrap().held, 0);
+        let saved = world.open("/new");
+        saved.set_host("host2.example", HostChange::new().resume()).unwrap();
+        assert_eq!(saved.stats().unwrap().held, 0);
+        assert_eq!((report.pending, report.failed), (9, 1));
+    }
+}
+
+#[test]
+fn every_flipped_byte_of_a_dictionary_is_caught_and_no_loss_is_called_safe() {
+    let sound = closed_world();
+    let dictionary = &sound.paths("/store", "dictionary")[0];
+    for offset in 0..sound.files("/store")[dictionary].len() {
+        let world = sound.fork();
+        world.edit(dictionary, |bytes| bytes[offset] ^= 0x10);
+        assert_eq!(world.verify("/store").unwrap().damage[0].path, *dictionary, "{offset}");
+        let report = world.repair("/store", "/new").unwrap();
+        assert!(report.has_lost_settings && !report.is_safe(), "{offset}: {report:?}");
+        assert_eq!(world.verify("/new").unwrap().damage, []);
         assert_eq!((report.pending, report.failed), (9, 1));
     }
 }
@@ -149,13 +166,22 @@ fn a_damaged_page_of_hosts_costs_only_its_own() {
     store.set_value("offset", "7").unwrap();
     store.compact().unwrap();
     store.close().unwrap();
-    world.edit(&world.paths("/store", "catalog")[0], |bytes| bytes[5000] ^= 1);
 
-    assert!(world.repair("/store", "/new").unwrap().is_safe());
-    let saved = world.open("/new");
-    assert!((850..1000).contains(&saved.stats().unwrap().done));
-    assert_eq!(saved.host("999.example").unwrap().state.to_string(), "paused");
-    assert_eq!(saved.value("offset").unwrap().unwrap(), b"7");
+    let dictionary = &world.paths("/store", "dictionary")[0];
+    let bytes = &world.files("/store")[dictionary];
+    let page_of = |text: &[u8]| memchr::memmem::find(bytes, text).unwrap() / 4096;
+    let steered_pages = [page_of(b"offset"), page_of(b"999.example")];
+    for page in 0..bytes.len() / 4096 {
+        let world = world.fork();
+        world.edit(dictionary, |bytes| bytes[page * 4096] ^= 1);
+        let is_safe = world.repair("/store", "/new").unwrap().is_safe();
+        assert_eq!(is_safe, !steered_pages.contains(&page), "page {page}");
+        let saved = world.open("/new");
+        assert!((850..=1000).contains(&saved.stats().unwrap().done));
+        let is_paused = saved.host("999.example").unwrap().state.to_string() == "paused";
+        let are_kept = [saved.value("offset").unwrap().is_some(), is_paused];
+        assert_eq!(are_kept, steered_pages.map(|own| own != page), "page {page}");
+    }
 }
 
 #[test]

@@ -26,6 +26,7 @@ impl World {
         let tuning = Tuning {
             table_keys: Some(24),
             section_marks: 8,
+            saved_hosts: Some(2),
             padding_bytes: 0,
             ..Tuning::default()
         };

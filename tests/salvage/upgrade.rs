@@ -41,7 +41,7 @@ fn contents(store: &Store) -> BTreeSet<String> {
         lines.extend(
             store.pending().unwrap().chain(store.failed().unwrap()).map(Result::unwrap).map(show),
         );
-        let hosts = store.hosts().unwrap();
+        let hosts = store.hosts().unwrap().map(Result::unwrap).collect::<Vec<_>>();
         assert_eq!(
             hosts.iter().map(|host| host.pending + host.failed).sum::<u64>(),
             stats.pending + stats.failed

@@ -71,7 +71,7 @@ async fn cancelled_calls_strand_nothing_and_happen_wholly_or_not_at_all() {
     store.close().await.unwrap();
     let store = seenlog::Store::open(&path).unwrap();
     let stats = store.stats().unwrap();
-    assert_eq!((stats.done, stats.pending, store.values().unwrap().len()), (50, 100, 50));
+    assert_eq!((stats.done, stats.pending, store.values("").count()), (50, 100, 50));
 }
 
 #[tokio::test]

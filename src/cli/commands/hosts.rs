@@ -9,6 +9,7 @@ use crate::cli::store_args::{self, Keys, ReadArgs};
 use crate::cli::term::message::escape;
 use crate::cli::term::{Outcome, Output};
 use crate::model::key::glob_matches;
+use crate::store::in_listing_order;
 
 /// A longer name pushes its own row aside, and not the whole table.
 const WIDEST_NAME: usize = 40;
@@ -39,21 +40,23 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let store = args.store.open_live(Keys::Any)?;
-    let hosts = store.hosts();
-    let mut hosts = store_args::close(store, hosts)?;
-    if let Some(glob) = args.glob {
-        // A host's name is kept in lower case, and a group as it was given.
-        let globs = [glob.to_lowercase(), glob];
-        hosts.retain(|host| {
-            globs.iter().any(|glob| glob_matches(glob.as_bytes(), host.name.as_bytes()))
-        });
-    }
+    // A host's name is kept in lower case, and a group as it was given.
+    let globs = args.glob.map(|glob| [glob.to_lowercase(), glob]);
+    let is_wanted = |host: &Host| {
+        let matches = |glob: &String| glob_matches(glob.as_bytes(), host.name.as_bytes());
+        globs.as_ref().is_none_or(|globs| globs.iter().any(matches))
+    };
+    let mut table = Table::default();
+    let hosts = store.hosts_in_no_order().filter(|host| host.as_ref().map_or(true, is_wanted));
+    let hosts = in_listing_order(hosts.inspect(|host| host.iter().for_each(|it| table.fit(it))));
+    let hosts = store_args::close(store, hosts)?;
     let (mut output, mut line) = (Output::stdout()?, Vec::new());
-    let table = (!args.json).then(|| Table::fitting(&hosts));
+    let table = (!args.json).then_some(table);
     if let Some(table) = &table {
         output.line(table.heading().as_bytes())?;
     }
-    for host in &hosts {
+    for host in hosts {
+        let host = &host?;
         line.clear();
         match &table {
             Some(table) => table.write_row(host, &mut line),
@@ -61,8 +64,6 @@ pub fn run(args: Args) -> Outcome {
         }
         output.line(&line)?;
     }
-    // The process ends next, which frees a million names far sooner.
-    std::mem::forget(hosts);
     output.flush()
 }
 
@@ -72,16 +73,18 @@ struct Table {
     counts: [usize; 4],
 }
 
+impl Default for Table {
+    fn default() -> Self {
+        Self { name: "host".len(), counts: COUNT_HEADINGS.map(str::len) }
+    }
+}
+
 impl Table {
-    fn fitting(hosts: &[Host]) -> Self {
-        let mut table = Self { name: "host".len(), counts: COUNT_HEADINGS.map(str::len) };
-        for host in hosts {
-            table.name = table.name.max(shown_name(host).len().min(WIDEST_NAME));
-            for (width, count) in table.counts.iter_mut().zip(counts(host)) {
-                *width = digits(count).max(*width);
-            }
+    fn fit(&mut self, host: &Host) {
+        self.name = self.name.max(shown_name(host).len().min(WIDEST_NAME));
+        for (width, count) in self.counts.iter_mut().zip(counts(host)) {
+            *width = digits(count).max(*width);
         }
-        table
     }
 
     fn heading(&self) -> String {

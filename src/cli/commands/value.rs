@@ -12,6 +12,7 @@ use crate::cli::term::{Failure, Outcome, Output};
 
 /// How much of each value the list shows.
 const SHOWN_BYTES: usize = 60;
+const MEASURED_NAMES: usize = 4096;
 
 const AFTER_HELP: &str = "\
 Values hold a crawler's own state. One is printed exactly as it is kept, with no line end added;
@@ -54,7 +55,7 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn act(store: &Store, args: &Args) -> Outcome {
-    let Some(name) = &args.name else { return list(&store.values()?, args.json) };
+    let Some(name) = &args.name else { return list(store, args.json) };
     if let Some(text) = &args.set {
         return Ok(store.set_value(name, text.as_encoded_bytes())?);
     }
@@ -70,17 +71,26 @@ fn act(store: &Store, args: &Args) -> Outcome {
     }
 }
 
-fn list(values: &[(String, Vec<u8>)], as_json: bool) -> Outcome {
-    if as_json {
-        let lines: Vec<_> = values.iter().map(|(name, bytes)| to_json(name, bytes)).collect();
-        return Output::print(&lines.join("\n"));
-    }
-    let names: Vec<_> = values.iter().map(|(name, _)| escape(name.as_bytes())).collect();
-    let shown = values.iter().map(|(_, bytes)| match bytes.split_at_checked(SHOWN_BYTES) {
-        Some((start, [_, ..])) => format!("{}... ({} bytes)", escape(start), bytes.len()),
-        _ => escape(bytes),
+fn list(store: &Store, as_json: bool) -> Outcome {
+    let mut output = Output::stdout()?;
+    let mut values = store.values("").map(|value| {
+        value.map(|(name, bytes)| match bytes.split_at_checked(SHOWN_BYTES) {
+            _ if as_json => (String::new(), to_json(&name, &bytes)),
+            Some((start, [_, ..])) => {
+                (escape(name.as_bytes()), format!("{}... ({} bytes)", escape(start), bytes.len()))
+            }
+            _ => (escape(name.as_bytes()), escape(&bytes)),
+        })
     });
-    Output::table(&names.iter().map(String::as_str).zip(shown).collect::<Vec<_>>())
+    let first: Vec<_> = values.by_ref().take(if as_json { 0 } else { MEASURED_NAMES }).collect();
+    // The names line up by the widest among the first, since there may be millions.
+    let width = first.iter().flatten().map(|(name, _)| name.len()).max().unwrap_or(0);
+    for row in first.into_iter().chain(values) {
+        let (name, shown) = row?;
+        let line = if as_json { shown } else { format!("{name:width$}  {shown}") };
+        output.line(line.as_bytes())?;
+    }
+    output.flush()
 }
 
 fn to_json(name: &str, bytes: &[u8]) -> String {

@@ -12,6 +12,8 @@ use crate::{Entry, Host, HostState, Pattern, Result, Stats, Store};
 const RATE_WINDOW: Duration = Duration::from_secs(10);
 /// More rows than a screen has.
 const KEPT_ROWS: usize = 200;
+/// The pages done are remembered for this many of the busiest hosts, to tell their rates by.
+const WATCHED_HOSTS: usize = 50_000;
 /// A list is read again only after this many times as long as it took, since a million hosts take
 /// the writer's time.
 const REST_FACTOR: u32 = 20;
@@ -36,8 +38,10 @@ pub struct View {
 pub struct Observer {
     pub view: View,
     samples: VecDeque<(Instant, u64, u64)>,
-    /// When the hosts were last read, and the pages that each had done.
+    /// When the hosts were last read, and the pages that each of those watched had done.
     done_by_host: (Instant, HashMap<String, u64>),
+    /// Whether any other host had done none.
+    watches_all: bool,
     done_by_pattern: HashMap<String, u64>,
     hosts_due: Instant,
     failures_due: Instant,
@@ -51,6 +55,7 @@ impl Observer {
             view: View { location, ..View::default() },
             samples: VecDeque::new(),
             done_by_host: (now, HashMap::default()),
+            watches_all: false,
             done_by_pattern: HashMap::default(),
             hosts_due: now,
             failures_due: now,
@@ -59,12 +64,12 @@ impl Observer {
     }
 
     pub fn look(&mut self, store: &Store, has_writer: bool) -> Result<()> {
-        let is_first = self.samples.is_empty();
         (self.view.stats, self.view.has_writer) = (store.stats()?, has_writer);
         self.measure_rates();
+        self.watches_all |= self.view.stats.hosts == 0;
         if self.view.stats.hosts > 0 && Instant::now() >= self.hosts_due {
             let started = Instant::now();
-            self.rank(store.hosts()?, is_first);
+            self.rank(store)?;
             self.rank_patterns(store.patterns()?);
             self.hosts_due = started + started.elapsed() * REST_FACTOR;
         }
@@ -110,26 +115,73 @@ impl Observer {
         self.view.patterns = patterns.into_iter().take(KEPT_ROWS).map(with_share).collect();
     }
 
-    /// `hosts` come with most pending first, which settles ties.
-    fn rank(&mut self, hosts: Vec<Host>, is_first: bool) {
-        let done = hosts.iter().map(|host| (host.name.clone(), host.done)).collect();
-        let (then, done_then) = std::mem::replace(&mut self.done_by_host, (Instant::now(), done));
+    fn rank(&mut self, store: &Store) -> Result<()> {
+        let (then, done_then) = &self.done_by_host;
         let seconds = then.elapsed().as_secs_f64();
-        let newly_done = |host: &Host| match is_first {
-            true => 0,
-            false => host.done.saturating_sub(done_then.get(&host.name).copied().unwrap_or(0)),
-        };
-        let (resting, mut others): (Vec<_>, Vec<_>) =
-            hosts.into_iter().partition(|host| is_stopped(host) && newly_done(host) == 0);
-        others.retain(|host| newly_done(host) + host.leased + host.pending > 0);
-        others.sort_by_cached_key(|host| Reverse((newly_done(host), host.leased)));
-        let with_rate = |host: Host| {
-            let rate = newly_done(&host) as f64 / seconds;
-            (host, rate)
-        };
-        self.view.busiest = others.into_iter().take(KEPT_ROWS).map(with_rate).collect();
-        let count = resting.len();
-        self.view.resting = (resting.into_iter().take(KEPT_ROWS).collect(), count);
+        let (started, mut active) = (Instant::now(), Best::new(WATCHED_HOSTS));
+        let (mut busiest, mut resting) = (Best::new(KEPT_ROWS), Best::new(KEPT_ROWS));
+        for host in store.hosts_in_no_order() {
+            let host = host?;
+            let unwatched = if self.watches_all { 0 } else { host.done };
+            let newly_done =
+                host.done.saturating_sub(*done_then.get(&host.name).unwrap_or(&unwatched));
+            let standing = [newly_done, host.leased, host.pending];
+            if host.done > 0 || host.leased > 0 {
+                active.add(standing, &host);
+            }
+            if is_stopped(&host) && newly_done == 0 {
+                resting.add([0, 0, host.pending], &host);
+            } else if standing != [0; 3] {
+                busiest.add(standing, &host);
+            }
+        }
+        self.watches_all = active.count <= WATCHED_HOSTS;
+        let done = active.into_sorted().map(|(_, host)| (host.name, host.done));
+        self.done_by_host = (started, done.collect());
+        let with_rate =
+            |([newly_done, ..], host): (Standing, _)| (host, newly_done as f64 / seconds);
+        self.view.busiest = busiest.into_sorted().map(with_rate).collect();
+        let count = resting.count;
+        self.view.resting = (resting.into_sorted().map(|(_, host)| host).collect(), count);
+        Ok(())
+    }
+}
+
+type Standing = [u64; 3];
+
+/// Of any number of hosts, the few that stand highest, and then come first by name.
+struct Best {
+    most: usize,
+    /// Once it has been cut, it starts with the best so far, in order.
+    hosts: Vec<(Standing, Host)>,
+    count: usize,
+}
+
+impl Best {
+    fn new(most: usize) -> Self {
+        Self { most, hosts: Vec::new(), count: 0 }
+    }
+
+    fn add(&mut self, standing: Standing, host: &Host) {
+        let last = self.hosts.get(self.most - 1).filter(|_| self.count >= 2 * self.most);
+        if last.is_none_or(|last| (Reverse(standing), &host.name) < (Reverse(last.0), &last.1.name))
+        {
+            self.hosts.push((standing, host.clone()));
+        }
+        self.count += 1;
+        if self.hosts.len() == 2 * self.most {
+            self.cut();
+        }
+    }
+
+    fn cut(&mut self) {
+        self.hosts.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| a.1.name.cmp(&b.1.name)));
+        self.hosts.truncate(self.most);
+    }
+
+    fn into_sorted(mut self) -> impl Iterator<Item = (Standing, Host)> {
+        self.cut();
+        self.hosts.into_iter()
     }
 }
 

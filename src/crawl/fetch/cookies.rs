@@ -61,7 +61,8 @@ impl<'a> Cookies<'a> {
         let known = Mutex::new([Digest::default(); Jar::PARTS]);
         let cookies = Self { jar: Jar::default(), store, domains: Vec::new(), known };
         let mut import = Import::default();
-        for (name, value) in store.values()? {
+        for value in store.values(VALUE_PREFIX) {
+            let (name, value) = value?;
             match name.strip_prefix(VALUE_PREFIX).map(str::parse) {
                 Some(Ok(part @ ..Jar::PARTS)) => cookies.load(part, &value),
                 _ if name == IMPORT => import = serde_json::from_slice(&value).unwrap_or_default(),
@@ -132,8 +133,5 @@ fn value_name(part: usize) -> String {
 }
 
 pub fn forget_cookies(store: &Store) -> Result<()> {
-    let mut names = store.values()?.into_iter().map(|(name, _)| name);
-    names.try_for_each(|name| {
-        if name.starts_with(VALUE_PREFIX) { store.remove_value(&name) } else { Ok(()) }
-    })
+    store.values(VALUE_PREFIX).try_for_each(|value| store.remove_value(&value?.0))
 }

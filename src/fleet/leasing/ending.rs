@@ -15,9 +15,6 @@ impl Fleet {
     /// `None` if the batch needs a lease that is lost. Then only its links have been pushed.
     pub fn record(&self, leases: &mut [Lease], batch: &WriteBatch) -> Result<Option<Vec<bool>>> {
         let values = &batch.values()[..];
-        if !values.is_empty() && (!leases.is_empty() || !batch.pushes().is_empty()) {
-            self.check_values(values)?;
-        }
         let (enqueued, pages) = self.push_links(leases, batch)?;
 
         let ending = |((lease, ending), page): ((&mut Lease, &Ending), &Page)| {

@@ -51,9 +51,8 @@ impl WriteGuard<'_> {
         let (state, current) = (&self.writer.state, self.writer.current.lock().clone());
         let (tally, expiry) = (state.tally(), state.space.expiry());
         let journal_limit = state.space.limits.journal_bytes;
-        // A checkpoint writes the catalog whole, so the journal must have cost that much more.
         let is_full = pressure.is_memory_full
-            || current.journal_bytes() >= journal_limit + pressure.catalog_bytes
+            || current.journal_bytes() >= journal_limit
             || pressure.spent_bytes > journal_limit / 8
             || tally.greatest_stamp > expiry.ceiling
             || tally.first_stamp.is_some_and(|stamp| stamp <= expiry.horizon);

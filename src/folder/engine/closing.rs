@@ -9,6 +9,9 @@ use super::environment::Step;
 use super::writer::{WriteGuard, Writer};
 use crate::error::{Error, Result};
 
+/// The next open would have to look up each host that the journal has changed.
+const MOST_HOSTS_TO_REPLAY: usize = 1 << 15;
+
 impl Writer {
     pub(super) fn close(&self, threads: Vec<JoinHandle<()>>, by_crash: bool) -> Result<()> {
         // The thread that syncs stops now, and closing may outlast the second that it promises.
@@ -52,9 +55,9 @@ impl Writer {
         let space = &self.state.space;
         let is_drained = self.pressure(0).spent_bytes > space.limits.journal_bytes / 256;
         let is_ahead = self.state.tally().greatest_stamp > space.expiry().ceiling;
-        // A large catalog lets the journal grow longer than the next open should have to replay.
-        let is_long = self.current.lock().journal_bytes() > space.limits.journal_bytes;
-        let is_due = is_drained || is_ahead || is_long || self.has_unsaved_counts();
+        let changed = self.state.as_exact().map(|it| it.with_catalog(|all| all.hosts.changed()));
+        let is_wide = changed > Some(MOST_HOSTS_TO_REPLAY);
+        let is_due = is_drained || is_ahead || is_wide || self.has_unsaved_counts();
         let rotated = if is_due { guard.rotate() } else { Ok(()) };
         if let Err(error) = rotated.and_then(|()| self.checkpoint()) {
             put_off(Step::Checkpoint, &error);

@@ -17,7 +17,8 @@ use crate::model::key::{Digest, Normalization};
 use crate::model::pattern::Pattern;
 use crate::model::{
     Driver, Durability, Ending, Entries, Entry, FAILED, Host, Lease, LeaseId, List, Marker,
-    PENDING, Queue, REVISITS, Receipt, RuleBook, Stats, Status, UrlState, WriteBatch, Written,
+    PENDING, Page, Queue, REVISITS, Receipt, RuleBook, Stats, Status, UrlState, Value, WriteBatch,
+    Written,
 };
 use crate::waiting::wait_for_leases;
 
@@ -162,13 +163,17 @@ impl Driver for Engine {
         self.all_statuses(state)
     }
 
-    fn hosts(&self, name: Option<&[u8]>) -> Result<Vec<Host>> {
+    fn host(&self, name: &[u8]) -> Result<Host> {
         let space = &self.state.space;
         self.read()?.exact("a frontier")?.with_frontier(|frontier| {
             let counter = frontier.counter(space.clock.wall_ms(), self.has_live_writer);
-            let Some(name) = name else { return Ok(counter.hosts()) };
-            Ok(vec![counter.host(&frontier.resolve(name, space.settings.group_by)?)])
+            counter.host(&frontier.resolve(name, space.settings.group_by)?)
         })
+    }
+
+    fn hosts(&self, from: u64) -> Result<Page<Host, u64>> {
+        let (exact, now_ms) = (self.read()?.exact("a frontier")?, self.state.space.clock.wall_ms());
+        exact.with_frontier(|frontier| frontier.counter(now_ms, self.has_live_writer).hosts(from))
     }
 
     fn patterns(&self) -> Result<Vec<Pattern>> {
@@ -191,12 +196,12 @@ impl Driver for Engine {
         self.with_catalog(|catalog| catalog.rules.clone())
     }
 
-    fn values(&self, name: Option<&str>) -> Result<Vec<(String, Vec<u8>)>> {
-        self.with_catalog(|catalog| {
-            let values =
-                catalog.values.iter().filter(|value| name.is_none_or(|name| name == value.0));
-            values.map(|(name, bytes)| (name.to_owned(), bytes.to_vec())).collect()
-        })
+    fn value(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        self.with_catalog(|catalog| catalog.value(name))?.finish()
+    }
+
+    fn values(&self, prefix: &str, after: String) -> Result<Page<Value, String>> {
+        self.with_catalog(|catalog| catalog.page_of_values(prefix, after))?
     }
 
     fn stats(&self) -> Result<Stats> {

@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::disk::{Draft, drafted};
+use crate::folder::dictionary::Dictionary;
 use crate::folder::format::{FileRef, Manifest, Version};
 use crate::folder::frontier::{Catalog, Ledger, Run};
 use crate::folder::history::HistoryFile;
 use crate::folder::index::{BitmapIndex, Snapshot};
-use crate::model::Stamp;
+use crate::model::{FleetHash, Stamp};
 
 /// Files to add and files to remove. [`State::install`](super::State::install) makes it so, in the
 /// manifest and in memory.
@@ -23,6 +24,7 @@ pub struct Edit {
     pub snapshots: Vec<Arc<Snapshot>>,
     pub runs: Vec<Arc<Run>>,
     pub histories: Vec<Arc<HistoryFile>>,
+    pub dictionaries: Vec<Arc<Dictionary>>,
     pub bitmaps: Option<FileRef>,
     pub ledger: Option<FileRef>,
     pub catalog: Option<FileRef>,
@@ -59,7 +61,7 @@ pub struct FrozenState {
 pub struct Imported {
     pub new_keys: u64,
     pub latest_stamp: Stamp,
-    pub frontier: Option<(Ledger, Catalog)>,
+    pub frontier: Option<(Ledger, Catalog, Vec<FleetHash>)>,
     pub bitmaps: Option<BitmapIndex>,
 }
 
@@ -74,6 +76,10 @@ impl Edit {
 
     pub fn add_history(&mut self, written: Option<(HistoryFile, Draft)>) {
         self.histories.extend(drafted(written, &mut self.drafts).map(Arc::new));
+    }
+
+    pub fn add_dictionary(&mut self, written: Option<(Dictionary, Draft)>) {
+        self.dictionaries.extend(drafted(written, &mut self.drafts).map(Arc::new));
     }
 
     /// Where in a list of files the new ones go.
@@ -110,6 +116,8 @@ impl Edit {
         manifest.runs.splice(place, self.runs.iter().map(|file| file.name()));
         let place = self.place_among(manifest.histories.iter().copied());
         manifest.histories.splice(place, self.histories.iter().map(|file| file.name()));
+        let place = self.place_among(manifest.dictionaries.iter().copied());
+        manifest.dictionaries.splice(place, self.dictionaries.iter().map(|file| file.name()));
         manifest.bitmaps = self.bitmaps.or(manifest.bitmaps);
         manifest.ledger = self.ledger.or(manifest.ledger);
         manifest.catalog = self.catalog.or(manifest.catalog);

@@ -88,6 +88,8 @@ pub struct Tuning {
     pub journal_limit_bytes: u64,
     /// The keys that a table holds; from the memory budget if `None`.
     pub table_keys: Option<usize>,
+    /// The hosts that stay in memory though they are saved; from the memory budget if `None`.
+    pub saved_hosts: Option<usize>,
     /// The keys in a section of a snapshot, on average.
     pub section_marks: usize,
     /// The rows in a chunk of a run.
@@ -106,6 +108,7 @@ impl Default for Tuning {
         Self {
             journal_limit_bytes: 64 << 20,
             table_keys: None,
+            saved_hosts: None,
             section_marks: 16 << 10,
             chunk_bytes: 256 << 10,
             compaction_width: 16,

@@ -13,12 +13,13 @@ use super::workspace::Workspace;
 use crate::clock::time_of;
 use crate::disk::{Kind, drafted};
 use crate::error::Result;
+use crate::folder::dictionary::{Dictionaries, Dictionary};
 use crate::folder::format::{Record, Records};
 use crate::folder::frontier::{Catalog, Frontier, Ledger, RowScan, RowStore, Run};
 use crate::folder::history::{History, HistoryFile};
 use crate::folder::index::{ExactIndex, Handover, Mark, Snapshot, Table, Union};
 use crate::model::key::Digest;
-use crate::model::{Expiry, FleetHash, Leasing, Queue, REVISITS, Stamp, Stats};
+use crate::model::{Expiry, Leasing, Queue, REVISITS, Stamp, Stats};
 
 /// The sections of a new snapshot that take over at a time: about 2 MiB of bitmaps.
 const HANDOVER_SECTIONS: usize = 64;
@@ -34,12 +35,14 @@ impl ExactState {
         let runs = view.parts(Kind::Run).map(|part| Run::open(part).map(Arc::new));
         let runs = runs.collect::<Result<_>>()?;
         let rows = RowStore::new(space.settings.order, ledger.unwrap_or_default(), runs);
-        let catalog = view.parts(Kind::Catalog).next().map(Catalog::read).transpose()?;
-        let mut catalog = catalog.unwrap_or_else(|| Catalog::new(view.manifest.store_id));
+        let mut catalog = Catalog::new(view.manifest.store_id);
+        let files = view.parts(Kind::Dictionary).map(|part| Dictionary::open(part).map(Arc::new));
+        catalog.dictionaries = Dictionaries(files.collect::<Result<_>>()?);
+        view.parts(Kind::Catalog).try_for_each(|part| catalog.read(part))?;
         catalog.hosts.is_counted = view.manifest.are_hosts_counted;
         let snapshots = view.parts(Kind::Snapshot).map(|part| Snapshot::open(part).map(Arc::new));
         let mut index = space.exact_index(snapshots.collect::<Result<_>>()?, view.manifest.keys)?;
-        index.fleet_hashes = FleetHash::all_in(&catalog.values);
+        index.fleet_hashes = catalog.fleet_hashes()?;
         let files = view.parts(Kind::History).map(|part| HistoryFile::open(part).map(Arc::new));
         let history = History::of_files(files.collect::<Result<Vec<_>>>()?);
         let mut frontier = Frontier::new(leasing, rows, catalog, history);
@@ -84,6 +87,10 @@ impl ExactState {
         self.frontier.lock().history.files().to_vec()
     }
 
+    pub fn dictionaries(&self) -> Dictionaries {
+        self.with_catalog(|catalog| catalog.dictionaries.clone())
+    }
+
     /// The live rows of these queues, as they stand now.
     pub fn scan(&self, queues: RangeInclusive<Queue>) -> RowScan {
         self.with_rows(|rows| rows.scan(queues))
@@ -105,9 +112,6 @@ impl ExactState {
     }
 
     pub(super) fn apply_to(&self, frontier: &mut Frontier, mut records: Records) -> bool {
-        if records.counts.added_rows > 0 {
-            frontier.prefetch_hosts(records);
-        }
         records.all(|record| {
             if let Record::Mark { stamp, digests } = record {
                 self.index.write().mark(digests, stamp);
@@ -158,7 +162,7 @@ impl ModeState for ExactState {
         stats.bitmap_bytes = self.snapshots().iter().map(|file| file.bitmap_bytes()).sum();
         let mut frontier = self.frontier.lock();
         frontier.count_hosts()?;
-        frontier.counter(0, has_live_writer).count(stats);
+        frontier.counter(0, has_live_writer).count(stats)?;
         if stats.revisits > 0 {
             stats.next_revisit =
                 frontier.rows.first_of(REVISITS)?.and_then(|head| time_of(head.key.rank.turn));
@@ -180,7 +184,8 @@ impl ModeState for ExactState {
     fn pressure(&self, digests: usize, limits: &Limits) -> Pressure {
         let (frontier, index) = (self.frontier.lock(), self.index.read());
         let Frontier { rows, catalog, history, .. } = &*frontier;
-        let row_bytes = rows.recent_memory_bytes() + history.recent.memory_bytes();
+        let row_bytes =
+            rows.recent_memory_bytes() + history.recent.memory_bytes() + catalog.recent_bytes();
         let are_rows_full =
             row_bytes > 0 && index.recent.bytes() + row_bytes >= limits.memory_bytes;
         Pressure {
@@ -189,9 +194,8 @@ impl ModeState for ExactState {
             must_grow: index.must_grow_for(digests),
             spent_bytes: rows.spent_bytes(),
             rewrite_bytes: rows.rewrite_bytes()
-                + catalog.stored_bytes()
+                + catalog.rewrite_bytes()
                 + history.unwritten_bytes(),
-            catalog_bytes: catalog.stored_bytes(),
         }
     }
 
@@ -222,8 +226,10 @@ impl ModeState for ExactState {
         let events = self.frontier.lock().history.frozen.clone();
         edit.add_history(History::default().with(events.unwrap_or_default()).write(files)?);
         let catalog = self.frontier.lock().frozen_catalog.clone();
-        edit.catalog =
-            drafted(catalog.map(|image| image.write(files)).transpose()?, &mut edit.drafts);
+        if let Some((body, changes)) = catalog.as_deref() {
+            edit.add_dictionary(changes.write(files)?);
+            edit.catalog = drafted(Some(Catalog::write(files, body)?), &mut edit.drafts);
+        }
         Ok(edit)
     }
 
@@ -232,6 +238,10 @@ impl ModeState for ExactState {
         let (mut frontier, mut index) = (self.frontier.lock(), self.index.write());
         let runs_place = edit.place_among(frontier.rows.runs().map(|run| run.name()));
         let snapshots_place = Self::snapshots_place(&index, &edit);
+        let Dictionaries(dictionaries) = &mut frontier.catalog.dictionaries;
+        let place = edit.place_among(dictionaries.iter().map(|file| file.name()));
+        let replaced: Vec<_> =
+            dictionaries.splice(place, edit.dictionaries.iter().cloned()).collect();
         let histories_place = edit.place_among(frontier.history.files().iter().map(|it| it.name()));
         frontier.history.replace(histories_place, edit.histories);
         let mut written = None;
@@ -242,8 +252,8 @@ impl ModeState for ExactState {
                 index.thaw();
             }
             Cause::Import(imported) => {
-                if let Some((ledger, catalog)) = imported.frontier {
-                    index.fleet_hashes = FleetHash::all_in(&catalog.values);
+                if let Some((ledger, catalog, fleet_hashes)) = imported.frontier {
+                    index.fleet_hashes = fleet_hashes;
                     frontier.adopt(ledger, catalog);
                 }
                 index.count_imported(imported.new_keys);
@@ -253,7 +263,7 @@ impl ModeState for ExactState {
         drop(index);
         frontier.rows.replace(runs_place, edit.runs);
         drop(frontier);
-        drop(written);
+        drop((written, replaced));
     }
 }
 

@@ -15,8 +15,9 @@ impl FrontierWriter<'_> {
     /// Leases up to `max` entries. The frame need not be synced: after a power cut, the entries
     /// are pending either way.
     ///
-    /// `None` means that a whole frame went to entries that the rules refuse. There may be millions
-    /// more, so others get the lock before the caller asks again.
+    /// `None` means that a whole frame went to entries that the rules refuse, or a whole plan to
+    /// hosts that are not ready. There may be millions more,
+    /// so others get the lock before the caller asks again.
     pub fn lease(self, max: usize) -> Result<Option<Offer<(LeaseId, Entry)>>> {
         let (keying, clock) = (self.space().keying(), &*self.space().clock);
         self.settle()?;
@@ -25,7 +26,7 @@ impl FrontierWriter<'_> {
             return Ok(None);
         };
         if entries.is_empty() {
-            return Ok(Some(self.exact.frontier.lock().outlook(Moment::now(clock))));
+            return self.exact.with_frontier(|it| Ok(Some(it.outlook(Moment::now(clock)))));
         }
         let with_id = |entry: Entry| (LeaseId(entry.row().header.serial), entry);
         Ok(Some(Offer::Leases(entries.into_iter().map(with_id).collect())))

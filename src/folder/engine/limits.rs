@@ -1,6 +1,7 @@
 //! How the memory budget is shared out, and when a checkpoint is due.
 
 use super::environment::Setup;
+use crate::folder::frontier::HOST_MEMORY_BYTES;
 use crate::folder::index::{BitmapIndex, Table};
 use crate::model::Settings;
 
@@ -15,6 +16,10 @@ const WORKING_BYTES: usize = 4 << 20;
 const NARROW_COMPACTION_WIDTH: usize = 6;
 /// A wider compaction needs this much of the budget for each input.
 const BUDGET_BYTES_AN_INPUT: usize = 8 << 20;
+/// A few times as many as are brought in together.
+const LEAST_SAVED_HOSTS: usize = 1024;
+/// A host that is not in memory is looked for in each dictionary, so they are compacted soon.
+const MOST_DICTIONARIES_AT_ONCE: usize = 4;
 
 /// The most that may gather between two checkpoints. Two such sets of changes are in memory at once:
 /// the frozen state that is being written out, and the recent changes.
@@ -22,8 +27,10 @@ const BUDGET_BYTES_AN_INPUT: usize = 8 << 20;
 pub struct Limits {
     pub journal_bytes: u64,
     pub table_keys: usize,
-    /// For the table and the frontier's rows together.
+    /// For the table, the frontier's rows, and the hosts and values that have changed, together.
     pub memory_bytes: usize,
+    /// How many other hosts may stay in memory before any has to leave.
+    pub saved_hosts: usize,
     /// For writing each new file.
     pub buffer_bytes: usize,
     /// A checkpoint and a compaction each hold a few sections.
@@ -49,13 +56,19 @@ impl Limits {
         // A table with room for much more than a journal's digests would only be slower.
         let useful = (journal_bytes / 16 + journal_bytes / 128) as usize;
         let affordable_width = (budget / BUDGET_BYTES_AN_INPUT).max(NARROW_COMPACTION_WIDTH);
+        let affordable_hosts = for_changes / 16 / HOST_MEMORY_BYTES;
         Self {
             journal_bytes,
             table_keys: tuning.table_keys.unwrap_or(affordable.min(useful)),
             memory_bytes: for_changes / 16 * 7,
+            saved_hosts: tuning.saved_hosts.unwrap_or(LEAST_SAVED_HOSTS.max(affordable_hosts)),
             buffer_bytes: (budget / 64).min(LARGEST_BUFFER_BYTES),
             section_marks: tuning.section_marks.min(budget / 1024),
             compaction_width: tuning.compaction_width.min(affordable_width),
         }
+    }
+
+    pub fn dictionary_width(&self) -> usize {
+        self.compaction_width.min(MOST_DICTIONARIES_AT_ONCE)
     }
 }

@@ -61,6 +61,4 @@ pub struct Pressure {
     pub spent_bytes: u64,
     /// The most that writing the frontier anew would take.
     pub rewrite_bytes: u64,
-    /// About what a checkpoint writes of hosts and values, however few of them have changed.
-    pub catalog_bytes: u64,
 }

@@ -5,6 +5,10 @@ use super::compaction::Compactor;
 use super::writer::Writer;
 
 impl Writer {
+    pub fn hosts_in_memory(&self) -> usize {
+        self.state.as_exact().map_or(0, |it| it.with_catalog(|catalog| catalog.hosts.in_memory()))
+    }
+
     /// Whether marking this many digests would first rotate the journal.
     pub fn is_checkpoint_due(&self, digests: usize) -> bool {
         self.lock().is_ok_and(|guard| guard.is_checkpoint_due(self.pressure(digests)))

@@ -43,12 +43,14 @@ impl<'a> FrontierWriter<'a> {
         let mut frontier = self.exact.frontier.lock();
         // Read under the write lock, so that the deadlines of leases come in order.
         let mut plan = frontier.plan(Moment::now(&*self.space().clock), self.terms);
+        frontier.evict_hosts(self.space().limits.saved_hosts, plan.now);
         plan.keeps_history = self.space().settings.keeps_history();
         let outcome = make(&mut frontier, &mut plan).and_then(|value| {
             if plan.is_out_of_serials() {
                 let cause = "its frontier has used more serial numbers than any crawl could";
                 return Err(Error::damaged(self.space().path(), 0, cause));
             }
+            frontier.catalog.load_for(plan.frame.records())?;
             self.guard
                 .commit(&mut plan.frame, |records| self.exact.apply_to(&mut frontier, records))?;
             Ok(value)
@@ -77,7 +79,7 @@ impl<'a> FrontierWriter<'a> {
                 }
             }
             plan.frame.push(Record::Mark { stamp: FORGOTTEN, digests });
-            let knows_pages = rows.ledger.next_serial() > 0 || !catalog.hosts.slots().is_empty();
+            let knows_pages = rows.ledger.next_serial() > 0 || catalog.hosts.totals.hosts > 0;
             if knows_pages && !digests.is_empty() {
                 // Tags rise with the time, so that a merge can keep the later.
                 let tag =

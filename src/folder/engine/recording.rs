@@ -43,7 +43,7 @@ impl FrontierWriter<'_> {
 
         let mut is_forced: Vec<_> = links.iter().map(|link| link.force).collect();
         let mut refusals: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        self.exact.with_catalog(|Catalog { rules, values, .. }| {
+        self.exact.with_catalog(|Catalog { rules, .. }| {
             for (index, link) in links.iter().enumerate().take_while(|_| !rules.is_empty()) {
                 if (is_new[index] || link.force)
                     && let Some(rule) = rules.refusal(space.keying(), &link.fields(digests[index]))
@@ -52,8 +52,7 @@ impl FrontierWriter<'_> {
                     refusals.entry(rule.clone()).or_default().push(index);
                 }
             }
-            values.check_room(&changes)
-        })?;
+        });
         if keeps_history {
             give_first_the_shortest_path(&mut links, digests, &is_new);
         }

@@ -136,6 +136,7 @@ impl State {
 
     fn replay(&self, records: Records, file: &File, offset: u64) -> Result<()> {
         self.mode().reserve(records)?;
+        self.as_exact().map_or(Ok(()), |exact| exact.frontier.lock().catalog.load_for(records))?;
         self.count(records);
         let fits = self.mode().apply(records);
         fits.then_some(()).ok_or_else(|| file.damaged(offset, "a record does not fit the store"))

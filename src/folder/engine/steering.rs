@@ -17,10 +17,7 @@ impl FrontierWriter<'_> {
         let (space, exact) = (self.space(), self.exact);
         let name =
             exact.with_frontier(|frontier| frontier.resolve(name, space.settings.group_by))?;
-        self.plan(|frontier, plan| {
-            frontier.plan_host(plan, &name, change);
-            Ok(())
-        })
+        self.plan(|frontier, plan| frontier.plan_host(plan, &name, change))
     }
 
     /// Returns how many patterns have the name.

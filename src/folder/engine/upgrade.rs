@@ -17,7 +17,7 @@ impl Writer {
     pub(super) fn has_unsaved_counts(&self) -> bool {
         let are_saved = self.state.manifest.lock().are_hosts_counted;
         let exact = self.state.as_exact().filter(|_| !are_saved && !self.awaits_upgrade());
-        exact.is_some_and(|exact| exact.with_catalog(|catalog| !catalog.hosts.slots().is_empty()))
+        exact.is_some_and(|exact| exact.with_catalog(|catalog| catalog.hosts.totals.hosts > 0))
     }
 }
 

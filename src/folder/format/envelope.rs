@@ -45,12 +45,6 @@ pub fn encode_value(value: &impl Serialize, out: &mut Vec<u8>) {
         .expect("plain structs encode into memory");
 }
 
-/// Encodes a value at the front of `room`, and returns its length. `None` if it does not fit.
-#[inline]
-pub fn encode_within(value: &impl Serialize, room: &mut [u8]) -> Option<usize> {
-    bincode::serde::encode_into_slice(value, room, bincode::config::standard()).ok()
-}
-
 /// Takes a value off the front of `bytes`.
 pub fn decode_value<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Option<T> {
     let config = bincode::config::standard().with_limit::<BODY_LIMIT_BYTES>();

@@ -77,10 +77,12 @@ pub struct Manifest {
     pub runs: Vec<FileRef>,
     /// Which rows of the runs were live at the checkpoint.
     pub ledger: Option<FileRef>,
-    /// The hosts, rules and values at the checkpoint.
+    /// The rules, the patterns and the totals of the hosts at the checkpoint.
     pub catalog: Option<FileRef>,
     /// Oldest first.
     pub histories: Vec<FileRef>,
+    /// The hosts and values at the checkpoint, oldest first.
+    pub dictionaries: Vec<FileRef>,
     /// Whether the catalog counts each host's entries. After an upgrade it does not at first.
     pub are_hosts_counted: bool,
     /// Oldest first. Each ends at its stated size, but for the last: that one is synced up to
@@ -120,9 +122,13 @@ impl Manifest {
     pub fn decode(bytes: &[u8], path: &Path) -> Result<Self> {
         let envelope = Envelope::open(MANIFEST_MAGIC, bytes, path, 0)?;
         let version = envelope.version;
-        let from_v2 =
-            |base| v3::Manifest { base, settings: Default::default(), histories: Vec::new() };
-        let v3::Manifest { base, settings: latest, histories } = match version {
+        let from_v2 = |base| v3::Manifest {
+            base,
+            settings: Default::default(),
+            histories: Vec::new(),
+            dictionaries: Vec::new(),
+        };
+        let v3::Manifest { base, settings: latest, histories, dictionaries } = match version {
             Version::V1 => from_v2(v2::Manifest {
                 base: envelope.decode()?,
                 settings: v2::Settings::default(),
@@ -135,7 +141,7 @@ impl Manifest {
         let v2::Manifest { base, settings, catalog, are_hosts_counted } = base;
         let settings = base.settings.accept((settings, latest), path)?;
         Ok(
-            with_fields_of!(base => Self { version, settings, catalog, histories, are_hosts_counted }),
+            with_fields_of!(base => Self { version, settings, catalog, histories, dictionaries, are_hosts_counted }),
         )
     }
 
@@ -145,7 +151,8 @@ impl Manifest {
         let own = self.clone();
         let base = with_fields_of!(own => v1::Manifest { settings: settings.into() });
         let base = v2::Manifest { base, settings: settings.into(), catalog, are_hosts_counted };
-        let whole = v3::Manifest { base, settings: settings.into(), histories: own.histories };
+        let (histories, dictionaries) = (own.histories, own.dictionaries);
+        let whole = v3::Manifest { base, settings: settings.into(), histories, dictionaries };
         match version {
             Version::V1 => seal(MANIFEST_MAGIC, version, &whole.base.base),
             Version::V2 => seal(MANIFEST_MAGIC, version, &whole.base),
@@ -163,6 +170,7 @@ impl Manifest {
             (Kind::Ledger, self.ledger.as_slice()),
             (Kind::Catalog, self.catalog.as_slice()),
             (Kind::History, &self.histories),
+            (Kind::Dictionary, &self.dictionaries),
         ];
         lists.into_iter().flat_map(|(kind, files)| files.iter().map(move |&file| (kind, file)))
     }
@@ -209,6 +217,7 @@ impl Manifest {
                 self.snapshots.is_empty()
                     && self.runs.is_empty()
                     && self.histories.is_empty()
+                    && self.dictionaries.is_empty()
                     && self.ledger.or(self.catalog).is_none()
             }
             None => self.bitmaps.is_none(),

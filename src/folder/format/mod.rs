@@ -11,7 +11,7 @@ pub mod v1;
 pub mod v2;
 pub mod v3;
 
-pub use envelope::{Version, decode_value, encode_value, encode_within};
+pub use envelope::{Version, decode_value, encode_value};
 pub use journal::{
     Ending, FRAME_HEADER_BYTES, Frame, Journal, JournalHeader, JournalReader, Poison, Record,
     Records,

@@ -29,14 +29,15 @@ pub struct Settings {
 }
 
 /// A catalog's body is pages of hosts, and then changes that make its defaults, rules and values.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// From format 3 on it has no hosts and no values: those are in dictionaries.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct CatalogFooter {
     pub host_bytes: usize,
     /// How many hosts have settings of their own, so that a repair can tell if it lost any.
     pub steered_hosts: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Host<'a> {
     pub id: u64,
     #[serde(with = "serde_bytes")]
@@ -74,7 +75,7 @@ pub enum Change<'a> {
     AddRule(#[serde(with = "StoredRule")] Rule),
     RemoveRule(#[serde(with = "StoredRule")] Rule),
     Refusals(#[serde(with = "StoredRule")] Rule, u64),
-    Value(&'a str, Option<&'a [u8]>),
+    Value(&'a str, #[serde(borrow, with = "serde_bytes")] Option<&'a [u8]>),
     /// Format 1 put some rows of a host in this other queue.
     Alias {
         id: u64,
@@ -82,6 +83,8 @@ pub enum Change<'a> {
     },
     /// From format 3 on.
     Patterns(#[serde(borrow)] v3::Learning<'a>),
+    /// From format 3 on, and only in a catalog.
+    Totals(v3::HostTotals),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! What format 3 adds to the metadata of format 2: the history, and patterns.
+//! What format 3 adds to the metadata of format 2: the history, patterns and dictionaries.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +10,7 @@ pub struct Manifest {
     pub base: v2::Manifest,
     pub settings: Settings,
     pub histories: Vec<v1::FileRef>,
+    pub dictionaries: Vec<v1::FileRef>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,6 +27,31 @@ pub struct Settings {
 
 pub const IS_WITHOUT_HISTORY: u8 = 1;
 pub const HAS_CHOSEN_ORDER: u8 = 2;
+
+/// A run's footer, and for each chunk the least rank of a host's queue that begins there.
+pub type RunFooter = (v1::RunFooter, Vec<(u32, u64)>);
+
+/// A dictionary's body is items, and then the fences of their blocks.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct DictionaryFooter {
+    pub item_bytes: usize,
+    /// Higher in a file whose items are newer, so that a repair can order them without a manifest.
+    pub age: u64,
+}
+
+/// What all the hosts add up to, so that none need be read to tell.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct HostTotals {
+    pub hosts: u64,
+    pub done: u64,
+    /// The pending entries, leased or not, that are blocked or whose hosts are held. `None` from a
+    /// change of the default quota until they are counted again.
+    pub held: Option<u64>,
+    pub down: u64,
+    /// A sum of hashes of the settings that hosts have of their own, so that a repair can tell if
+    /// it lost any.
+    pub settings: u64,
+}
 
 /// A change to what a catalog has learned about patterns. A host is named by its queue.
 #[derive(Serialize, Deserialize)]

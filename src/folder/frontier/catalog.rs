@@ -1,19 +1,24 @@
-//! The catalog: a store's hosts, patterns, rules and values, and the file that a checkpoint copies them to.
+//! The catalog: a store's hosts, patterns, rules and values, and the files that a checkpoint writes
+//! of them. Hosts and values have no bound, so those that have changed go to a dictionary. The rest
+//! is written whole.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::hosts::{HostSlot, HostTable};
+use super::hosts::{HOST_MEMORY_BYTES, HostSlot, HostTable};
+use super::saved_hosts::{FrozenHosts, USUAL_ITEM_BYTES};
+use super::values::{Changes, Values};
 use crate::damage::Damage;
 use crate::disk::{Draft, Kind};
 use crate::error::Result;
+use crate::folder::dictionary::{Dictionaries, Dictionary, DictionaryWriter};
 use crate::folder::format::{
-    FileRef, Files, PAGE_BYTES, Part, SealedFile, decode_value, encode_value, encode_within, v2,
+    FileRef, Files, PAGE_BYTES, Part, SealedFile, decode_value, encode_value, v2,
 };
-use crate::model::{HostProfile, LAST_FORGET, Queue, RuleBook, Values};
+use crate::model::{HostProfile, LAST_FORGET, Queue, RuleBook};
 
 /// In a change, the id that stands for the defaults.
 pub const DEFAULTS: Queue = 0;
-const USUAL_HOST_BYTES: usize = 64;
 /// How much of a file is read at a time.
 const STRETCH_BYTES: usize = 64 * PAGE_BYTES;
 const MALFORMED: &str = "the catalog is malformed";
@@ -23,12 +28,15 @@ pub struct Catalog {
     pub hosts: HostTable,
     pub rules: RuleBook,
     pub values: Values,
+    /// The hosts and values as they were last saved.
+    pub dictionaries: Dictionaries,
 }
 
-/// A catalog as its file holds it.
-pub struct CatalogImage {
-    pub body: Vec<u8>,
-    footer: v2::CatalogFooter,
+/// The hosts and values that a checkpoint is writing out.
+pub struct FrozenChanges {
+    values: Arc<Changes>,
+    hosts: FrozenHosts,
+    has_older: bool,
 }
 
 /// Whose turn may have changed with a record.
@@ -72,6 +80,7 @@ impl Catalog {
                 }
             }
             v2::Change::Patterns(learning) => return self.learn(learning),
+            v2::Change::Totals(totals) => self.hosts.totals = totals,
             v2::Change::AddRule(rule) => self.rules.add(rule),
             v2::Change::RemoveRule(rule) => self.rules.remove(&rule),
             v2::Change::Refusals(rule, count) => self.rules.count_refusals(&rule, count),
@@ -81,44 +90,59 @@ impl Catalog {
     }
 
     /// Whether it holds anything that a person, or a crawler's own code, has set.
-    pub fn is_steered(&self) -> bool {
-        self.hosts.defaults().is_steered()
+    pub fn is_steered(&self) -> Result<bool> {
+        Ok(self.hosts.defaults().is_steered()
             || !self.rules.is_empty()
-            || self.values.iter().next().is_some()
-            || self.steered_hosts() > 0
+            || self.values_with("").next().transpose()?.is_some()
+            || self.hosts.totals.settings != 0
             || self.hosts.patterns.is_released
-            || self.hosts.patterns.hosts().values().any(|host| host.is_steered())
+            || self.hosts.patterns.hosts().values().any(|host| host.is_steered()))
     }
 
-    fn steered_hosts(&self) -> u64 {
-        self.hosts.slots().filter(|&slot| self.hosts.profile(slot).is_steered()).count() as u64
+    /// The memory that hosts and values have taken by changing since the last freeze.
+    pub fn recent_bytes(&self) -> usize {
+        self.hosts.changed() * HOST_MEMORY_BYTES + self.values.recent_bytes()
     }
 
-    /// About the size of its file.
-    pub fn stored_bytes(&self) -> u64 {
-        let hosts = self.hosts.slots().len() * USUAL_HOST_BYTES;
-        (hosts + self.values.bytes() + self.hosts.patterns.stored_bytes()) as u64
+    /// About what writing all of it anew would take.
+    pub fn rewrite_bytes(&self) -> u64 {
+        let values = self.values.recent_bytes() + self.values.frozen_bytes();
+        let in_memory =
+            self.hosts.unsaved() * USUAL_ITEM_BYTES + values + self.hosts.patterns.stored_bytes();
+        self.dictionaries.sizes().sum::<u64>() + in_memory as u64
     }
 
-    pub fn encode(&self) -> CatalogImage {
-        let mut body = Vec::with_capacity(self.stored_bytes() as usize);
-        let mut slots = self.hosts.slots();
-        while !slots.is_empty() {
-            body.resize(body.len().next_multiple_of(PAGE_BYTES), 0);
-            self.encode_page(&mut slots, &mut body);
+    /// Sets the hosts and values that have changed aside, for a dictionary.
+    pub fn freeze_changes(&mut self) -> FrozenChanges {
+        let hosts = FrozenHosts::of(&self.hosts);
+        self.hosts.freeze();
+        FrozenChanges {
+            values: self.values.freeze(),
+            hosts,
+            has_older: !self.dictionaries.is_empty(),
         }
-        let footer =
-            v2::CatalogFooter { host_bytes: body.len(), steered_hosts: self.steered_hosts() };
+    }
 
+    /// Notes that what was frozen is among the dictionaries.
+    pub fn thaw(&mut self) {
+        self.hosts.thaw();
+        self.values.thaw();
+    }
+
+    /// The body of its own file: all but the hosts and the values.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut body = Vec::with_capacity(self.hosts.patterns.stored_bytes());
         let last_forget = self.values.last_forget.to_le_bytes();
         let mut add = |change| encode_value(&change, &mut body);
         if *self.hosts.defaults() != HostProfile::default() {
             let profile = (*self.hosts.defaults()).into();
             add(v2::Change::Host { id: DEFAULTS, name: &[], profile, clears_error: false });
         }
-        for slot in self.hosts.slots() {
-            let id = self.hosts.record(slot).id;
-            self.hosts.aliases(slot).iter().for_each(|&queue| add(v2::Change::Alias { id, queue }));
+        if self.hosts.totals.hosts > 0 {
+            add(v2::Change::Totals(self.hosts.totals));
+        }
+        for (queue, id) in self.hosts.all_aliases() {
+            add(v2::Change::Alias { id, queue });
         }
         for (rule, refused) in self.rules.iter() {
             add(v2::Change::AddRule(rule.clone()));
@@ -127,40 +151,25 @@ impl Catalog {
         if self.values.last_forget > 0 {
             add(v2::Change::Value(LAST_FORGET, Some(&last_forget)));
         }
-        self.values.iter().for_each(|(name, bytes)| add(v2::Change::Value(name, Some(bytes))));
         self.learned(true, |learning| encode_value(&v2::Change::Patterns(learning), &mut body));
-        CatalogImage { body, footer }
+        body
     }
 
-    /// Appends as many hosts as a page holds, and takes them off `slots`.
-    ///
-    /// No host straddles two pages, so that damage to one page costs only its own hosts. A page is
-    /// a count (`u16`), that many hosts, and zeros.
-    fn encode_page(&self, slots: &mut Range<HostSlot>, body: &mut Vec<u8>) {
-        let (mut page, mut used, mut count) = ([0; PAGE_BYTES], size_of::<u16>(), 0u16);
-        for slot in slots.clone() {
-            let Some(bytes) = encode_within(&self.hosts.to_stored(slot), &mut page[used..]) else {
-                break;
-            };
-            (used, count) = (used + bytes, count + 1);
-        }
-        assert!(count > 0, "a host's name and error are clipped to fit a page");
-        slots.start += HostSlot::from(count);
-        page[..size_of::<u16>()].copy_from_slice(&count.to_le_bytes());
-        body.extend_from_slice(&page[..used]);
+    pub fn write(files: &Files, body: &[u8]) -> Result<(FileRef, Draft)> {
+        files.write(Kind::Catalog, body, &v2::CatalogFooter::default())
     }
 
-    pub fn read(part: &Part) -> Result<Self> {
-        let (mut catalog, mut buffer) = (Self::new(part.store_id), Vec::new());
-        let (file, footer) = Self::open(part)?;
-        catalog.hosts.reserve(footer.host_bytes / USUAL_HOST_BYTES);
+    /// Takes in a file, on top of its dictionaries. One of format 2 holds every host and value
+    /// itself, and those count as changed.
+    pub fn read(&mut self, part: &Part) -> Result<()> {
+        let ((file, footer), mut buffer) = (Self::open(part)?, Vec::new());
         file.will_need(0..footer.host_bytes);
         for stretch in stretches(footer, STRETCH_BYTES) {
-            catalog.read_hosts(&file, stretch, &mut buffer)?;
+            self.read_hosts(&file, stretch, &mut buffer)?;
         }
         let changes = file.read(footer.host_bytes..file.body_bytes, &mut buffer)?;
-        let is_whole = catalog.read_changes(&buffer[changes]);
-        is_whole.then_some(catalog).ok_or_else(|| file.damaged(footer.host_bytes, MALFORMED))
+        let is_whole = self.read_changes(&buffer[changes])?;
+        is_whole.then_some(()).ok_or_else(|| file.damaged(footer.host_bytes, MALFORMED))
     }
 
     /// Takes in what is sound of a file. Returns the first damage met, and whether any setting,
@@ -171,13 +180,14 @@ impl Catalog {
         for page in stretches(footer, PAGE_BYTES) {
             damage = damage.or(Damage::catch(self.read_hosts(&file, page, &mut buffer))?.err());
         }
-        let has_lost_hosts = self.steered_hosts() < footer.steered_hosts;
+        let steered = self.hosts.slots().filter(|&slot| self.hosts.profile(slot).is_steered());
+        let has_lost_hosts = (steered.count() as u64) < footer.steered_hosts;
 
         let (start, end) = (footer.host_bytes, file.body_bytes);
         let part = file.salvage(start..end)?;
         let page_ends = (start.next_multiple_of(PAGE_BYTES)..end).step_by(PAGE_BYTES).chain([end]);
         let sound = page_ends.map_while(|end| part.get(start..end)).last().unwrap_or_default();
-        if self.read_changes(sound) && start + sound.len() == end {
+        if self.read_changes(sound)? && start + sound.len() == end {
             return Ok(damage.map(|damage| (damage, has_lost_hosts)));
         }
         let malformed = Damage::from_error(file.damaged(start, MALFORMED))?;
@@ -206,18 +216,19 @@ impl Catalog {
         Ok(())
     }
 
+    /// A page is a count (`u16`), that many hosts, and zeros.
     fn read_page(&mut self, page: &[u8]) -> Option<()> {
         let (&count, mut hosts) = page.split_first_chunk()?;
         (0..u16::from_le_bytes(count))
-            .try_for_each(|_| decode_value(&mut hosts).map(|host| self.hosts.add_stored(host)))
+            .try_for_each(|_| decode_value(&mut hosts).map(|host| self.hosts.put(host)))
     }
 
     /// Returns whether the bytes were changes from end to end.
-    fn read_changes(&mut self, mut bytes: &[u8]) -> bool {
-        while let Some(change) = decode_value(&mut bytes) {
-            self.apply(change);
-        }
-        bytes.is_empty()
+    fn read_changes(&mut self, mut bytes: &[u8]) -> Result<bool> {
+        let changes: Vec<v2::Change> = std::iter::from_fn(|| decode_value(&mut bytes)).collect();
+        self.load(&changes.iter().filter_map(|it| self.host_of_change(it)).collect::<Vec<_>>())?;
+        changes.into_iter().for_each(|change| _ = self.apply(change));
+        Ok(bytes.is_empty())
     }
 }
 
@@ -228,8 +239,12 @@ fn stretches(footer: v2::CatalogFooter, bytes: usize) -> impl Iterator<Item = Ra
         .map(move |start| start..footer.host_bytes.min(start + bytes))
 }
 
-impl CatalogImage {
-    pub fn write(&self, files: &Files) -> Result<(FileRef, Draft)> {
-        files.write(Kind::Catalog, &self.body, &self.footer)
+impl FrozenChanges {
+    /// `None` if nothing has changed.
+    pub fn write(&self, files: &Files) -> Result<Option<(Dictionary, Draft)>> {
+        let mut writer = DictionaryWriter::new(files, files.next_number(), self.has_older);
+        self.values.items().try_for_each(|item| writer.add(item))?;
+        self.hosts.write(&mut writer)?;
+        writer.finish()
     }
 }

@@ -210,6 +210,7 @@ impl Frontier {
         if is_on_last_chance(crashes) {
             self.last_chance = Some(LastChance { serial, queue });
         } else if is_poisonous(crashes) {
+            self.catalog.load(&[queue])?;
             let mut rows = self.rows.scan(queue..=queue);
             while let Some(row) = rows.next_row()? {
                 if row.header.serial == serial {

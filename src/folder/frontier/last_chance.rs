@@ -16,6 +16,7 @@ impl Frontier {
     /// Takes that row off offer, if its host is ready and no other suspect is out.
     pub(super) fn take_last_chance(&mut self) -> Result<Option<(HostSlot, Entry)>> {
         let Some(LastChance { serial, queue }) = self.last_chance else { return Ok(None) };
+        self.catalog.load(&[queue])?;
         let Some(host) = self.catalog.hosts.find(queue) else { return Ok(None) };
         let may_go = is_on_last_chance(self.rows.ledger.crashes(serial))
             && self.suspect.is_none()

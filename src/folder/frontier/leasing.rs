@@ -4,26 +4,27 @@ use std::time::Duration;
 
 use super::active_leases::Leased;
 use super::hosts::{HostSlot, HostTable};
+use super::offers::HOSTS_AT_A_TIME;
 use super::plan::Plan;
 use super::rank::{Rank, RowKey};
-use super::row_store::{Head, RowStore};
-use super::schedule::{Candidate, Schedule};
+use super::row_store::{Head, Reach, RowStore};
+use super::schedule::Candidate;
 use super::state::{Frontier, TIMED};
-use super::turns::{Turns, is_in_turn};
+use super::turns::is_in_turn;
 use crate::clock::Moment;
 use crate::error::Result;
 use crate::folder::format::Record;
-use crate::model::{
-    Entry, FOR_EVER, Keying, LeaseId, Offer, Queue, RowHeader, Setback, is_suspect,
-};
+use crate::model::{Entry, FOR_EVER, Keying, LeaseId, Offer, RowHeader, Setback, is_suspect};
 
-/// How many hosts of a run or an arena are offered to the schedule at a time.
-const OFFERED_TOGETHER: usize = 256;
+/// A plan stops once it has brought this many hosts into memory for one lease. Millions may prove
+/// not to be ready, and they can leave only between plans.
+const MOST_RECALLED: usize = 64 * HOSTS_AT_A_TIME;
 
 impl Frontier {
     /// Leases up to `max` entries, best first among the hosts that are ready. An entry that the
     /// rules refuse is set aside instead. Returns `None` if the plan filled up with those alone, or
-    /// if it has only moved entries to another lane: they are on offer once it is written.
+    /// if it has only moved entries to another lane: they are on offer once it is written. So it does
+    /// if it has found nothing yet, and has more hosts to look at.
     pub fn plan_leases(
         &mut self,
         plan: &mut Plan,
@@ -35,6 +36,7 @@ impl Frontier {
         if self.catalog.hosts.defaults().paused_until_ms > now.wall_ms {
             return Ok(Some(leased));
         }
+        self.offer_again_if_asked();
         let deadline = plan.lease_deadline();
         if max > 0
             && let Some((host, entry)) = self.take_last_chance()?
@@ -51,9 +53,10 @@ impl Frontier {
             }
         }
         let (mut unscheduled, mut moved_class) = (self.rows.best_unscheduled(), None);
+        let mut recalled = 0;
         while leased.len() < max {
             let Some((Candidate { host, rank: bound, .. }, head)) =
-                self.best_head(&mut unscheduled)?
+                self.best_head(&mut unscheduled, &mut recalled)?
             else {
                 break;
             };
@@ -102,8 +105,10 @@ impl Frontier {
             self.suspect = self.suspect.or(is_suspect.then_some(serial));
             self.grant(plan, entry.clone(), host, deadline);
             leased.push(entry);
+            recalled = 0;
         }
-        Ok(Some(leased).filter(|leased| moved_class.is_none() || !leased.is_empty()))
+        let is_all = moved_class.is_none() && recalled < MOST_RECALLED && self.unrevived.is_none();
+        Ok(Some(leased).filter(|leased| is_all || !leased.is_empty()))
     }
 
     /// A row that was taken, with the depth that it has now. After an error, the plan puts it back.
@@ -118,7 +123,9 @@ impl Frontier {
     pub(super) fn head_of(&mut self, host: HostSlot, bound: Rank) -> Result<Option<Head>> {
         match self.turns.has(host) {
             true => self.turns.head(&mut self.rows, &self.catalog.hosts, host),
-            false => own_head_of(&mut self.rows, &self.catalog.hosts, host, bound),
+            false => {
+                own_head_of(&mut self.rows, &self.catalog.hosts, host, bound, Reach::Scheduled)
+            }
         }
     }
 
@@ -151,16 +158,19 @@ impl Frontier {
     }
 
     /// The best ready host, and its first row. `unscheduled` is the best source that the schedule
-    /// does not know of yet.
+    /// does not know all of yet, and `recalled` counts the hosts that are brought in.
     fn best_head(
         &mut self,
         unscheduled: &mut Option<(Rank, usize)>,
+        recalled: &mut usize,
     ) -> Result<Option<(Candidate, Head)>> {
         loop {
             let best = self.schedule.best(&self.catalog.hosts);
             // A busy host yields to any row of an idle one.
-            let to_beat =
-                best.filter(|best| best.busyness == 0).map_or(Rank::LAST, |best| best.rank);
+            let idle = best.filter(|best| best.busyness == 0).map(|best| best.rank);
+            let absent =
+                self.schedule.best_absent().filter(|&it| idle.is_none_or(|idle| it < idle));
+            let to_beat = absent.or(idle).unwrap_or(Rank::LAST);
             if self.suspect.is_none()
                 && let Some(next) =
                     self.held_back.first_entry().filter(|next| *next.key() <= to_beat)
@@ -169,24 +179,20 @@ impl Frontier {
                 self.put_back(entry);
                 continue;
             }
-            let (schedule, hosts) = (&mut self.schedule, &mut self.catalog.hosts);
-            // The best lane may have its rows in any source.
-            let is_due = |&(rank, _): &(Rank, _)| rank <= to_beat || !hosts.patterns.is_empty();
-            if let Some((_, source)) = unscheduled.filter(is_due) {
-                let mut heads = Vec::new();
-                let read = self.rows.schedule(source, |queue, rank| {
-                    heads.push((queue, rank));
-                    if heads.len() == OFFERED_TOGETHER {
-                        offer_all(schedule, &mut self.turns, hosts, &mut heads);
-                    }
-                });
-                offer_all(schedule, &mut self.turns, hosts, &mut heads);
-                read?;
+            if let Some((_, source)) = unscheduled.filter(|&(rank, _)| rank <= to_beat) {
+                self.schedule_source(source)?;
                 *unscheduled = self.rows.best_unscheduled();
                 continue;
             }
+            if absent.is_some() {
+                if *recalled >= MOST_RECALLED {
+                    return Ok(None);
+                }
+                *recalled += self.recall_hosts(unscheduled.map_or(Rank::LAST, |(rank, _)| rank))?;
+                continue;
+            }
             let Some(best) = best else { return Ok(None) };
-            if let Some(upcoming) = schedule.upcoming(hosts) {
+            if let Some(upcoming) = self.schedule.upcoming(&self.catalog.hosts) {
                 self.rows.prefetch(&upcoming);
             }
             let keeps_order = !self.turns.has(best.host) || self.turns.keeps_order;
@@ -214,9 +220,7 @@ impl Frontier {
     /// Fails the leases that have timed out, and ends the waits that are over, until the plan is
     /// full. Returns whether anything is left that must be done before the next lease.
     pub fn plan_timers(&mut self, plan: &mut Plan) -> Result<bool> {
-        if !self.has_revived && self.plan_revivals(plan) {
-            return Ok(true);
-        }
+        self.plan_revivals(plan)?;
         for entry in self.leases.overdue(plan.now.monotonic).cloned().collect::<Vec<_>>() {
             if plan.is_full() {
                 return Ok(true);
@@ -253,23 +257,6 @@ impl Frontier {
     }
 }
 
-/// Empties `heads` into the schedule. The hosts are looked up in a loop of their own, so that the cache
-/// misses overlap.
-fn offer_all(
-    schedule: &mut Schedule,
-    turns: &mut Turns,
-    hosts: &mut HostTable,
-    heads: &mut Vec<(Queue, Rank)>,
-) {
-    hosts.prefetch(heads.iter().map(|&(queue, _)| queue));
-    let slots: Vec<_> = heads.iter().map(|&(queue, _)| hosts.enter(queue, || b"")).collect();
-    slots.iter().for_each(|&host| schedule.prefetch_seat(host));
-    for (host, (queue, rank)) in slots.into_iter().zip(heads.drain(..)) {
-        turns.offer(hosts, host, queue, rank);
-        schedule.offer(hosts, host, rank);
-    }
-}
-
 /// A host's first row that is in no lane. None is better than `floor`.
 #[inline]
 pub(super) fn own_head_of(
@@ -277,10 +264,14 @@ pub(super) fn own_head_of(
     hosts: &HostTable,
     host: HostSlot,
     floor: Rank,
+    reach: Reach,
 ) -> Result<Option<Head>> {
-    let mut best = rows.head(hosts.record(host).id, floor)?;
+    let mut best = rows.head(hosts.record(host).id, floor, reach)?;
     for &queue in hosts.aliases(host) {
-        best = best.into_iter().chain(rows.head(queue, floor)?).min_by_key(|head| head.key.rank);
+        best = best
+            .into_iter()
+            .chain(rows.head(queue, floor, reach)?)
+            .min_by_key(|head| head.key.rank);
     }
     Ok(best)
 }

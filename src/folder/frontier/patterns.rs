@@ -139,6 +139,16 @@ impl PatternTable {
         self.lane(queue).map_or(0, |lane| self.pattern(lane).lanes[lane.kind as usize].pending)
     }
 
+    /// The lanes of a host that have rows, and their queues.
+    pub fn filled_lanes(&self, (host, id): HostKey) -> impl Iterator<Item = (Queue, LanePlace)> {
+        let patterns = self.hosts.get(&host).into_iter().flat_map(|own| &own.patterns);
+        let queues = patterns.flat_map(move |pattern| {
+            let filled = KINDS.into_iter().filter(|&kind| pattern.lanes[kind as usize].pending > 0);
+            filled.map(move |kind| pattern.id.with(kind).queue(id))
+        });
+        queues.filter_map(|queue| Some((queue, self.lane(queue)?)))
+    }
+
     pub fn queues(&self) -> impl Iterator<Item = Queue> {
         self.lanes.keys().copied()
     }

@@ -5,25 +5,31 @@ use super::plan::Plan;
 use super::rank::Rank;
 use super::state::Frontier;
 use crate::error::Result;
-use crate::model::{Entry, Search, is_suspect};
+use crate::model::{Entry, HostProfile, Search, is_suspect};
+
+/// How many hosts one plan looks through for those that are down.
+const SEARCHED_HOSTS: u64 = 1 << 14;
 
 impl Frontier {
     /// Has the hosts that are down tried once more, for a run that is about to lease.
     pub fn begin_run(&mut self) {
-        self.has_revived = false;
+        self.unrevived = Some(0);
     }
 
-    /// Revives hosts that are down until the plan is full. Returns whether any is left.
-    pub(super) fn plan_revivals(&mut self, plan: &mut Plan) -> bool {
-        let (hosts, now_ms) = (&self.catalog.hosts, plan.now.wall_ms);
-        for host in hosts.down() {
-            if plan.is_full() {
-                return true;
-            }
-            self.plan_health(plan, hosts.record(host).id, None, |host| host.revived(now_ms));
-        }
-        self.has_revived = true;
-        false
+    /// Revives some of the hosts that are down, if any is left. Leases need not wait for the rest.
+    pub(super) fn plan_revivals(&mut self, plan: &mut Plan) -> Result<()> {
+        self.unrevived.take_if(|_| self.catalog.hosts.totals.down == 0);
+        let Some(first) = self.unrevived else { return Ok(()) };
+        let (mut down, now_ms) = (Vec::new(), plan.now.wall_ms);
+        let next = self.catalog.visit_hosts(first, SEARCHED_HOSTS, |host| {
+            down.extend(HostProfile::from(host.profile).health.is_down().then_some(host.id));
+            Ok(())
+        })?;
+        self.catalog.load(&down)?;
+        down.into_iter()
+            .for_each(|id| self.plan_health(plan, id, None, |host| host.revived(now_ms)));
+        self.unrevived = next;
+        Ok(())
     }
 
     /// Takes the entry that a failing host is to be tried with. `first` is taken already.

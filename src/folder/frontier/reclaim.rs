@@ -45,6 +45,7 @@ impl Frontier {
             }
         }
         for (queue, wanted) in by_queue {
+            self.catalog.load(&[queue])?;
             let Some(host) = self.catalog.hosts.find(queue) else { continue };
             let is_wanted =
                 |row: RowHeader| wanted.get(&row.serial) == Some(&row.digest.to_bytes());

@@ -48,6 +48,15 @@ pub struct Head {
     place: RowSource,
 }
 
+/// Which sources are asked for a host's rows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// The others will offer the host before its turn there can come.
+    Scheduled,
+    /// A host's best lane may have its rows in any source.
+    All,
+}
+
 enum RowSource {
     Run(usize, Room),
     Arena(usize, Address),
@@ -101,20 +110,20 @@ impl RowStore {
         Ok(best)
     }
 
-    /// A host's first row among the sources that are scheduled and the rows put back. The caller
-    /// promises that none of those is better than `floor`: each was offered to the schedule.
+    /// A host's first row among the sources within reach and the rows put back. The caller
+    /// promises that none of those is better than `floor`.
     ///
     /// Within a priority, sources take turns by age. So they are asked from the one that `floor`
     /// lies in, and the first answer usually rules the others out.
     #[inline]
-    pub fn head(&mut self, host: Queue, floor: Rank) -> Result<Option<Head>> {
+    pub fn head(&mut self, host: Queue, floor: Rank, reach: Reach) -> Result<Option<Head>> {
         let mut best = self.first_returned(host);
         let last = self.runs.len() + self.arenas.len() - 1;
         let mut source = self.source_of(floor.serial(self.order));
         for _ in 0..=last {
             let to_beat = best.as_ref().map(|best| best.key.rank);
             if self
-                .best_possible(source, floor)
+                .best_possible(source, floor, reach)
                 .is_some_and(|least| to_beat.is_none_or(|rank| least < rank))
             {
                 // Later sources have later turns, and earlier ones a worse priority.
@@ -145,13 +154,14 @@ impl RowStore {
 
     /// The best rank, from `floor` on, that a source may hold. `None` if hosts are not to ask it.
     #[inline]
-    fn best_possible(&self, source: usize, floor: Rank) -> Option<Rank> {
+    fn best_possible(&self, source: usize, floor: Rank, reach: Reach) -> Option<Rank> {
+        let is_asked = |is_scheduled| is_scheduled || reach == Reach::All;
         let (best_rank, serials) = match self.runs.get(source) {
-            Some(cursor) if cursor.is_spent() || !cursor.is_scheduled => return None,
+            Some(cursor) if cursor.is_spent() || !is_asked(cursor.is_scheduled) => return None,
             Some(cursor) => (cursor.run.best_rank(), cursor.run.serials()),
             None => {
                 let recent = &self.arenas[source - self.runs.len()];
-                recent.is_scheduled.then(|| (recent.best_rank(), recent.serials()))?
+                is_asked(recent.is_scheduled).then(|| (recent.best_rank(), recent.serials()))?
             }
         };
         Some(best_rank.max(floor.next_among(serials, self.order)))
@@ -238,28 +248,32 @@ impl RowStore {
         self.arenas[RECENT].is_scheduled
     }
 
-    /// The best rank in any source that is not yet scheduled, and which source has it.
+    /// The best rank in any source that is not yet offered, and which source has it.
     pub fn best_unscheduled(&self) -> Option<(Rank, usize)> {
-        let runs = self.runs.iter().map(|cursor| {
-            (!cursor.is_scheduled && !cursor.is_spent()).then(|| cursor.run.best_rank())
-        });
+        let runs = self.runs.iter().map(RunCursor::best_unoffered);
         let arenas = self.arenas.iter().map(|rows| (!rows.is_scheduled).then(|| rows.best_rank()));
         runs.chain(arenas).zip(0..).filter_map(|(rank, source)| Some((rank?, source))).min()
     }
 
-    /// Offers the head of each host in a source, and perhaps worse rows too.
+    /// Offers the heads of the best hosts that a source has left, and perhaps worse rows too.
     pub fn schedule(&mut self, source: usize, mut offer: impl FnMut(Queue, Rank)) -> Result<()> {
         let is_available = availability(&self.ledger, &self.taken);
         let Some(arena) = source.checked_sub(self.runs.len()) else {
-            self.runs[source].heads(self.order, is_available, offer)?;
-            self.runs[source].is_scheduled = true;
-            return Ok(());
+            return self.runs[source].offer_hosts(self.order, is_available, offer);
         };
         let keys = self.arenas[arena].arena.rows().map(|(_, row)| row.header.key(self.order));
         keys.filter(|key| key.queue >= FIRST_HOST && is_available(key.serial))
             .for_each(|key| offer(key.queue, key.rank));
         self.arenas[arena].is_scheduled = true;
         Ok(())
+    }
+
+    /// Has the runs offer all their hosts once more, and returns the rows that were put back. The
+    /// hosts of an arena have changed, so none of them has left the schedule.
+    pub fn offer_again(&mut self) -> Vec<(Queue, Rank)> {
+        self.runs.iter_mut().for_each(|cursor| cursor.unoffered = cursor.run.all_hosts());
+        let is_offered = |key: &&RowKey| key.queue >= FIRST_HOST && self.ledger.is_live(key.serial);
+        self.returned.keys().filter(is_offered).map(|key| (key.queue, key.rank)).collect()
     }
 
     /// The live rows of these queues, taken or not.
@@ -323,13 +337,15 @@ impl RowStore {
     }
 
     pub fn replace(&mut self, place: Range<usize>, runs: Vec<Arc<Run>>) {
-        let is_known = |input: &RunCursor| input.is_scheduled || input.is_spent();
+        let is_known = |input: &RunCursor| input.best_unoffered().is_none();
         let is_scheduled = !place.is_empty() && self.runs[place.clone()].iter().all(is_known);
         let cursor = |run| {
             let handled =
                 self.taken.iter().copied().chain(self.returned.keys().map(|key| key.serial));
             let mut cursor = RunCursor::new(run, &self.ledger, handled);
-            cursor.is_scheduled = is_scheduled;
+            if is_scheduled {
+                (cursor.is_scheduled, cursor.unoffered) = (true, Default::default());
+            }
             cursor
         };
         self.runs.splice(place, runs.into_iter().map(cursor));

@@ -4,6 +4,7 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
+use super::backlog::Backlog;
 use super::hosts::{HostSlot, HostTable};
 use super::rank::Rank;
 use super::ranking::Ranking;
@@ -13,6 +14,9 @@ use crate::model::{Leasing, Pacing, Queue};
 
 /// The time of day has stepped if it gains this much on the monotonic clock.
 const CLOCK_STEP_MS: u64 = 1000;
+/// A host stays in memory for this long after a lease began: a delay that its answer calls for must
+/// hold at once, and only a host that has a delay keeps that time on the disk.
+const STAY_AFTER_LEASE: Nanos = 1_000_000_000;
 
 /// The hosts that may have rows: best first among those that are ready, and soonest first among
 /// those that wait for a time. One that is full, paused or at its quota is in neither, so it costs
@@ -21,6 +25,9 @@ const CLOCK_STEP_MS: u64 = 1000;
 /// A host's rank here is a bound: of the rows that were offered, its head is no better, but may be
 /// worse or gone. The caller checks the best host's bound against its rows, and corrects it. So
 /// dropping entries and compacting runs need not look at any head.
+///
+/// A host that is not in memory is *absent*. It has a note in a backlog if it may be ready, or will
+/// be at some time. One that is paused or at its quota has none.
 #[derive(Default)]
 pub struct Schedule {
     /// After a change, every host needs a [review](Self::review_all).
@@ -35,6 +42,15 @@ pub struct Schedule {
     candidates: Ranking<Candidate>,
     /// When to look at a host again. Looking too soon, or twice, does no harm.
     timers: BinaryHeap<Reverse<Timer>>,
+    /// By their bounds.
+    absent_ready: Backlog<Rank>,
+    /// By the ends of their waits.
+    absent_waiting: Backlog<Nanos>,
+    /// Whether a host has left that had rows and was not ready. A change may then free rows that
+    /// nothing here knows of.
+    has_lost_track: bool,
+    /// Set by a change that may have done so for any host. The caller must offer all rows again.
+    pub needs_all_offers: bool,
 }
 
 /// A ready host, and its bound.
@@ -94,6 +110,18 @@ struct Seat {
     leases: u32,
     has_bound: bool,
     has_timer: bool,
+    is_taken: bool,
+}
+
+impl Seat {
+    const VACANT: Self = Self {
+        bound: Rank::LAST,
+        asked: Nanos::MIN,
+        leases: 0,
+        has_bound: false,
+        has_timer: false,
+        is_taken: false,
+    };
 }
 
 #[derive(Clone, Copy)]
@@ -113,6 +141,11 @@ impl Schedule {
     /// Moves on to the present, and lets in the hosts whose waits are over.
     pub fn tick(&mut self, hosts: &HostTable, now: Moment) {
         let then = std::mem::replace(&mut self.now, now);
+        // Replaying the journal may seat a host, before the time or its last lease is known.
+        let is_first = then.wall_ms == 0 && then.monotonic.is_zero();
+        for host in (0..self.seats.len() as HostSlot).take_while(|_| is_first) {
+            self.seats[host as usize].asked = self.asked(hosts, host);
+        }
         let passed = now.monotonic.saturating_sub(then.monotonic);
         let expected_ms = then.wall_ms.saturating_add(whole_ms(passed));
         // After a sleep or a step of the clock, the timers of rests and pauses are late.
@@ -130,30 +163,74 @@ impl Schedule {
     /// Notes that a host has a row of this rank.
     #[inline]
     pub fn offer(&mut self, hosts: &HostTable, host: HostSlot, rank: Rank) {
-        self.add_seats_up_to(hosts, host);
+        self.seat(hosts, host);
         let Seat { bound, has_bound, .. } = self.seats[host as usize];
         if !has_bound || rank < bound {
             self.correct(hosts, host, Some(rank));
         }
     }
 
+    /// The same, for a host that is not in memory.
+    pub fn offer_absent(&mut self, hosts: &HostTable, id: Queue, rank: Rank) {
+        self.absent_ready.push(rank, id, hosts.totals.hosts);
+    }
+
+    /// No absent host that may be ready has a better row.
     #[inline]
-    fn add_seats_up_to(&mut self, hosts: &HostTable, host: HostSlot) {
-        while self.seats.len() <= host as usize {
-            self.add_seat(hosts.record(self.seats.len() as HostSlot).asked_ms);
+    pub fn best_absent(&self) -> Option<Rank> {
+        if self.is_wait_over() { Some(Rank::FIRST) } else { self.absent_ready.least() }
+    }
+
+    /// Takes the note of that host.
+    pub fn take_absent(&mut self) -> Option<(Queue, Rank)> {
+        match self.is_wait_over() {
+            true => self.absent_waiting.pop().map(|(_, id)| (id, Rank::FIRST)),
+            false => self.absent_ready.pop().map(|(rank, id)| (id, rank)),
         }
     }
 
-    fn add_seat(&mut self, asked_ms: u64) {
+    #[inline]
+    fn is_wait_over(&self) -> bool {
+        self.absent_waiting.least().is_some_and(|due| due <= nanos(self.now.monotonic))
+    }
+
+    /// Gives up the seat of a host that is to leave memory. Returns false if it must stay.
+    pub fn dismiss(&mut self, hosts: &HostTable, host: HostSlot, now: Moment) -> bool {
+        let Some(&seat) = self.seats.get(host as usize) else { return true };
+        if seat.leases > 0 || seat.asked > nanos(now.monotonic) - STAY_AFTER_LEASE {
+            return false;
+        }
+        if seat.has_bound {
+            let (id, gate) = (hosts.record(host).id, self.gate(hosts, host));
+            match gate {
+                Gate::Open(_) => self.offer_absent(hosts, id, seat.bound),
+                Gate::ClosedUntil(due) => self.absent_waiting.push(due, id, hosts.totals.hosts),
+                Gate::Closed => {}
+            }
+            self.has_lost_track |= !matches!(gate, Gate::Open(_));
+            self.bounded -= 1;
+        }
+        self.seats[host as usize] = Seat::VACANT;
+        if self.timers.len() > 2 * self.seats.len() {
+            self.review_seats(hosts);
+        }
+        true
+    }
+
+    #[inline]
+    fn seat(&mut self, hosts: &HostTable, host: HostSlot) {
+        if self.seats.get(host as usize).is_none_or(|seat| !seat.is_taken) {
+            self.seats.resize(self.seats.len().max(host as usize + 1), Seat::VACANT);
+            let asked = self.asked(hosts, host);
+            self.seats[host as usize] = Seat { asked, is_taken: true, ..Seat::VACANT };
+        }
+    }
+
+    /// When a host's last lease began, by its record.
+    fn asked(&self, hosts: &HostTable, host: HostSlot) -> Nanos {
+        let asked_ms = hosts.record(host).asked_ms;
         let ago = Duration::from_millis(self.now.wall_ms.saturating_sub(asked_ms));
-        let asked = if asked_ms == 0 { Nanos::MIN } else { nanos(self.now.monotonic) - nanos(ago) };
-        self.seats.push(Seat {
-            bound: Rank::LAST,
-            asked,
-            leases: 0,
-            has_bound: false,
-            has_timer: false,
-        });
+        if asked_ms == 0 { Nanos::MIN } else { nanos(self.now.monotonic) - nanos(ago) }
     }
 
     /// Notes the true rank of a host's head, or that it has none.
@@ -165,14 +242,30 @@ impl Schedule {
     }
 
     /// Looks at a host afresh: its wait may now be shorter than its timer says.
-    pub fn review(&mut self, hosts: &HostTable, host: HostSlot) {
+    fn review(&mut self, hosts: &HostTable, host: HostSlot) {
         if let Some(seat) = self.seats.get_mut(host as usize) {
             seat.has_timer = false;
             self.nominate(hosts, host);
         }
     }
 
+    /// The same, after a change to a host that may have been absent until then.
+    pub fn review_changed(&mut self, hosts: &HostTable, host: HostSlot) {
+        self.review(hosts, host);
+        if self.has_lost_track && hosts.record(host).pending > 0 {
+            self.offer(hosts, host, Rank::FIRST);
+        }
+    }
+
     pub fn review_all(&mut self, hosts: &HostTable) {
+        if std::mem::take(&mut self.has_lost_track) {
+            (self.absent_ready, self.absent_waiting) = Default::default();
+            self.needs_all_offers = true;
+        }
+        self.review_seats(hosts);
+    }
+
+    fn review_seats(&mut self, hosts: &HostTable) {
         (self.candidates, self.timers) = Default::default();
         (0..self.seats.len() as HostSlot).for_each(|host| self.review(hosts, host));
     }
@@ -189,7 +282,7 @@ impl Schedule {
 
     /// Whether a host may have a lease now, be it the best or not.
     pub fn is_ready(&mut self, hosts: &HostTable, host: HostSlot) -> bool {
-        self.add_seats_up_to(hosts, host);
+        self.seat(hosts, host);
         matches!(self.gate(hosts, host), Gate::Open(_))
     }
 
@@ -255,7 +348,9 @@ impl Schedule {
 
     /// On the monotonic clock.
     pub fn next_timer(&self) -> Option<Duration> {
-        self.timers.peek().map(|&Reverse(timer)| Duration::from_nanos(timer.due.max(0) as u64))
+        let dues =
+            [self.timers.peek().map(|&Reverse(timer)| timer.due), self.absent_waiting.least()];
+        dues.into_iter().flatten().min().map(|due| Duration::from_nanos(due.max(0) as u64))
     }
 
     #[inline]

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::active_leases::{ActiveLeases, Leased};
-use super::catalog::{Catalog, CatalogImage, Touched};
-use super::hosts::HostSlot;
+use super::catalog::{Catalog, FrozenChanges, Touched};
 use super::key_index::KeyIndex;
 use super::ledger::Ledger;
 use super::plan::Plan;
@@ -16,10 +15,10 @@ use super::schedule::Schedule;
 use super::turns::Turns;
 use crate::clock::Moment;
 use crate::error::Result;
-use crate::folder::format::{Record, Records, v2};
+use crate::folder::format::{Record, v2};
 use crate::folder::history::History;
 use crate::model::{
-    Blame, Entry, FAILED, FIRST_HOST, Leasing, Queue, REVISITS, Row, RowHeader, Rule, WAITING,
+    Blame, Entry, FAILED, FIRST_HOST, Leasing, Queue, REVISITS, Row, Rule, WAITING,
 };
 
 /// The queues whose rows wait for a time.
@@ -42,8 +41,9 @@ pub struct Frontier {
     pub history: History,
     /// Whether a record was applied since the catalog was last frozen.
     is_catalog_stale: bool,
-    /// What a checkpoint is writing out. `None` if the last file still holds.
-    pub frozen_catalog: Option<Arc<CatalogImage>>,
+    /// What a checkpoint is writing out: the catalog's own file, and its changes. `None` if the last
+    /// files still hold.
+    pub frozen_catalog: Option<Arc<(Vec<u8>, FrozenChanges)>>,
     /// It learns of rows only as their turn nears: a handle that never leases pays nothing for it.
     pub(super) schedule: Schedule,
     pub turns: Turns,
@@ -62,13 +62,14 @@ pub struct Frontier {
     pub(super) last_chance: Option<LastChance>,
     /// In a cell, as setbacks are planned while their rows are borrowed.
     pub(super) blame: Cell<Blame>,
-    /// Whether the hosts that earlier runs gave up have had their new chance.
-    pub(super) has_revived: bool,
+    /// The hosts that earlier runs gave up get a new chance, from this id on. `None` once all have.
+    pub(super) unrevived: Option<Queue>,
 }
 
 impl Frontier {
     pub fn new(leasing: Leasing, rows: RowStore, catalog: Catalog, history: History) -> Self {
-        Self { rows, catalog, history, schedule: Schedule::new(leasing), ..Self::default() }
+        let schedule = Schedule::new(leasing);
+        Self { rows, catalog, history, schedule, unrevived: Some(0), ..Self::default() }
     }
 
     /// A plan on the writer's terms, or on a client's.
@@ -83,15 +84,8 @@ impl Frontier {
         }
     }
 
-    /// Starts to load the hosts that these records add rows to.
-    pub fn prefetch_hosts(&self, records: Records) {
-        self.catalog.hosts.prefetch(records.filter_map(|record| match record {
-            Record::Enqueue(row) => RowHeader::parse(row).map(|header| header.queue),
-            _ => None,
-        }));
-    }
-
-    /// Applies a record. Returns false if it is one that no writer would have written.
+    /// Applies a record, whose host is [loaded](Catalog::load_for). Returns false if it is one that
+    /// no writer would have written.
     pub fn apply(&mut self, record: Record) -> bool {
         self.is_catalog_stale |= !matches!(record, Record::Mark { .. });
         if !self.history.apply(record) {
@@ -122,7 +116,9 @@ impl Frontier {
                 match v2::Change::parse(bytes).map(|change| self.catalog.apply(change)) {
                     None => return false,
                     Some(Touched::Nobody) => {}
-                    Some(Touched::Host(host)) => self.schedule.review(&self.catalog.hosts, host),
+                    Some(Touched::Host(host)) => {
+                        self.schedule.review_changed(&self.catalog.hosts, host)
+                    }
                     Some(Touched::Lanes([one, other])) => {
                         self.review_lanes(one);
                         if other != one {
@@ -145,6 +141,9 @@ impl Frontier {
             FIRST_HOST.. if self.rows.is_recent_scheduled() => {
                 self.offer(host, row.header.key(self.rows.order));
             }
+            queue @ FIRST_HOST.. => {
+                self.turns.offer(hosts, host, queue, row.header.key(self.rows.order).rank);
+            }
             queue => {
                 if let Some(indexed) = INDEXED.iter().position(|&indexed| indexed == queue)
                     && let Some(index) = &mut self.indexes[indexed]
@@ -158,13 +157,6 @@ impl Frontier {
             }
         }
         true
-    }
-
-    /// Notes that a row of this host is on offer.
-    #[inline]
-    pub(super) fn offer(&mut self, host: HostSlot, key: RowKey) {
-        self.turns.offer(&self.catalog.hosts, host, key.queue, key.rank);
-        self.schedule.offer(&self.catalog.hosts, host, key.rank);
     }
 
     fn review_all(&mut self) {
@@ -211,24 +203,19 @@ impl Frontier {
         }
     }
 
-    pub(super) fn put_back(&mut self, entry: Entry) {
-        let key = self.rows.put_back(entry);
-        if let Some(host) = self.catalog.hosts.find(key.queue) {
-            self.offer(host, key);
-        }
-    }
-
-    /// Counts each host's entries, unless that is known. It reads every row.
+    /// Takes the counts that are not known: those of each host's entries, by reading every row, and
+    /// that of the held entries, by reading every host.
     pub fn count_hosts(&mut self) -> Result<()> {
-        let hosts = &mut self.catalog.hosts;
-        if !hosts.is_counted {
-            hosts.forget_entries();
+        if !self.catalog.hosts.is_counted {
+            self.catalog.forget_entries()?;
             let mut rows = self.rows.scan(0..=Queue::MAX);
             while let Some(row) = rows.next_row()? {
-                hosts.add_row(row);
+                self.catalog.hosts.add_row(row);
             }
-            hosts.is_counted = true;
-            self.is_catalog_stale |= !hosts.slots().is_empty();
+            self.catalog.hosts.is_counted = true;
+        }
+        if self.catalog.hosts.totals.held.is_none() {
+            self.catalog.hosts.totals.held = self.catalog.add_hosts_up()?.held;
         }
         Ok(())
     }
@@ -237,12 +224,15 @@ impl Frontier {
     pub fn freeze(&mut self) {
         self.rows.freeze();
         self.history.freeze();
-        let is_stale = std::mem::take(&mut self.is_catalog_stale);
-        self.frozen_catalog = is_stale.then(|| Arc::new(self.catalog.encode()));
+        let catalog = &mut self.catalog;
+        let is_stale = std::mem::take(&mut self.is_catalog_stale) || catalog.recent_bytes() > 0;
+        self.frozen_catalog =
+            is_stale.then(|| Arc::new((catalog.encode(), catalog.freeze_changes())));
     }
 
     /// Returns what was frozen, now that files hold it: freeing it is slow, and needs no lock.
     pub fn thaw(&mut self) -> impl Sized + use<> {
+        self.catalog.thaw();
         (self.rows.thaw(), self.frozen_catalog.take(), self.history.frozen.take())
     }
 
@@ -252,6 +242,12 @@ impl Frontier {
         self.rows.adopt(ledger);
         (self.catalog, self.not_before_ms) = (catalog, [0; _]);
         (self.indexes, self.holding_rules) = Default::default();
+        // Any of their lanes may have gained rows.
+        for host in self.turns.hosts() {
+            let queue = self.catalog.hosts.record(host).id;
+            self.turns.forget(host);
+            self.offer(host, RowKey::start_of(queue));
+        }
         self.review_all();
     }
 }

@@ -3,16 +3,18 @@
 use foldhash::HashMap;
 
 use super::catalog::DEFAULTS;
-use super::hosts::HostSlot;
 use super::plan::Plan;
 use super::state::Frontier;
 use crate::error::Result;
 use crate::folder::format::{v2, v3::Learning};
 use crate::model::pattern::{ALL_PATTERNS, LaneId, Pattern, PatternChange};
 use crate::model::{
-    ALL_HOSTS, FOR_EVER, GroupBy, Host, HostChange, HostProfile, Pacing, Queue, Stats,
+    ALL_HOSTS, FOR_EVER, GroupBy, Host, HostChange, HostProfile, Pacing, Page, Queue, Stats,
     canonical_name, clip_name, queue_of,
 };
+
+/// About how many hosts a page of the listing has. Changes wait while one is read.
+const PAGE_HOSTS: u64 = 1 << 14;
 
 /// A host as a caller has named it.
 pub enum HostName {
@@ -27,19 +29,28 @@ impl Frontier {
             return Ok(HostName::All);
         }
         let hosts = &self.catalog.hosts;
-        let is_known = hosts.find(queue_of(text, hosts.store_id)).is_some();
+        let is_known = self.catalog.host(queue_of(text, hosts.store_id))?.is_some();
         let name =
             if is_known { clip_name(text).to_vec() } else { canonical_name(text, group_by)? };
         Ok(HostName::One(queue_of(&name, hosts.store_id), name))
     }
 
-    pub fn plan_host(&self, plan: &mut Plan, name: &HostName, change: HostChange) {
+    pub fn plan_host(
+        &mut self,
+        plan: &mut Plan,
+        name: &HostName,
+        change: HostChange,
+    ) -> Result<()> {
         let (id, name, old) = match name {
             HostName::All => (DEFAULTS, &[][..], *self.catalog.hosts.defaults()),
-            HostName::One(id, name) => (*id, &name[..], self.planned_profile(plan, *id)),
+            HostName::One(id, name) => {
+                self.catalog.load(&[*id])?;
+                (*id, &name[..], self.planned_profile(plan, *id))
+            }
         };
         let profile = change.applied_to(old, plan.now.wall_ms).into();
         v2::Change::Host { id, name, profile, clears_error: change.resets }.add_to(&mut plan.frame);
+        Ok(())
     }
 
     /// Returns how many patterns have the name.
@@ -63,8 +74,10 @@ impl Frontier {
 
     pub fn counter(&self, now_ms: u64, has_live_writer: bool) -> Counter<'_> {
         let (mut leased, mut leased_by_queue) = (HashMap::default(), HashMap::default());
+        let hosts = &self.catalog.hosts;
         for queue in self.rows.ledger.out().into_values().filter(|_| has_live_writer) {
-            *leased.entry(self.catalog.hosts.find(queue)).or_default() += 1;
+            let id = hosts.find(queue).map_or(queue, |host| hosts.record(host).id);
+            *leased.entry(id).or_default() += 1;
             *leased_by_queue.entry(queue).or_default() += 1;
         }
         Counter { frontier: self, leased, leased_by_queue, now_ms }
@@ -74,47 +87,60 @@ impl Frontier {
 /// The frontier's counts at one moment. The leases of a writer that has died count as pending.
 pub struct Counter<'a> {
     frontier: &'a Frontier,
-    leased: HashMap<Option<HostSlot>, u64>,
+    /// By host.
+    leased: HashMap<Queue, u64>,
     leased_by_queue: HashMap<Queue, u64>,
     now_ms: u64,
 }
 
 impl Counter<'_> {
-    pub fn count(&self, stats: &mut Stats) {
+    pub fn count(&self, stats: &mut Stats) -> Result<()> {
         let (ledger, hosts) = (&self.frontier.rows.ledger, &self.frontier.catalog.hosts);
-        let is_held = |&(&queue, _): &(&Queue, &u64)| {
-            hosts.find(queue).is_some_and(|host| hosts.is_held(host))
-                || hosts.patterns.lane(queue).is_some_and(|lane| hosts.patterns.is_held(lane))
-        };
         stats.leased = self.leased.values().sum();
         stats.pending = ledger.unfinished().saturating_sub(stats.leased);
         stats.held = match hosts.defaults().paused_until_ms {
             FOR_EVER => stats.pending,
-            _ => hosts.held().saturating_sub(
-                self.leased_by_queue.iter().filter(is_held).map(|(_, leases)| leases).sum(),
-            ),
+            _ => hosts.held().saturating_sub(self.held_leases()?),
         };
         (stats.failed, stats.revisits) = (ledger.failed().len(), ledger.revisits());
-        (stats.done, stats.hosts) = (hosts.done(), hosts.slots().len() as u64);
+        (stats.done, stats.hosts) = (hosts.totals.done, hosts.totals.hosts);
+        Ok(())
     }
 
-    pub fn host(&self, name: &HostName) -> Host {
-        let hosts = &self.frontier.catalog.hosts;
+    /// How many of the leases are of hosts or lanes that are held.
+    fn held_leases(&self) -> Result<u64> {
+        let (catalog, hosts) = (&self.frontier.catalog, &self.frontier.catalog.hosts);
+        let if_held = |(&queue, &leases): (&Queue, &u64)| {
+            let is_held =
+                catalog.host(queue)?.is_some_and(|it| hosts.holds(it.profile.into(), it.done))
+                    || hosts.patterns.lane(queue).is_some_and(|lane| hosts.patterns.is_held(lane));
+            Ok(if is_held { leases } else { 0 })
+        };
+        self.leased_by_queue.iter().map(if_held).sum()
+    }
+
+    pub fn host(&self, name: &HostName) -> Result<Host> {
+        let catalog = &self.frontier.catalog;
         let HostName::One(id, name) = name else {
             let mut stats = Stats::default();
-            self.count(&mut stats);
-            return self.pacing(*hosts.defaults()).describe_all(&stats, self.now_ms);
+            self.count(&mut stats)?;
+            return Ok(self.pacing(*catalog.hosts.defaults()).describe_all(&stats, self.now_ms));
         };
-        let Some(host) = hosts.find(*id) else {
+        let unknown = || {
             let host = Host { name: String::from_utf8_lossy(name).into(), ..Host::default() };
-            return self.pacing(HostProfile::default()).describe(host, 0, self.now_ms);
+            self.pacing(HostProfile::default()).describe(host, 0, self.now_ms)
         };
-        self.known_host(host)
+        Ok(catalog.host(*id)?.map_or_else(unknown, |host| self.describe(host)))
     }
 
-    /// In no order.
-    pub fn hosts(&self) -> Vec<Host> {
-        self.frontier.catalog.hosts.slots().map(|host| self.known_host(host)).collect()
+    /// Some hosts in no order, from this id on.
+    pub fn hosts(&self, first: Queue) -> Result<Page<Host, Queue>> {
+        let mut hosts = Vec::new();
+        let next = self.frontier.catalog.visit_hosts(first, PAGE_HOSTS, |host| {
+            hosts.push(self.describe(host));
+            Ok(())
+        })?;
+        Ok((hosts, next))
     }
 
     pub fn patterns(&self) -> Vec<Pattern> {
@@ -131,22 +157,18 @@ impl Counter<'_> {
         of_hosts.collect()
     }
 
-    fn known_host(&self, slot: HostSlot) -> Host {
-        let hosts = &self.frontier.catalog.hosts;
-        let record = hosts.record(slot);
-        let leased = self.leased.get(&Some(slot)).copied().unwrap_or(0);
+    fn describe(&self, stored: v2::Host) -> Host {
+        let leased = self.leased.get(&stored.id).copied().unwrap_or(0);
         let host = Host {
-            name: String::from_utf8_lossy(hosts.name(slot)).into(),
-            pending: record.pending.saturating_sub(leased),
+            name: String::from_utf8_lossy(stored.name).into(),
+            pending: stored.pending.saturating_sub(leased),
             leased,
-            done: record.done,
-            failed: record.failed.into(),
-            last_error: Some(hosts.last_error(slot))
-                .filter(|error| !error.is_empty())
-                .map(str::to_owned),
+            done: stored.done,
+            failed: stored.failed,
+            last_error: Some(stored.last_error).filter(|it| !it.is_empty()).map(str::to_owned),
             ..Host::default()
         };
-        self.pacing(hosts.profile(slot)).describe(host, record.asked_ms, self.now_ms)
+        self.pacing(stored.profile.into()).describe(host, stored.asked_ms, self.now_ms)
     }
 
     fn pacing(&self, own: HostProfile) -> Pacing<'_> {

@@ -1,12 +1,14 @@
 //! Which of a host's lanes goes next. As with the schedule, only this handle knows it.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::HashMap;
 
 use super::hosts::{HostSlot, HostTable};
 use super::leasing::own_head_of;
 use super::patterns::{LanePlace, PatternTable};
 use super::rank::Rank;
-use super::row_store::{Head, RowStore};
+use super::row_store::{Head, Reach, RowStore};
 use crate::error::Result;
 use crate::model::Queue;
 
@@ -18,7 +20,7 @@ const PINNED: f32 = f32::MIN_POSITIVE;
 pub struct Turns {
     /// Whether an order was chosen for the store. Lanes are then only held, and not weighed.
     pub keeps_order: bool,
-    /// The queues that may have rows, for each host that has been offered a lane.
+    /// The queues that may have rows, for each host that was offered a row while it had any in lanes.
     hosts: HashMap<HostSlot, Vec<Turn>>,
 }
 
@@ -46,20 +48,28 @@ impl Turns {
     }
 
     fn offer_among_lanes(&mut self, hosts: &HostTable, host: HostSlot, queue: Queue, floor: Rank) {
-        let lane = hosts.patterns.lane(queue);
-        if lane.is_none() && !self.has(host) {
-            return;
-        }
-        let turn = |lane, floor| Turn {
+        let turn = |queue, lane, floor| Turn {
             queue,
             lane,
             floor,
             cost: cost_of(&hosts.patterns, lane, self.keeps_order),
         };
-        let turns = self.hosts.entry(host).or_insert_with(|| vec![turn(None, Rank::FIRST)]);
+        let turns = match self.hosts.entry(host) {
+            Entry::Occupied(turns) => turns.into_mut(),
+            // A run may offer its other lanes much later, and any of them may be the best.
+            Entry::Vacant(place) => {
+                let id = hosts.record(host).id;
+                let mut lanes = hosts.patterns.filled_lanes((host, id)).peekable();
+                let Some(_) = lanes.peek() else { return };
+                let all =
+                    [(id, None)].into_iter().chain(lanes.map(|(queue, it)| (queue, Some(it))));
+                place.insert(all.map(|(queue, lane)| turn(queue, lane, Rank::FIRST)).collect())
+            }
+        };
+        let lane = hosts.patterns.lane(queue);
         match turns.iter_mut().find(|turn| turn.lane == lane) {
             Some(turn) => turn.floor = floor.min(turn.floor),
-            None => turns.push(turn(lane, floor)),
+            None => turns.push(turn(queue, lane, floor)),
         }
     }
 
@@ -107,8 +117,8 @@ impl Turns {
                 return Ok(None);
             };
             let head = match lane {
-                Some(_) => rows.head(queue, floor)?,
-                None => own_head_of(rows, hosts, host, floor)?,
+                Some(_) => rows.head(queue, floor, Reach::All)?,
+                None => own_head_of(rows, hosts, host, floor, Reach::All)?,
             };
             let Some(head) = head else {
                 turns.swap_remove(index);

@@ -46,13 +46,16 @@ fn export_bits(index: &BitmapIndex, take: Sink) -> Result<()> {
     Ok(())
 }
 
-fn export_catalog(Catalog { hosts, rules, values, .. }: &Catalog, take: Sink) -> Result<()> {
+fn export_catalog(catalog @ Catalog { hosts, rules, .. }: &Catalog, take: Sink) -> Result<()> {
     if *hosts.defaults() != HostProfile::default() {
         take(Line::Defaults(HostLine::of(*hosts.defaults())))?;
     }
     rules.iter().try_for_each(|(rule, refused)| take(Line::Rule(RuleLine::of(rule, refused))))?;
-    values.iter().try_for_each(|(name, value)| take(Line::Value(ValueLine::of(name, value))))?;
-    hosts.slots().map(|slot| hosts.to_stored(slot)).try_for_each(|host| {
+    for value in catalog.values_with("") {
+        let (name, bytes) = value?;
+        take(Line::Value(ValueLine::of(&name, &bytes)))?;
+    }
+    catalog.for_each_host(|host| {
         take(Line::Host(HostLine {
             name: host.name.into(),
             done: host.done,

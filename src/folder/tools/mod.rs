@@ -5,6 +5,7 @@ mod destination;
 #[cfg(feature = "export")]
 mod export;
 mod import;
+mod new_catalog;
 mod repair;
 mod sorter;
 #[cfg(feature = "export")]

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::damage::Damage;
 use crate::disk::{FileName, Folder, Kind};
 use crate::error::{Error, Result};
+use crate::folder::dictionary::Dictionary;
 use crate::folder::engine::{LastJournal, Setup, State, View};
 use crate::folder::format::Part;
 use crate::folder::frontier::{Catalog, Ledger, Run};
@@ -94,7 +95,8 @@ pub(super) fn check_file(view: &View, part: &Part) -> Result<()> {
         Kind::Run => Run::open(part)?.check(settings.order),
         Kind::Ledger => Ledger::read(part).map(drop),
         Kind::History => HistoryFile::open(part)?.check(),
-        Kind::Catalog => Catalog::read(part).map(drop),
+        Kind::Catalog => Catalog::new(part.store_id).read(part),
+        Kind::Dictionary => Dictionary::open(part)?.check(),
     }
 }
 
@@ -123,31 +125,18 @@ fn check_whole(
             agree("keys", counted_keys, keys)?;
         }
         let (mut rows, mut entries) = (exact.scan(0..=Queue::MAX), 0);
-        let stored = exact.with_catalog(|catalog| catalog.hosts.clone());
+        let stored = exact.with_catalog(Catalog::clone);
         let mut found = stored.clone();
-        found.forget_entries();
+        found.forget_entries()?;
         while let Some(row) = rows.next_row()? {
-            found.add_row(row);
+            found.hosts.add_row(row);
             entries += 1;
         }
         let (live, failed) =
             exact.with_rows(|rows| (rows.ledger.live().len(), rows.ledger.failed().len()));
         agree("entries", live, entries)?;
-        if stored.is_counted {
-            agree("hosts", stored.slots().end.into(), found.slots().end.into())?;
-            for slot in stored.slots() {
-                let (stored, found) = (stored.to_stored(slot), found.to_stored(slot));
-                agree("pending entries of a host", stored.pending, found.pending)?;
-                agree("blocked entries of a host", stored.blocked, found.blocked)?;
-                agree("failed entries of a host", stored.failed, found.failed)?;
-            }
-            for queue in found.patterns.queues() {
-                agree(
-                    "entries of a pattern",
-                    stored.patterns.rows(queue),
-                    found.patterns.rows(queue),
-                )?;
-            }
+        if stored.hosts.is_counted {
+            check_counts(&stored, &found, agree)?;
         }
         (report.keys, report.failed, report.pending) = (keys, failed, entries - failed);
     } else {
@@ -157,4 +146,31 @@ fn check_whole(
     let torn = last.filter(|_| !folder.has_live_writer());
     report.dropped_bytes = torn.map_or(0, |LastJournal { ending, .. }| ending.dropped_bytes);
     Ok(())
+}
+
+/// Holds a catalog against itself, and against a copy in which the entries were counted afresh.
+fn check_counts(
+    stored: &Catalog,
+    found: &Catalog,
+    agree: impl Fn(&str, u64, u64) -> Result<()>,
+) -> Result<()> {
+    let (claimed, sums) = (stored.hosts.totals, stored.add_hosts_up()?);
+    agree("hosts", claimed.hosts, sums.hosts)?;
+    agree("hosts", claimed.hosts, found.hosts.totals.hosts)?;
+    stored.for_each_host(|stored| {
+        let found = found.host(stored.id)?.expect("the copy has every host");
+        agree("pending entries of a host", stored.pending, found.pending)?;
+        agree("blocked entries of a host", stored.blocked, found.blocked)?;
+        agree("failed entries of a host", stored.failed, found.failed)
+    })?;
+    agree("pages done", claimed.done, sums.done)?;
+    agree("hosts that are down", claimed.down, sums.down)?;
+    agree("as the sum of its hosts' settings", claimed.settings, sums.settings)?;
+    claimed
+        .held
+        .zip(sums.held)
+        .map_or(Ok(()), |(claimed, sum)| agree("held entries", claimed, sum))?;
+    let (stored, found) = (&stored.hosts.patterns, &found.hosts.patterns);
+    (found.queues())
+        .try_for_each(|lane| agree("entries of a pattern", stored.rows(lane), found.rows(lane)))
 }

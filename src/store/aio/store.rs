@@ -192,8 +192,8 @@ impl Store {
         self.call(move |store| store.set_host(name, change)).await
     }
 
-    pub async fn hosts(&self) -> Result<Vec<Host>> {
-        self.read(crate::Store::hosts).await
+    pub async fn hosts(&self) -> Result<Entries<Host>> {
+        Ok(Entries::new(self, self.read(crate::Store::hosts).await?))
     }
 
     pub async fn patterns(&self) -> Result<Vec<Pattern>> {
@@ -246,8 +246,9 @@ impl Store {
         self.read(move |store| store.value(&name)).await
     }
 
-    pub async fn values(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        self.read(crate::Store::values).await
+    pub async fn values(&self, prefix: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        let prefix = prefix.to_owned();
+        self.read(move |store| store.values(&prefix).collect()).await
     }
 
     pub async fn set_value(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {

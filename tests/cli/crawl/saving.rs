@@ -297,12 +297,16 @@ fn what_kills_left_of_finished_archives_is_swept_up() {
         }
     }
     (5000..5004).for_each(|number| set("warc", number, "/elsewhere"));
-    assert_eq!(store.values().unwrap().len(), 4096);
+    assert_eq!(store.values("").count(), 4096);
     store.close().unwrap();
     empty(&folder.join(name(6000)));
 
     scene.run("s").exits(0, &[]);
     scene.assert_whole_and_tidy();
-    let values = Store::open(scene.sandbox.path("s")).unwrap().values().unwrap();
+    let values = Store::open(scene.sandbox.path("s"))
+        .unwrap()
+        .values("")
+        .map(Result::unwrap)
+        .collect::<Vec<_>>();
     assert!(values.iter().all(|(name, _)| !name.contains(".warc.gz")));
 }

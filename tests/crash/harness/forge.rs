@@ -125,14 +125,17 @@ pub fn edit_sealed(disk: &SimDisk, name: &FileName, change: impl FnOnce(&mut Sea
     });
     edit_manifest(
         disk,
-        |Manifest { snapshots, bitmaps, runs, ledger, catalog, histories, .. }| {
+        |Manifest {
+             snapshots, bitmaps, runs, ledger, catalog, histories, dictionaries, ..
+         }| {
             let files = snapshots
                 .iter_mut()
                 .chain(bitmaps)
                 .chain(runs)
                 .chain(ledger)
                 .chain(catalog)
-                .chain(histories);
+                .chain(histories)
+                .chain(dictionaries);
             files.filter(|file| file.number == file_number).for_each(|file| file.bytes = size);
         },
     );

@@ -67,6 +67,7 @@ impl Setup {
                 compaction_width: rng.usize(2..4),
                 padding_bytes: [0, 1500, 4096][rng.usize(..3)],
                 reserve_limit_bytes: [0, 2000, 1 << 20][rng.usize(..3)],
+                saved_hosts: Some(rng.usize(..2)),
             },
         }
     }

@@ -130,7 +130,7 @@ impl Steering {
 /// Removes all that holds an entry back.
 pub fn let_go(store: &Store) -> Result<()> {
     store.change_rules(&[], &Vec::from_iter(store.rules()?.into_iter().map(|(rule, _)| rule)))?;
-    let held = store.hosts()?.into_iter().filter(|host| host.state != HostState::Ready);
+    let held = store.hosts()?.map(Result::unwrap).filter(|host| host.state != HostState::Ready);
     held.map(|host| store.set_host(host.name, HostChange::new().reset()))
         .try_for_each(|set| set.map(drop))
 }

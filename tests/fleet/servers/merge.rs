@@ -45,8 +45,10 @@ fn contents(store: &Store) -> impl PartialEq + std::fmt::Debug + use<> {
         sorted(listing.unwrap().map(|entry| describe(entry.unwrap())).collect())
     });
     let stats = store.stats().unwrap();
-    let hosts = (store.hosts().unwrap(), store.host(b"*").unwrap());
-    let steering = (hosts, store.rules().unwrap(), store.values().unwrap());
+    let hosts =
+        (store.hosts().unwrap().map(Result::unwrap).collect::<Vec<_>>(), store.host(b"*").unwrap());
+    let steering =
+        (hosts, store.rules().unwrap(), store.values("").map(Result::unwrap).collect::<Vec<_>>());
     (
         entries,
         steering,

@@ -79,6 +79,7 @@ impl Run {
             journal_limit_bytes: random.u64(4_000..20_000),
             chunk_bytes: random.usize(100..2000),
             compaction_width: random.usize(2..7),
+            saved_hosts: Some(random.usize(..3)),
             ..Tuning::default()
         };
         Self {
@@ -102,7 +103,8 @@ impl Run {
             70..100 => self.complete(self.leases.len().min(4)),
             100..150 => self.act_on_a_lease(),
             150..175 => {
-                let ms = self.random.u64(..20);
+                // A host stays in memory for a second after its lease.
+                let ms = self.random.u64(..20) + 1000 * (self.random.u64(..8) / 7);
                 self.reference.now += ms;
                 self.rig.clock.advance(Duration::from_millis(ms));
             }

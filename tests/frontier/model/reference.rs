@@ -167,6 +167,10 @@ impl Reference {
             self.items.retain(|_, item| item.state != State::Failed || item.page.url != page.url);
             self.hosts.entry(page.host).or_default().done += 1;
             if let Some(wait) = revisit {
+                // A page has one revisit.
+                self.items.retain(|_, item| {
+                    !matches!(item.state, State::RevisitAt(_)) || item.page.url != page.url
+                });
                 self.enqueue(
                     Page { attempts: 0, visit: self.next_ticket, ..page },
                     State::RevisitAt(self.now + wait),

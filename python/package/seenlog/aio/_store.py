@@ -137,7 +137,7 @@ class Store:
     retry_failed = awaited(Inner.retry_failed)
     host = awaited(Inner.host)
     set_host = awaited(Inner.set_host)
-    hosts = awaited(Inner.hosts)
+    hosts = _listed(Inner.hosts)
     rules = awaited(Inner.rules)
     change_rules = awaited(Inner.change_rules)
     status = awaited(Inner.status)

@@ -31,10 +31,10 @@ class Cookies:
         self._bytes = 0
         self._has_warned = False
         self._jars = _Jars(self._watch)
-        for name, value in store.values().items():
-            if name.startswith(_PREFIX) and run.round.is_resumed:
+        for name, value in store.values(_PREFIX).items():
+            if run.round.is_resumed:
                 self._restore(name, value)
-            elif name.startswith(_PREFIX):
+            else:
                 store.remove_value(name)
         self._changed.clear()
         if middleware := run.crawler.get_downloader_middleware(CookiesMiddleware):

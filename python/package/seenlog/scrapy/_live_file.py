@@ -142,7 +142,7 @@ def value_name(path: Path, given: str) -> str:
 
 def recorded_names(store: Store) -> set[str]:
     _split_value_of_0_1(store)
-    return {name for name in store.values() if name.startswith(_VALUE_PREFIX)}
+    return set(store.values(_VALUE_PREFIX))
 
 
 def cut_back_others(run: Run, names: set[str], is_over: bool) -> None:
@@ -193,8 +193,9 @@ def _split_value_of_0_1(store: Store) -> None:
     values = {BATCH_VALUE_PREFIX + key: b"%d" % number for key, number in batches.items()}
     for path, mark in _marks(store, "scrapy.feeds").items():
         values[value_name(Path(mark.given), mark.given)] = _encode(path, mark)
-    for name in values.keys() - store.values().keys():
-        store.set_value(name, values[name])
+    for name, value in values.items():
+        if store.value(name) is None:
+            store.set_value(name, value)
     store.remove_value("scrapy.feeds")
 
 

@@ -143,8 +143,7 @@ class Spools:
         """The names of the spools on any machine, each with its feeds."""
         return {
             name.removeprefix(_VALUE_PREFIX): json.loads(value)[0]
-            for name, value in self._store.values().items()
-            if name.startswith(_VALUE_PREFIX + kind)
+            for name, value in self._store.values(_VALUE_PREFIX + kind).items()
         }
 
     def is_here(self, name: str) -> bool:

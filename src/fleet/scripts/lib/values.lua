@@ -12,22 +12,12 @@ local function read_changes()
   return changes
 end
 
--- How many values there would be after the changes, and their bytes.
-local function measure(changes)
-  local count, bytes = call('HLEN', values), tonumber(call('HGET', header, 'value-bytes') or 0)
-  for _, change in ipairs(changes) do
-    if call('HEXISTS', values, change.name) == 1 then
-      count, bytes = count - 1, bytes - call('HSTRLEN', values, change.name)
-    end
-    if change.value then count, bytes = count + 1, bytes + #change.value end
-  end
-  return count, bytes
-end
-
+-- Workers of format 2 hold the count of bytes against a limit.
 local function apply(changes)
   if #changes == 0 then return end
-  local _, bytes = measure(changes)
+  local bytes = tonumber(call('HGET', header, 'value-bytes') or 0)
   for _, change in ipairs(changes) do
+    bytes = bytes - call('HSTRLEN', values, change.name) + #(change.value or '')
     if change.value then call('HSET', values, change.name, change.value) else call('HDEL', values, change.name) end
   end
   call('HSET', header, 'value-bytes', bytes)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Compactor, tiers};
 use crate::disk::Kind;
+use crate::folder::dictionary::Dictionary;
 use crate::folder::format::FileRef;
 use crate::folder::frontier::{Ledger, Run};
 use crate::folder::history::HistoryFile;
@@ -30,6 +31,10 @@ impl Inputs {
 
     fn of_histories(files: &[Arc<HistoryFile>]) -> Self {
         Self { kind: Kind::History, files: files.iter().map(|file| file.name()).collect() }
+    }
+
+    fn of_dictionaries(files: &[Arc<Dictionary>]) -> Self {
+        Self { kind: Kind::Dictionary, files: files.iter().map(|file| file.name()).collect() }
     }
 
     fn of_snapshots(snapshots: &[Arc<Snapshot>]) -> Self {
@@ -81,6 +86,20 @@ impl Compactor<'_> {
         let sizes: Vec<_> = files.iter().map(|file| file.footer.events).collect();
         let width = self.space().limits.compaction_width.min(MOST_HISTORIES_AT_ONCE);
         tiers::all_due(&sizes, first, width).map(|due| Inputs::of_histories(&files[due])).collect()
+    }
+
+    pub(super) fn due_dictionaries(self, first: usize) -> Vec<Inputs> {
+        let (files, width) = (self.exact.dictionaries(), self.space().limits.dictionary_width());
+        let sizes: Vec<_> = files.sizes().collect();
+        tiers::all_due(&sizes, first, width)
+            .map(|due| Inputs::of_dictionaries(&files.0[due]))
+            .collect()
+    }
+
+    /// `None` if rewriting them would change nothing.
+    pub(super) fn all_dictionaries(self) -> Option<Inputs> {
+        let files = self.exact.dictionaries().0;
+        (files.len() > 1).then(|| Inputs::of_dictionaries(&files))
     }
 
     /// Even a single file may have events that no longer hold.

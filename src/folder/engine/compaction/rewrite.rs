@@ -115,6 +115,25 @@ impl Compactor<'_> {
         Ok(edit)
     }
 
+    pub(super) fn rewrite_dictionaries(
+        self,
+        removed: Vec<FileRef>,
+        mut between_items: impl FnMut(),
+    ) -> Result<Edit> {
+        let mut inputs = self.exact.dictionaries();
+        let has_older = inputs.0[0].name() != removed[0];
+        inputs.0.retain(|file| removed.contains(&file.name()));
+        let output_bytes = inputs.sizes().sum();
+        self.admit(output_bytes)?;
+
+        let mut edit = Edit { removed, ..Edit::default() };
+        edit.add_dictionary(inputs.merge(&self.space().files, has_older, || {
+            between_items();
+            self.proceed(output_bytes)
+        })?);
+        Ok(edit)
+    }
+
     /// Whether a compaction that writes this much may begin.
     fn admit(self, output_bytes: u64) -> Result<()> {
         self.proceed(output_bytes)?;

@@ -8,8 +8,8 @@ use crate::disk::{FileName, Kind};
 use crate::error::Result;
 use crate::folder::format::FileRef;
 
-/// However wide compactions are, lookups suffer past this.
-const MOST_SNAPSHOTS: usize = 24;
+/// However wide compactions are, lookups suffer past this many snapshots or dictionaries.
+const MOST_LOOKED_INTO: usize = 24;
 /// How often a writer that waits for compactions looks whether it still must.
 const CATCH_UP_INTERVAL: Duration = Duration::from_millis(5);
 
@@ -21,6 +21,7 @@ struct Busy {
     runs: usize,
     snapshots: usize,
     histories: usize,
+    dictionaries: usize,
 }
 
 impl Compactor<'_> {
@@ -47,7 +48,8 @@ impl Compactor<'_> {
                 let single = self.most_retired_run().filter(|_| error.is_disk_full() && has_others);
                 run(Some(single.ok_or(error)?))?;
             }
-            run(self.all_snapshots()).and_then(|()| run(self.all_histories()))
+            run(self.all_snapshots())?;
+            run(self.all_histories()).and_then(|()| run(self.all_dictionaries()))
         })
     }
 
@@ -65,24 +67,36 @@ impl Compactor<'_> {
     }
 
     pub fn is_overdue(self) -> bool {
-        let (Busy { runs, snapshots, histories }, width) =
+        let (Busy { runs, snapshots, histories, dictionaries }, width) =
             (self.file_counts(), self.space().limits.compaction_width);
-        tiers::is_overdue(runs.max(snapshots).max(histories), width) || snapshots > MOST_SNAPSHOTS
+        let looked_into = snapshots.max(dictionaries);
+        tiers::is_overdue(runs.max(histories).max(looked_into), width)
+            || looked_into > MOST_LOOKED_INTO
     }
 
     fn file_counts(self) -> Busy {
         let runs = self.exact.with_rows(|rows| rows.runs().count());
         let snapshots = self.exact.with_index(|index| index.snapshots().len());
-        Busy { runs, snapshots, histories: self.exact.frontier.lock().history.files().len() }
+        let dictionaries = self.exact.with_catalog(|catalog| catalog.dictionaries.0.len());
+        Busy {
+            runs,
+            snapshots,
+            dictionaries,
+            histories: self.exact.frontier.lock().history.files().len(),
+        }
     }
 
     fn run_each_kind(self, busy: Busy) -> Result<bool> {
         // Each is tried whatever befalls the other: it may free the room that the other lacks.
         let runs = self.run_first_possible(self.due_runs(busy.runs), busy);
         let snapshots = self.run_first_possible(self.due_snapshots(busy.snapshots), busy);
-        match [runs, snapshots, self.run_first_possible(self.due_histories(busy.histories), busy)] {
+        let histories = self.run_first_possible(self.due_histories(busy.histories), busy);
+        let dictionaries = self.run_first_possible(self.due_dictionaries(busy.dictionaries), busy);
+        match [runs, snapshots, histories, dictionaries] {
             outcomes if outcomes.iter().any(|outcome| matches!(outcome, Ok(true))) => Ok(true),
-            [runs, snapshots, histories] => runs.and(snapshots).and(histories),
+            [runs, snapshots, histories, dictionaries] => {
+                runs.and(snapshots).and(histories).and(dictionaries)
+            }
         }
     }
 
@@ -116,7 +130,7 @@ impl Compactor<'_> {
     /// A large compaction pauses to run small ones, so that new files do not pile up. A small one
     /// within another of its kind always runs to the end, lest many hold buffers at once.
     fn run(self, inputs: Inputs, busy: Busy) -> Result<()> {
-        let Busy { runs, snapshots, histories } = self.file_counts();
+        let Busy { runs, snapshots, histories, dictionaries } = self.file_counts();
         let edit = match inputs.kind {
             Kind::Run => self.rewrite_runs(
                 inputs.files,
@@ -125,6 +139,10 @@ impl Compactor<'_> {
             Kind::History => self.rewrite_histories(
                 inputs.files,
                 self.pause((busy.histories == 0).then_some(Busy { histories, ..busy })),
+            ),
+            Kind::Dictionary => self.rewrite_dictionaries(
+                inputs.files,
+                self.pause((busy.dictionaries == 0).then_some(Busy { dictionaries, ..busy })),
             ),
             _ => self.rewrite_snapshots(
                 inputs.files,
@@ -138,7 +156,8 @@ impl Compactor<'_> {
     /// are not busy. One that fails is tried again afterwards. With `None`, it does nothing.
     fn pause(self, busy: Option<Busy>) -> impl FnMut() {
         let file_count = move || {
-            Some(self.file_counts()).map(|files| files.runs + files.snapshots + files.histories)
+            let Busy { runs, snapshots, histories, dictionaries } = self.file_counts();
+            Some(runs + snapshots + histories + dictionaries)
         };
         // A writer that already waits will add no file.
         let mut settled_count = file_count().filter(|_| !self.is_overdue());

@@ -29,6 +29,14 @@ pub struct SealedFile {
 impl SealedFile {
     /// Opens the file that a manifest names, and returns it with its footer's contents.
     pub fn open<Contents: DeserializeOwned>(part: &Part) -> Result<(Self, Contents)> {
+        Self::open_upgrading(part, |contents: Contents| contents)
+    }
+
+    /// The same, for a kind whose footer had other contents before format 3.
+    pub fn open_upgrading<Old: DeserializeOwned, Contents: DeserializeOwned>(
+        part: &Part,
+        upgrade: fn(Old) -> Contents,
+    ) -> Result<(Self, Contents)> {
         let (&Part { store_id, kind, name, .. }, file) = (part, part.file()?);
         let size = file.size()?;
         if size != name.bytes {
@@ -37,8 +45,14 @@ impl SealedFile {
         }
         let (bytes, footer_start) = read_footer(&file, size)?;
         let envelope = Envelope::open(kind.magic(), &bytes, file.path(), footer_start)?;
-        let Footer { store_id: owner, number, body_bytes, contents } = envelope.decode()?;
         let version = envelope.version;
+        let Footer { store_id: owner, number, body_bytes, contents } = match version {
+            Version::V3 => envelope.decode()?,
+            Version::V1 | Version::V2 => {
+                let Footer { store_id, number, body_bytes, contents } = envelope.decode()?;
+                Footer { store_id, number, body_bytes, contents: upgrade(contents) }
+            }
+        };
         if (owner, number) != (store_id, name.number) {
             return Err(file.damaged(footer_start, "it belongs to another store, or was renamed"));
         }

@@ -3,12 +3,13 @@
 use super::Run;
 use super::chunk::Indexer;
 use crate::error::Result;
+use crate::folder::frontier::rank::RowKey;
 use crate::model::{FIRST_HOST, Order, Row};
 
 impl Run {
     /// Reads every byte.
     pub fn check(&self, order: Order) -> Result<()> {
-        let (mut buffer, mut previous) = (Vec::new(), None);
+        let (mut buffer, mut previous) = (Vec::new(), None::<RowKey>);
         for (index, &chunk) in self.contents.chunks.iter().enumerate() {
             let whole = self.file.read(chunk.whole(), &mut buffer)?;
             let (rows, rest) = buffer[whole].split_at(chunk.rows().len());
@@ -17,10 +18,12 @@ impl Run {
                 let row = Row::parse(&rows[indexer.row_bytes()..]);
                 let row = row.ok_or_else(|| self.malformed(index))?;
                 let key = row.header.key(order);
+                let is_head = previous.is_none_or(|previous| previous.queue != key.queue);
+                let best = if is_head { self.best_head(index) } else { self.best_rank() };
                 if previous.replace(key) >= Some(key)
                     || key.queue < self.contents.first_queue
                     || !self.serials().contains(&key.serial)
-                    || (key.queue >= FIRST_HOST && key.rank < self.best_rank())
+                    || (key.queue >= FIRST_HOST && key.rank < best.max(self.best_rank()))
                 {
                     return Err(self.malformed(index));
                 }

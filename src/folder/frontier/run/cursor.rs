@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::Run;
 use super::chunk::SLOT_BYTES;
+use super::heads::Unoffered;
 use crate::error::Result;
 use crate::folder::frontier::ledger::Ledger;
 use crate::folder::frontier::rank::{Rank, RowKey};
@@ -29,8 +30,9 @@ pub struct RunCursor {
     /// Whether rows have left only through [`Self::take`]. Then each that has not been passed is
     /// available, and the ledger need not be asked.
     is_intact: bool,
-    /// Whether the schedule knows of its hosts. Until it must, their rows here are left unread.
+    /// Whether the schedule knows of any of its hosts. Until it must, their rows here are left unread.
     pub is_scheduled: bool,
+    pub unoffered: Unoffered,
     chunks: Vec<ChunkUse>,
     /// For each queue that has passed the end of a chunk, the chunk that it goes on in.
     resume: HashMap<Queue, usize>,
@@ -73,6 +75,7 @@ impl RunCursor {
             live_rows,
             is_intact: live_rows == run.rows && !handled.any(|row| run.serials().contains(&row)),
             is_scheduled: false,
+            unoffered: run.all_hosts(),
             chunks: vec![ChunkUse::default(); run.chunk_count()],
             resume: HashMap::default(),
             spots: Box::new([None; _]),
@@ -152,16 +155,6 @@ impl RunCursor {
         let row = self.run.row(room.start..rows.end, key, order)?;
         passed[room.place as usize] = room.slot + 1;
         Ok(row)
-    }
-
-    /// Offers each host that has rows here, with a rank that its first is no better than.
-    pub fn heads(
-        &self,
-        order: Order,
-        is_available: impl Fn(u64) -> bool,
-        offer: impl FnMut(Queue, Rank),
-    ) -> Result<()> {
-        self.run.heads(order, |row| self.is_intact || is_available(row), offer)
     }
 
     /// Starts to load what [`Self::head`] will need for these hosts, and their rows. Each step is

@@ -19,7 +19,7 @@ pub use writer::RunWriter;
 use super::ledger::Ledger;
 use super::rank::{Rank, RowKey};
 use crate::error::{Error, Result};
-use crate::folder::format::{Chunk, FileRef, PAGE_BYTES, Part, RunFooter, SealedFile};
+use crate::folder::format::{Chunk, FileRef, PAGE_BYTES, Part, RunFooter, SealedFile, v3};
 use crate::model::{Order, Queue, ROW_HEADER_BYTES, Row, RowHeader};
 use chunk::{Directory, INDEX_BYTES_A_ROW, SLOT_BYTES, Slot};
 
@@ -30,17 +30,19 @@ const LONG_ROW_BYTES: usize = 4 * PAGE_BYTES;
 pub struct Run {
     file: SealedFile,
     contents: RunFooter,
+    /// See [`Self::best_head`].
+    best_heads: Vec<(u32, u64)>,
     /// How many rows it holds, live or not.
     pub rows: u64,
 }
 
 impl Run {
     pub fn open(part: &Part) -> Result<Self> {
-        let (file, contents) = SealedFile::open(part)?;
+        let (file, contents) = SealedFile::open_upgrading(part, |old| (old, Vec::new()))?;
         Self::new(file, contents)
     }
 
-    fn new(file: SealedFile, contents: RunFooter) -> Result<Self> {
+    fn new(file: SealedFile, (contents, best_heads): v3::RunFooter) -> Result<Self> {
         let rows = contents.chunks.iter().map(|chunk| u64::from(chunk.rows)).sum();
         let end = contents.chunks.iter().try_fold(0, |end, chunk| {
             (chunk.start == end && end < file.body_bytes).then(|| chunk.whole().end)
@@ -49,7 +51,7 @@ impl Run {
             return Err(file.damaged(file.body_bytes, "the chunks do not fit the file"));
         }
         file.expect_random_access();
-        Ok(Self { file, contents, rows })
+        Ok(Self { file, contents, best_heads, rows })
     }
 
     pub fn name(&self) -> FileRef {

@@ -12,8 +12,11 @@ pub struct RunWriter<'a> {
     order: Order,
     chunk_limit_bytes: usize,
     contents: RunFooter,
+    best_heads: Vec<(u32, u64)>,
+    last_queue: Queue,
     /// Of the chunk that is being written.
     indexer: Indexer,
+    best_head: Rank,
 }
 
 impl<'a> RunWriter<'a> {
@@ -27,7 +30,16 @@ impl<'a> RunWriter<'a> {
             chunks: Vec::new(),
         };
         let writer = SealedWriter::create(files, Kind::Run)?;
-        Ok(Self { writer, order, chunk_limit_bytes, contents, indexer: Indexer::default() })
+        Ok(Self {
+            writer,
+            order,
+            chunk_limit_bytes,
+            contents,
+            best_heads: Vec::new(),
+            last_queue: 0,
+            indexer: Indexer::default(),
+            best_head: Rank::LAST,
+        })
     }
 
     pub fn add(&mut self, row: Row) -> Result<()> {
@@ -39,7 +51,10 @@ impl<'a> RunWriter<'a> {
         contents.first_serial = contents.first_serial.min(key.serial);
         contents.last_serial = contents.last_serial.max(key.serial);
         contents.first_queue = contents.first_queue.min(key.queue);
-        if key.queue >= FIRST_HOST {
+        if std::mem::replace(&mut self.last_queue, key.queue) != key.queue
+            && key.queue >= FIRST_HOST
+        {
+            self.best_head = self.best_head.min(key.rank);
             contents.best_rank = contents.best_rank.min((key.rank.class, key.rank.turn));
         }
         if self.indexer.row_bytes() >= self.chunk_limit_bytes { self.end_chunk() } else { Ok(()) }
@@ -53,6 +68,8 @@ impl<'a> RunWriter<'a> {
         let start = self.writer.position() as usize - self.indexer.row_bytes();
         let Some((chunk, index)) = self.indexer.finish(start) else { return Ok(()) };
         self.contents.chunks.push(chunk);
+        let Rank { class, turn } = std::mem::replace(&mut self.best_head, Rank::LAST);
+        self.best_heads.push((class, turn));
         self.writer.align(PAGE_BYTES)?;
         self.writer.write(&index)
     }
@@ -63,7 +80,8 @@ impl<'a> RunWriter<'a> {
         if self.contents.chunks.is_empty() {
             return Ok(None);
         }
-        let (file, draft) = self.writer.finish(&self.contents)?;
-        Ok(Some((Run::new(file, self.contents)?, draft)))
+        let footer = (self.contents, self.best_heads);
+        let (file, draft) = self.writer.finish(&footer)?;
+        Ok(Some((Run::new(file, footer)?, draft)))
     }
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use crate::disk::Draft;
 use crate::error::{Error, Result};
 use crate::folder::engine::Workspace;
-use crate::folder::frontier::{Frontier, HostTable, Ledger, RowScan, RowStore, Run};
+use crate::folder::frontier::{Frontier, Ledger, RowScan, RowStore, Run};
 use crate::folder::index::{Key, Mark, Scrambler, Snapshot};
+use crate::folder::tools::new_catalog::NewCatalog;
 use crate::folder::tools::sorter::{MarkSorter, RowSorter};
 use crate::model::key::Digest;
 use crate::model::pattern::LaneId;
@@ -60,7 +61,7 @@ impl<'a> EntryIntake<'a> {
         &mut self,
         Frontier { rows: other, history, catalog, .. }: &Frontier,
         path: &Path,
-        hosts: &mut HostTable,
+        own: &mut NewCatalog,
     ) -> Result<Option<(Arc<Run>, Draft)>> {
         let theirs = other.ledger.live();
         let keeps_numbers = self.keeps_numbers_of(&other.ledger);
@@ -94,7 +95,7 @@ impl<'a> EntryIntake<'a> {
             bytes.clear();
             fields.encode(serial, queue, &mut bytes);
             let row = Row::parse(&bytes).expect("a row was just encoded");
-            hosts.add_row(row);
+            own.add_row(row)?;
             if !sorter.add(row)? {
                 let cause = "two of its entries have one serial number";
                 return Err(Error::damaged(path, 0, cause));

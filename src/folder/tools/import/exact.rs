@@ -7,6 +7,7 @@ use crate::disk::drafted;
 use crate::error::Result;
 use crate::folder::engine::{Cause, Edit, ExactState, Imported, Setup, State, WriteGuard};
 use crate::folder::frontier::Catalog;
+use crate::folder::tools::new_catalog::NewCatalog;
 use crate::model::{FORGOTTEN, RuleBook};
 
 pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<MergeReport> {
@@ -29,7 +30,8 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
         let mut keys = KeyIntake::new(&writer.state, own)?;
         let mut entries = own.with_rows(|rows| EntryIntake::new(space, rows));
         let before = entries.ledger.clone();
-        let (mut edit, mut catalog) = (Edit::default(), own.with_catalog(Catalog::clone));
+        let mut catalog = NewCatalog::new(space, own.with_catalog(Catalog::clone));
+        let (mut edit, catalog_before) = (Edit::default(), catalog.encode());
         for other in others.views() {
             let (folder, view) = other?;
             let (other, _) = State::load(folder, &view, &setup)?;
@@ -43,9 +45,9 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
                 let (own, theirs) = ((own, &mut entries), (&other, theirs));
                 history::take_events(space, own, theirs, keeps_numbers, &mut edit)?;
             }
-            if let Some(run) = theirs.with_frontier(|theirs| {
-                entries.take_in(theirs, folder.path(), &mut catalog.hosts)
-            })? {
+            if let Some(run) = theirs
+                .with_frontier(|theirs| entries.take_in(theirs, folder.path(), &mut catalog))?
+            {
                 if keeps_history {
                     let (rows, past) = ((run.0.clone(), &entries.ledger), theirs.history());
                     history::take_rows(space, rows, &past, keeps_numbers, &mut edit)?;
@@ -62,15 +64,13 @@ pub fn import(guard: &WriteGuard, own: &ExactState, others: &Others) -> Result<M
         let (new_keys, ledger) = (keys.new_keys, entries.ledger);
         let failed = ledger.failed().len() - before.failed().len();
         let pending = ledger.live().len() - before.live().len() - failed;
-        let image = catalog.encode();
-        if image.body != own.with_catalog(Catalog::encode).body || !edit.runs.is_empty() {
-            edit.catalog = drafted(Some(image.write(&space.files)?), &mut edit.drafts);
-        }
+        catalog.finish(&catalog_before, &mut edit)?;
         if !edit.drafts.is_empty() {
             edit.ledger = drafted(ledger.write(&space.files)?, &mut edit.drafts);
             let stamps = edit.snapshots.iter().map(|file| file.contents.latest_stamp);
             let latest_stamp = stamps.max().unwrap_or(FORGOTTEN);
-            let frontier = Some((ledger, catalog));
+            let fleet_hashes = catalog.fleet_hashes()?;
+            let frontier = Some((ledger, catalog.into_inner(), fleet_hashes));
             let imported = Imported { new_keys, latest_stamp, frontier, bitmaps: None };
             writer.install(Edit { cause: Cause::Import(imported.into()), ..edit })?;
         }

@@ -12,7 +12,7 @@ use super::report::RepairReport;
 use crate::damage::Damage;
 use crate::disk::{Kind, drafted};
 use crate::error::Result;
-use crate::folder::frontier::{HostTable, Ledger, Remnant, Run};
+use crate::folder::frontier::{Catalog, Ledger, Remnant, Run};
 use crate::folder::index::ExactIndex;
 use crate::folder::tools::sorter::RowSorter;
 use crate::model::key::Digest;
@@ -25,13 +25,13 @@ impl Repair<'_> {
         let Self { space, edit, report, .. } = self;
         // With neither a manifest nor a ledger, a whole run could be missing and nothing show it.
         let is_uncounted = !self.has_manifest && checkpointed.is_none();
-        replay.catalog.hosts.forget_entries();
+        replay.catalog.forget_entries()?;
         let mut rescue = Rescue {
             has_nameless_rows: is_uncounted,
             checkpointed,
             retired: &replay.retired,
             index: &mut replay.index,
-            hosts: &mut replay.catalog.hosts,
+            catalog: &mut replay.catalog,
             sorter: RowSorter::new(space),
             accounted: RoaringTreemap::new(),
             saved_ids: RoaringTreemap::new(),
@@ -78,7 +78,8 @@ struct Rescue<'a> {
     checkpointed: Option<Ledger>,
     retired: &'a RoaringTreemap,
     index: &'a mut ExactIndex,
-    hosts: &'a mut HostTable,
+    /// With every host in memory.
+    catalog: &'a mut Catalog,
     sorter: RowSorter<'a>,
     /// The live rows that were saved, or whose keys were forgotten.
     accounted: RoaringTreemap,
@@ -109,7 +110,7 @@ impl Rescue<'_> {
         if row.header.queue == BLOCKED {
             row.fields().encode(
                 row.header.serial,
-                row.fields().queue(self.hosts.store_id),
+                row.fields().queue(self.catalog.hosts.store_id),
                 &mut bytes,
             );
         }
@@ -117,7 +118,7 @@ impl Rescue<'_> {
         if !self.sorter.add(row)? {
             return self.forget(row.header.digest);
         }
-        self.hosts.add_row(row);
+        self.catalog.hosts.add_row(row);
         Ok(())
     }
 

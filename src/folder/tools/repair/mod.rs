@@ -106,7 +106,7 @@ fn save(
         let mut replay = Replay::new(space.exact_index(Vec::new(), 0)?, repair.read_catalog()?);
         repair.replay_journals(&mut replay)?;
         repair.save_entries(&mut replay)?;
-        repair.save_catalog(&replay)?;
+        repair.save_catalog(&mut replay)?;
         repair.save_snapshot(&replay)?;
         repair.save_history(replay.history)?;
     }

@@ -5,15 +5,16 @@ use roaring::RoaringTreemap;
 use super::journals::Replayer;
 use crate::error::Result;
 use crate::folder::format::{Record, Records, v2};
-use crate::folder::frontier::{Arena, Catalog};
+use crate::folder::frontier::Arena;
 use crate::folder::history::{Outcomes, Recent};
 use crate::folder::index::{BitmapIndex, ExactIndex};
+use crate::folder::tools::new_catalog::NewCatalog;
 use crate::model::{FORGOTTEN, Row, SEEN};
 
 /// Of an exact store.
-pub struct Replay {
+pub struct Replay<'a> {
     pub index: ExactIndex,
-    pub catalog: Catalog,
+    pub catalog: NewCatalog<'a>,
     pub history: Recent,
     /// The rows that were enqueued, live or not.
     pub rows: Arena,
@@ -36,14 +37,14 @@ pub struct Suspicion {
     pub anything: bool,
 }
 
-impl Replay {
-    pub fn new(index: ExactIndex, catalog: Catalog) -> Self {
+impl<'a> Replay<'a> {
+    pub fn new(index: ExactIndex, catalog: NewCatalog<'a>) -> Self {
         let (history, rows, retired, gaps, last_gaps) = Default::default();
         Self { index, catalog, history, rows, retired, has_forgets: false, gaps, last_gaps }
     }
 }
 
-impl Replayer for Replay {
+impl Replayer for Replay<'_> {
     fn replay(&mut self, records: Records) -> Result<bool> {
         let mut outcomes = Outcomes::default();
         let fits = |record| match record {
@@ -55,6 +56,7 @@ impl Replayer for Replay {
         if !records.into_iter().all(fits) {
             return Ok(false);
         }
+        self.catalog.load_for(records)?;
         for record in records {
             self.history.apply(record);
             match record {

@@ -9,8 +9,9 @@ use crate::folder::format::decode_value;
 use crate::folder::format::v3::Learning;
 use crate::folder::frontier::Catalog;
 use crate::folder::index::BitmapIndex;
+use crate::folder::tools::new_catalog::NewCatalog;
 use crate::model::export::{Header, HostLine, Line};
-use crate::model::{LAST_FORGET, Rule, queue_of};
+use crate::model::{LAST_FORGET, Rule};
 
 pub enum Loader<'a> {
     Bitmap(&'a Workspace, Box<BitmapIndex>),
@@ -18,8 +19,7 @@ pub enum Loader<'a> {
 }
 
 pub struct ExactLoader<'a> {
-    space: &'a Workspace,
-    catalog: Catalog,
+    catalog: NewCatalog<'a>,
     rules: Vec<(Rule, u64)>,
     keys: KeyLoader<'a>,
     pages: PageLoader<'a>,
@@ -32,11 +32,11 @@ impl<'a> Loader<'a> {
             let index = BitmapIndex::new(sizing, bitmap.keys.min(1 << 60))?;
             return Ok(Self::Bitmap(space, index.into()));
         }
-        let mut catalog = Catalog::new(space.files.store_id);
+        let mut catalog = NewCatalog::new(space, Catalog::new(space.files.store_id));
         let tag = header.visit_tag.map(|tag| u64::from(tag).to_le_bytes());
         catalog.values.apply((LAST_FORGET, tag.as_ref().map(|tag| &tag[..])));
         let (keys, pages) = (KeyLoader::new(space, header.fleet_hash())?, PageLoader::new(space)?);
-        Ok(Self::Exact(ExactLoader { space, catalog, rules: Vec::new(), keys, pages }.into()))
+        Ok(Self::Exact(ExactLoader { catalog, rules: Vec::new(), keys, pages }.into()))
     }
 
     pub fn add(&mut self, line: Line) -> Result<()> {
@@ -80,7 +80,7 @@ impl ExactLoader<'_> {
             Line::Host(host) => self.add_host(&host),
             Line::Defaults(all) => all.profile().map(|it| self.catalog.hosts.set_defaults(it)),
             Line::Rule(rule) => rule.rule().map(|it| self.rules.push((it, rule.refused))),
-            Line::Value(value) => self.set_value(value.change()?),
+            Line::Value(value) => self.catalog.set_value(value.change()?),
             Line::Patterns(piece) => self.learn(&piece),
             Line::Bits { .. } => Err(Error::invalid("bits", "the store is not in bitmap mode")),
             Line::Seenlog(_) | Line::End { .. } => {
@@ -90,13 +90,12 @@ impl ExactLoader<'_> {
     }
 
     fn add_host(&mut self, host: &HostLine) -> Result<()> {
+        let slot = self.catalog.enter(&host.name)?;
         let hosts = &mut self.catalog.hosts;
-        let id = queue_of(&host.name, hosts.store_id);
-        let slot = hosts.enter(id, || &*host.name);
         hosts.set_profile(slot, host.profile()?, Some(&host.last_error));
         // A fleet may name a host twice.
         hosts.add_done(slot, host.done.saturating_sub(hosts.record(slot).done));
-        hosts.set_asked(id, host.asked_ms);
+        hosts.set_asked(hosts.record(slot).id, host.asked_ms);
         Ok(())
     }
 
@@ -104,15 +103,10 @@ impl ExactLoader<'_> {
         use Learning::{Host, ReleaseAll, TextBlock};
         match decode_value(&mut piece) {
             Some(learning @ (Host { is_own: false, .. } | ReleaseAll(true) | TextBlock(..))) => {
-                self.catalog.learn(learning);
-                Ok(())
+                self.catalog.learn(learning)
             }
             _ => Err(Error::invalid("patterns", "they are damaged; leave the line out")),
         }
-    }
-
-    fn set_value(&mut self, change: (&str, Option<&[u8]>)) -> Result<()> {
-        self.catalog.values.check_room(&[change]).map(|()| self.catalog.values.apply(change))
     }
 
     fn finish(mut self, edit: &mut Edit) -> Result<u64> {
@@ -121,13 +115,10 @@ impl ExactLoader<'_> {
         self.rules.iter().for_each(|(rule, count)| self.catalog.rules.count_refusals(rule, *count));
         if let Some(hash) = self.keys.finish(edit)? {
             let (name, value) = hash.to_value();
-            let change = (&*name, Some(value.as_bytes()));
-            self.catalog.values.check_room(&[change])?;
-            self.catalog.values.apply(change);
+            self.catalog.set_value((&name, Some(value.as_bytes())))?;
         }
         self.pages.finish(edit)?;
-        let catalog = self.catalog.encode().write(&self.space.files)?;
-        edit.catalog = drafted(Some(catalog), &mut edit.drafts);
+        self.catalog.finish(&[], edit)?;
         Ok(edit.snapshots.iter().map(|snapshot| snapshot.marks).sum())
     }
 }

@@ -14,7 +14,7 @@ use crate::settings::Settings;
 /// seenlog's default `--memory`.
 pub const BUDGET_BYTES: u64 = 256 << 20;
 /// What the record of a host may take, beside the budget.
-pub const BYTES_A_HOST: u64 = 200;
+pub const BYTES_A_HOST: u64 = 32;
 
 pub struct Bench {
     pub settings: Settings,
