@@ -1,4 +1,5 @@
 import math
+import os
 import signal
 import threading
 
@@ -67,14 +68,25 @@ def test_a_forked_child_keeps_nothing_of_a_parent_that_is_killed(path, tmp_path,
     del writer
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
-def test_a_client_of_a_stopped_writer_says_so_and_can_be_ended(path, stop):
+# Another thread takes the client's one connection first.
+CROWD = """
+import threading, time
+threading.Thread(target=store.stats, daemon=True).start()
+time.sleep(0.5)
+"""
+
+
+@pytest.mark.parametrize(
+    ("stop", "before"), [(signal.SIGTERM, ""), (signal.SIGINT, ""), (signal.SIGINT, CROWD)]
+)
+def test_a_client_of_a_stopped_writer_says_so_and_can_be_ended(path, stop, before):
     opening = "store = seenlog.Store(sys.argv[1], shared=True); print(flush=True); input()"
     with running(opening, path) as writer:
         writer.stdout.readline()
-        with running(f"{opening}; store.push('a')", path) as client:
+        with running(f"{opening}\n{before}\nstore.push('a')", path) as client:
             client.stdout.readline()
             writer.send_signal(signal.SIGSTOP)
+            os.waitpid(writer.pid, os.WUNTRACED)
             print(file=client.stdin, flush=True)
             assert f"(process {writer.pid})" in client.stderr.readline()
             client.send_signal(stop)

@@ -88,7 +88,7 @@ impl Caller {
         within("a request to a shared store", message.len(), REQUEST_LIMIT_BYTES)?;
         loop {
             self.patience.check()?;
-            let current = self.current.read();
+            let current = self.patience.lock(|wait| self.current.try_read_for(wait))?;
             match current.link.as_ref().map(|link| link.exchange(&message)) {
                 Some(Ok(reply)) if !is_closing(&reply) => return act(&reply),
                 Some(Err(Lost { had_begun })) => *is_repeated |= had_begun,
@@ -119,7 +119,7 @@ impl Caller {
 
     /// Finds the next writer, or becomes it, and reclaims the leases that are out.
     fn replace(&self, lost: u64) -> Result<()> {
-        let mut current = self.current.write();
+        let mut current = self.patience.lock(|wait| self.current.try_write_for(wait))?;
         if current.generation != lost {
             return Ok(());
         }
@@ -175,7 +175,10 @@ impl Caller {
         if self.check_process().is_err() || self.is_closing.swap(true, SeqCst) {
             return Ok(());
         }
-        let Some(link) = self.current.write().link.take() else { return Ok(()) };
+        // Once the patience has run out, whoever holds the lock is about to let go of it.
+        let current = self.patience.lock(|wait| self.current.try_write_for(wait));
+        let link = current.unwrap_or_else(|_| self.current.write()).link.take();
+        let Some(link) = link else { return Ok(()) };
         let had_patience = self.patience.check().is_ok();
         // A writer that has gone is not replaced for this: its recovery frees the leases too.
         let left = match self.setup.config.read_only {

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::messages::{Call, MAGIC, Preamble, Purpose, Reply};
-use super::patience::{Patience, Patient};
+use super::patience::{Patience, Patient, TICK};
 use super::wire::{Channel, GREETING_LIMIT_BYTES, decode, encode};
 use crate::disk::platform::socket::{self, Stream};
 use crate::model::{Config, Durability};
@@ -90,23 +90,23 @@ impl Connections {
     }
 
     fn take(&self) -> Option<Channel<Patient>> {
-        let mut pool = self.pool.lock();
+        let (mut pool, mut look_up) = (self.pool.lock(), self.patience.begin());
         while !pool.is_broken {
             if let Some(channel) = pool.idle.pop() {
                 return Some(channel);
             }
             if pool.room == 0 {
-                self.has_idle.wait(&mut pool);
-                continue;
+                self.has_idle.wait_for(&mut pool, TICK);
+            } else {
+                // After a refusal, the calls take turns on the connections that there are.
+                pool.room -= 1;
+                let join = Purpose::Join { session: self.session };
+                let joined = MutexGuard::unlocked(&mut pool, || connect(&self.socket, join));
+                if let Ok(Ok(stream)) = joined.map(|(it, _)| Patient::new(it, &self.patience)) {
+                    return Some(Channel::new(stream));
+                }
             }
-            // After a refusal, the calls take turns on the connections that there are.
-            pool.room -= 1;
-            let join = Purpose::Join { session: self.session };
-            let joined =
-                parking_lot::MutexGuard::unlocked(&mut pool, || connect(&self.socket, join));
-            if let Ok(Ok(stream)) = joined.map(|(stream, _)| Patient::new(stream, &self.patience)) {
-                return Some(Channel::new(stream));
-            }
+            MutexGuard::unlocked(&mut pool, &mut look_up).ok()?;
         }
         None
     }

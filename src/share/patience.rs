@@ -15,7 +15,7 @@ use crate::error::Error;
 /// A writer that is silent for this long has stalled. One that is merely busy answers the watcher.
 const STALL: Duration = Duration::from_secs(3);
 /// How often a waiting call looks up.
-const TICK: Duration = Duration::from_millis(100);
+pub const TICK: Duration = Duration::from_millis(100);
 /// A longer gap between two looks means that this process was stopped itself.
 const LONGEST_GAP: Duration = Duration::from_millis(1500);
 
@@ -69,6 +69,18 @@ impl Patience {
                 self.meet_stall();
             }
             self.check()
+        }
+    }
+
+    /// Takes a lock that another thread may hold while it waits for the writer. Only a thread that
+    /// looks up itself can say so in time, or be ended by a signal.
+    pub fn lock<Guard>(&self, try_for: impl Fn(Duration) -> Option<Guard>) -> Result<Guard, Error> {
+        let mut look_up = self.begin();
+        loop {
+            match try_for(TICK) {
+                Some(guard) => return Ok(guard),
+                None => look_up()?,
+            }
         }
     }
 
