@@ -107,7 +107,8 @@ impl<'a> Collector<'a> {
         let reference = reference.trim_ascii();
         // Before the lookup, because many pages link to one other page hundreds of times. The `#`
         // stays, since a blank before it belongs to the URL.
-        let reference = reference.find('#').map_or(reference, |at| &reference[..=at]);
+        let reference =
+            memchr::memchr(b'#', reference.as_bytes()).map_or(reference, |at| &reference[..=at]);
         let is_own_document = matches!(reference, "" | "#");
         if (kind == Kind::Requisite && !self.reading.wants_requisites)
             || (kind != Kind::Page && is_own_document)

@@ -61,7 +61,7 @@ fn read_at(depth: usize, page: &str, dialect: Dialect, links: &mut Collector) {
                 if tag.is_in(Namespace::Svg) {
                     read_svg_tag(tag, links);
                 }
-                css::read(tag.get(Style).unwrap_or_default(), links);
+                tag.get(Style).into_iter().for_each(|style| css::read(style, links));
             }
         }
         ControlFlow::Continue(())

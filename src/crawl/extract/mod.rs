@@ -15,6 +15,7 @@ mod nesting;
 mod robots;
 mod shown;
 mod sitemap;
+mod skim;
 mod tags;
 #[cfg(test)]
 mod tests;

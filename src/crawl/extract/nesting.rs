@@ -40,6 +40,7 @@ impl Nesting {
     }
 
     /// Returns the namespace of the element that a start tag makes.
+    #[inline]
     pub fn open(&mut self, tag: &Tag) -> Namespace {
         let name = &tag.name[..];
         if self.is_foreign() && is_only_html(tag) {
@@ -73,7 +74,18 @@ impl Nesting {
         namespace
     }
 
+    #[inline]
     pub fn close(&mut self, name: &[u8]) {
+        let is_closed =
+            |last: &Element| last.namespace == Namespace::Html && last.name == hash(name);
+        if self.0.back().is_some_and(is_closed) {
+            self.0.pop_back();
+        } else {
+            self.close_out_of_turn(name);
+        }
+    }
+
+    fn close_out_of_turn(&mut self, name: &[u8]) {
         if matches!(name, b"p" | b"br") {
             self.leave_foreign();
         }
@@ -109,6 +121,7 @@ impl Nesting {
     }
 }
 
+#[inline]
 fn hash(name: &[u8]) -> u64 {
     FixedState::default().hash_one(name)
 }

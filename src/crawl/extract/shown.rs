@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::UTF_8;
+
 use super::tags::Attribute::*;
 use super::tags::Tag;
 
@@ -42,10 +44,11 @@ impl Shown {
     }
 
     pub fn text(&self) -> Cow<'_, str> {
-        let text = |bytes| str::from_utf8(bytes).unwrap_or_default();
+        // It checks much faster than `str::from_utf8` does.
+        let text = |bytes| UTF_8.decode_without_bom_handling(bytes).0;
         match self.text.len() {
             ..=SHELL_BYTES => [text(&self.text), text(&self.scripts)].join("\n").into(),
-            _ => text(&self.text).into(),
+            _ => text(&self.text),
         }
     }
 }

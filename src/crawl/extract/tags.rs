@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 use html5gum::{Emitter, Error, State, Tokenizer};
 
 use super::nesting::{Namespace, Nesting};
+use super::skim::{Rest, skim};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -44,6 +45,7 @@ pub enum Attribute {
 const ATTRIBUTE_COUNT: usize = Attribute::XlinkHref as usize + 1;
 
 impl Attribute {
+    #[inline]
     fn named(name: &[u8], dialect: Dialect) -> Option<Self> {
         Some(match name {
             b"background" => Self::Background,
@@ -82,7 +84,8 @@ pub struct Tag {
     /// `None` in XML, where the name alone is gone by.
     namespace: Option<Namespace>,
     values: [Vec<u8>; ATTRIBUTE_COUNT],
-    is_present: [bool; ATTRIBUTE_COUNT],
+    /// A bit for each attribute that it has.
+    present: u32,
 }
 
 impl Tag {
@@ -91,7 +94,7 @@ impl Tag {
     }
 
     pub fn has(&self, attribute: Attribute) -> bool {
-        self.is_present[attribute as usize]
+        self.present >> attribute as u32 & 1 == 1
     }
 
     pub fn get(&self, attribute: Attribute) -> Option<&str> {
@@ -109,6 +112,7 @@ impl Tag {
 }
 
 pub enum Piece<'a> {
+    /// One that has any of the attributes.
     Start(&'a Tag),
     /// The text of a `<style>` element.
     Style(&'a str),
@@ -121,10 +125,20 @@ type Visit<'a> = &'a mut dyn FnMut(Piece) -> ControlFlow<()>;
 
 /// Leaves out what is inside a `<template>`, which only a script can bring into the page.
 pub fn scan(document: &[u8], dialect: Dialect, visit: Visit) {
-    let scanner = Scanner {
+    scan_with(skim, document, dialect, visit);
+}
+
+pub fn scan_with(
+    skim: impl for<'a> Fn(&'a [u8], &mut Scanner) -> &'a [u8],
+    mut rest: &[u8],
+    dialect: Dialect,
+    visit: Visit,
+) {
+    let mut scanner = Scanner {
         visit,
         dialect,
         is_stopped: false,
+        is_after_tag: false,
         nesting: Nesting::default(),
         open_templates: 0,
         tag: Tag::default(),
@@ -136,14 +150,36 @@ pub fn scan(document: &[u8], dialect: Dialect, visit: Visit) {
         is_in_script: false,
         has_text: false,
     };
-    // The only token is the one that says to stop.
-    Tokenizer::new_with_emitter(document, scanner).next();
+    loop {
+        rest = skim(rest, &mut scanner);
+        // The only token is the one that says to pause.
+        scanner.is_after_tag = false;
+        let has_more = Tokenizer::new_with_emitter(Rest(&mut rest), &mut scanner).next().is_some();
+        if !has_more || scanner.is_stopped {
+            return;
+        }
+    }
 }
 
-struct Scanner<'a> {
+/// How the text of an HTML element is read, if it holds no markup. As in a browser without scripts,
+/// `<noscript>` holds some. So does `<noframes>`.
+#[inline]
+pub fn raw_state(name: &[u8]) -> Option<State> {
+    match name {
+        b"script" => Some(State::ScriptData),
+        b"textarea" | b"title" => Some(State::RcData),
+        b"style" | b"iframe" | b"xmp" | b"noembed" => Some(State::RawText),
+        b"plaintext" => Some(State::PlainText),
+        _ => None,
+    }
+}
+
+pub struct Scanner<'a> {
     visit: Visit<'a>,
     dialect: Dialect,
-    is_stopped: bool,
+    pub is_stopped: bool,
+    /// Whether a tag has just ended, and markup may follow.
+    is_after_tag: bool,
     nesting: Nesting,
     open_templates: usize,
     tag: Tag,
@@ -162,27 +198,40 @@ struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    fn begin_tag(&mut self, is_end_tag: bool) {
+    #[inline]
+    pub fn begin_tag(&mut self, is_end_tag: bool) {
         self.tag.name.clear();
-        self.tag.is_present.fill(false);
+        self.tag.present = 0;
         self.attribute.clear();
         (self.is_end_tag, self.tag.is_self_closing, self.slot) = (is_end_tag, false, None);
     }
 
+    #[inline]
     fn end_attribute_name(&mut self) {
-        if self.attribute.is_empty() {
-            return;
+        if !self.attribute.is_empty() {
+            self.keep(Attribute::named(&self.attribute, self.dialect));
+            self.attribute.clear();
         }
-        let attribute = Attribute::named(&self.attribute, self.dialect);
+    }
+
+    /// For a name that is whole. Returns whether its value is kept.
+    #[inline]
+    pub fn begin_attribute(&mut self, name: &[u8]) -> bool {
+        self.keep(Attribute::named(name, self.dialect));
+        self.slot.is_some()
+    }
+
+    #[inline]
+    fn keep(&mut self, attribute: Option<Attribute>) {
         // Of two attributes of one name, the first counts.
         self.slot = attribute.filter(|&known| !self.tag.has(known)).map(|new| new as usize);
         if let Some(slot) = self.slot {
-            self.tag.is_present[slot] = true;
+            self.tag.present |= 1 << slot;
             self.tag.values[slot].clear();
         }
-        self.attribute.clear();
     }
 
+    #[inline(always)]
     fn end_style(&mut self) {
         if let Some(style) = self.style.take() {
             self.is_stopped |=
@@ -200,15 +249,17 @@ impl Scanner<'_> {
             self.open_templates += usize::from(!is_shown);
         }
         if self.open_templates == 0 {
-            self.is_stopped |= (self.visit)(Piece::Start(tag)).is_break();
+            self.is_stopped |= tag.present != 0 && (self.visit)(Piece::Start(tag)).is_break();
             let is_style = tag.name == b"style" && tag.namespace != Some(Namespace::Math);
             self.is_in_script = tag.name == b"script" && !is_empty;
-            self.style = (is_style && !is_empty).then(Vec::new);
+            if is_style && !is_empty {
+                self.style = Some(Vec::new());
+            }
         }
     }
 }
 
-impl Emitter for Scanner<'_> {
+impl Emitter for &mut Scanner<'_> {
     type Token = ();
 
     fn init_start_tag(&mut self) {
@@ -219,6 +270,7 @@ impl Emitter for Scanner<'_> {
         self.begin_tag(true);
     }
 
+    #[inline]
     fn push_tag_name(&mut self, piece: &[u8]) {
         self.tag.name.extend_from_slice(piece);
     }
@@ -242,11 +294,12 @@ impl Emitter for Scanner<'_> {
         }
     }
 
+    #[inline]
     fn emit_current_tag(&mut self) -> Option<State> {
         self.end_attribute_name();
         self.end_style();
         self.raw_element.clear();
-        self.is_in_script = false;
+        (self.is_in_script, self.is_after_tag) = (false, true);
         if std::mem::take(&mut self.has_text) {
             _ = (self.visit)(Piece::Text(b"\n"));
         }
@@ -263,16 +316,10 @@ impl Emitter for Scanner<'_> {
             return None;
         }
         self.start_element();
-        // As in a browser without scripts, `<noscript>` holds markup. So does `<noframes>`.
-        let state = match &self.tag.name[..] {
-            _ if self.tag.namespace != Some(Namespace::Html) => return None,
-            b"script" => State::ScriptData,
-            b"textarea" | b"title" => State::RcData,
-            b"style" | b"iframe" | b"xmp" | b"noembed" => State::RawText,
-            b"plaintext" => State::PlainText,
-            _ => return None,
-        };
+        let is_html = self.tag.namespace == Some(Namespace::Html);
+        let state = raw_state(&self.tag.name).filter(|_| is_html)?;
         self.raw_element.clone_from(&self.tag.name);
+        self.is_after_tag = false;
         Some(state)
     }
 
@@ -285,6 +332,7 @@ impl Emitter for Scanner<'_> {
         self.dialect == Dialect::Xml || self.nesting.is_foreign()
     }
 
+    #[inline]
     fn emit_string(&mut self, text: &[u8]) {
         if let Some(style) = &mut self.style {
             style.extend_from_slice(text);
@@ -307,7 +355,7 @@ impl Emitter for Scanner<'_> {
     }
 
     fn pop_token(&mut self) -> Option<()> {
-        self.is_stopped.then_some(())
+        (self.is_stopped || self.is_after_tag).then_some(())
     }
 
     fn set_last_start_tag(&mut self, _: Option<&[u8]>) {}

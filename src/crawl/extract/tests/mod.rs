@@ -3,6 +3,7 @@ mod html;
 mod media;
 mod robots;
 mod sitemap;
+mod skim;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use proptest::prelude::*;
