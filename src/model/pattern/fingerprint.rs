@@ -3,9 +3,9 @@
 use foldhash::HashSet;
 use percent_encoding::percent_decode;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::words::{Sense, Word, is_token, mix, split};
+use super::words::{Sense, Word, chain, is_token, mix, split};
 
 /// Of a page that has more runs, those with the least hashes are kept.
 pub const MOST_RUNS: usize = 2048;
@@ -59,10 +59,13 @@ impl Fingerprint {
     /// on a line of its own, so that a list in another order does not count as new.
     pub fn of_text(url: impl AsRef<[u8]>, text: &str) -> Self {
         let mut cutter = Cutter { url: UrlWords::of(url.as_ref()), ..Cutter::default() };
-        let mut words = Vec::new();
-        for line in text.split('\n').map(str::trim_ascii).filter(|line| !line.is_empty()) {
-            split(line.as_bytes(), &mut words);
-            cutter.add_line(line, &words);
+        let (mut words, mut rest) = (Vec::new(), text.as_bytes().trim_ascii_start());
+        cutter.kept.reserve((rest.len() / 32).min(MOST_RUNS));
+        while !rest.is_empty() {
+            let (length, is_plain) = split(rest, &mut words);
+            let (line, after) = rest.split_at(length);
+            cutter.add_line(line.trim_ascii_end(), &words, is_plain);
+            rest = after.get(1..).unwrap_or_default().trim_ascii_start();
         }
         cutter.end_run();
         cutter.print.sample();
@@ -144,10 +147,11 @@ impl Fingerprint {
     }
 
     fn sample(&mut self) {
-        self.runs.sort_unstable();
-        self.runs.dedup_by_key(|run| run.gist);
-        self.is_sampled |= self.runs.len() > MOST_RUNS;
-        self.runs.truncate(MOST_RUNS);
+        if self.runs.len() > MOST_RUNS {
+            self.runs.select_nth_unstable(MOST_RUNS);
+            self.runs.truncate(MOST_RUNS);
+            self.is_sampled = true;
+        }
     }
 }
 
@@ -157,6 +161,8 @@ impl Fingerprint {
 struct Cutter {
     url: UrlWords,
     print: Fingerprint,
+    /// The gists of its runs.
+    kept: HashSet<u64>,
     run: Run,
     run_words: usize,
     last: u64,
@@ -168,53 +174,69 @@ struct Cutter {
 }
 
 impl Cutter {
-    fn add_line(&mut self, line: &str, words: &[Word]) {
+    #[inline]
+    fn add_line(&mut self, line: &[u8], words: &[Word], is_plain: bool) {
         let is_passing =
             |word: &Word| word.sense == Sense::Clock || self.url.sessions.contains(&word.hash);
-        self.print.digest = match words.iter().any(is_passing) {
+        let may_pass = !(is_plain && self.url.sessions.is_empty());
+        let has_passing = may_pass && words.iter().any(is_passing);
+        let has_plain = words.iter().any(|word| word.sense == Sense::Plain);
+        self.print.digest = match has_passing {
             true => (words.iter().filter(|word| !is_passing(word)))
                 .fold(self.print.digest, |digest, word| mix(digest, word.hash)),
-            false => xxh3_64_with_seed(line.as_bytes(), self.print.digest),
+            false => mix(self.print.digest, xxh3_64(line)),
         };
         // One number is never new. In a table, it is the numbers together that are.
-        if words.iter().any(|word| word.sense == Sense::Plain) {
+        if has_plain {
             self.end_run();
         }
         words.iter().for_each(|word| self.add_word(word));
     }
 
+    #[inline(always)]
     fn add_word(&mut self, word: &Word) {
+        let is_kept = match word.sense {
+            Sense::Plain if self.vocabulary.len() > BARE_WORDS => !self.url.has(word.hash),
+            _ => self.note(word),
+        };
+        if is_kept {
+            self.run.gist = chain(self.run.gist, word.hash);
+            self.print.gist = chain(self.print.gist, word.hash);
+        }
+        self.run.whole = chain(self.run.whole, word.hash);
+        self.run_words += 1;
+        let last_two = std::mem::replace(&mut self.last, word.hash).rotate_left(23) ^ word.hash;
+        // One branch, since each would often be guessed wrong.
+        let is_cut = (self.run_words > SHORTEST_RUN) & last_two.is_multiple_of(4);
+        if is_cut | (self.run_words >= LONGEST_RUN) {
+            self.end_run();
+        }
+    }
+
+    /// Returns whether the word belongs to the gist.
+    fn note(&mut self, word: &Word) -> bool {
         let mut is_next_day = false;
         if let Sense::Number(number) = word.sense {
             let last = std::mem::replace(&mut self.last_number, number);
             is_next_day = number <= 31 && (number == last + 1 || (number == 1 && last >= 28));
         } else if word.sense == Sense::Clock {
             (self.clock, self.clock_words) = (mix(self.clock, word.hash), self.clock_words + 1);
-        } else if word.sense == Sense::Plain
-            && self.vocabulary.len() <= BARE_WORDS
-            && !self.vocabulary.contains(&word.hash)
-        {
+        } else if word.sense == Sense::Plain && !self.vocabulary.contains(&word.hash) {
             self.vocabulary.push(word.hash);
         }
-        if !is_next_day && self.url.keeps(word) {
-            self.run.gist = mix(self.run.gist, word.hash);
-            self.print.gist = mix(self.print.gist, word.hash);
-        }
-        self.run.whole = mix(self.run.whole, word.hash);
-        self.run_words += 1;
-        let last_two = mix(std::mem::replace(&mut self.last, word.hash), word.hash);
-        if self.run_words >= LONGEST_RUN
-            || (self.run_words > SHORTEST_RUN && last_two.is_multiple_of(4))
-        {
-            self.end_run();
-        }
+        !is_next_day && self.url.keeps(word)
     }
 
+    #[inline]
     fn end_run(&mut self) {
-        self.print.runs.extend(Some(std::mem::take(&mut self.run)).filter(|run| run.gist != 0));
+        let run = std::mem::take(&mut self.run);
         self.run_words = 0;
-        if self.print.runs.len() >= 8 * MOST_RUNS {
-            self.print.sample();
+        if run.gist != 0 && self.kept.insert(run.gist) {
+            self.print.runs.push(run);
+            if self.print.runs.len() >= 8 * MOST_RUNS {
+                self.print.sample();
+                self.kept = self.print.runs.iter().map(|run| run.gist).collect();
+            }
         }
     }
 }
@@ -222,6 +244,8 @@ impl Cutter {
 #[derive(Default)]
 struct UrlWords {
     hashes: HashSet<u64>,
+    /// The bits that their top bytes name, which rule most other words out.
+    sieve: [u64; 4],
     numbers: Vec<u32>,
     /// The words of the values that may be sessions.
     sessions: Vec<u64>,
@@ -245,20 +269,31 @@ impl UrlWords {
                     .filter(move |part| is_random(part, is_query))
             },
         );
+        let (hashes, mut sieve): (HashSet<_>, _) =
+            (words_of_url(path).iter().map(|word| word.hash).collect(), [0; 4]);
+        hashes.iter().for_each(|&hash| sieve[(hash >> 62) as usize] |= 1 << (hash >> 56 & 63));
         Self {
             sessions: sessions.take(4).flat_map(words_of_url).map(|word| word.hash).collect(),
-            hashes: words_of_url(path).iter().map(|word| word.hash).collect(),
+            hashes,
+            sieve,
             numbers: numbers.take(16).collect(),
         }
     }
 
     /// Whether a word is neither a date nor one of the URL's.
+    #[inline]
     fn keeps(&self, word: &Word) -> bool {
         match word.sense {
             Sense::Date | Sense::Clock => false,
             Sense::Number(number) => self.numbers.iter().all(|own| own.abs_diff(number) > NEAR),
-            Sense::Plain | Sense::Token | Sense::Time => !self.hashes.contains(&word.hash),
+            Sense::Plain | Sense::Token | Sense::Time => !self.has(word.hash),
         }
+    }
+
+    #[inline]
+    fn has(&self, hash: u64) -> bool {
+        self.sieve[(hash >> 62) as usize] >> (hash >> 56 & 63) & 1 == 1
+            && self.hashes.contains(&hash)
     }
 }
 
@@ -275,6 +310,7 @@ fn is_random(part: &[u8], is_query: bool) -> bool {
 
 fn words_of_url(url: &[u8]) -> Vec<Word> {
     let mut words = Vec::new();
-    split(&percent_decode(url).collect::<Vec<_>>(), &mut words);
+    let line = percent_decode(url).map(|byte| if byte == b'\n' { b' ' } else { byte });
+    split(&line.collect::<Vec<_>>(), &mut words);
     words
 }

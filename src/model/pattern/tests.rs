@@ -146,3 +146,20 @@ fn any_bytes_have_a_short_outline_and_a_fingerprint() {
         assert!(Fingerprint::of_text(&url, &text).hashes() <= text.len());
     }
 }
+
+#[test]
+fn a_word_has_one_hash_however_it_is_read() {
+    let hash = |text: String| {
+        let mut found = Vec::new();
+        words::split(text.as_bytes(), &mut found);
+        found[0].hash
+    };
+    let mut all = std::collections::HashSet::new();
+    for length in 1..40 {
+        let word = &"azAZ".repeat(10)[..length];
+        assert!(all.insert(hash(word.into())));
+        for end in ["@", "[", "`", "{", "\n", " ", "\x01", "語"] {
+            assert_eq!(hash(format!("{word}{end}{:20}", "")), hash(word.to_uppercase()));
+        }
+    }
+}

@@ -55,22 +55,55 @@ pub struct Word {
     pub sense: Sense,
 }
 
-/// Replaces `words` with those of one line.
-pub fn split(line: &[u8], words: &mut Vec<Word>) {
+/// Replaces `words` with those of a text's first line. Returns the length of that, and whether all
+/// its words are plain.
+#[inline(always)]
+pub fn split(text: &[u8], words: &mut Vec<Word>) -> (usize, bool) {
     words.clear();
-    let (mut rest, mut has_digits) = (line, false);
-    while let Some(start) = rest.iter().position(|&byte| is_letter(byte)) {
-        rest = &rest[start..];
-        let (length, sense) = first_word(rest);
-        if sense != Sense::Plain || !is_punctuation(rest) {
-            words.push(Word { hash: hash_of(&rest[..length]), sense });
+    let (mut rest, mut has_digits) = (text, false);
+    while let [first, after @ ..] = rest {
+        if !is_letter(*first) {
+            if *first == b'\n' {
+                break;
+            }
+            rest = after;
+        } else if let Some((length, hash)) = short_word(rest) {
+            words.push(Word { hash, sense: Sense::Plain });
+            // A space follows most words, and a branch would often guess that wrong.
+            rest = &rest[length + usize::from(rest[length] == b' ')..];
+        } else {
+            let (length, sense) = first_word(rest);
+            if sense != Sense::Plain || !is_punctuation(rest) {
+                words.push(Word { hash: hash_of(&rest[..length]), sense });
+            }
+            has_digits |= sense != Sense::Plain;
+            rest = &rest[length..];
         }
-        has_digits |= sense != Sense::Plain;
-        rest = &rest[length..];
     }
     if has_digits {
         mark_dates(words);
     }
+    (text.len() - rest.len(), !has_digits)
+}
+
+/// The length and the hash of a word of fewer than 16 ASCII letters, with no branch for each.
+#[inline(always)]
+fn short_word(text: &[u8]) -> Option<(usize, u64)> {
+    const EACH: u64 = u64::MAX / 0xFF;
+    // Eight bytes in lower case up to the first that is no letter, and how many those are.
+    let letters = |bytes: [u8; 8]| {
+        let bytes = u64::from_le_bytes(bytes);
+        let lower = (bytes | (0x20 * EACH)) & (0x7F * EACH);
+        let from = |least: u8| lower + u64::from(0x80 - least) * EACH;
+        let others = (!from(b'a') | from(b'z' + 1) | bytes) & (0x80 * EACH);
+        let mask = ((others & others.wrapping_neg()) >> 7).wrapping_sub(1);
+        (lower & mask, others.trailing_zeros() as usize / 8)
+    };
+    let [first, second] = text.first_chunk::<16>()?.as_chunks().0 else { return None };
+    let (low, start) = letters(*first);
+    let (high, rest) = if start < 8 { (0, 0) } else { letters(*second) };
+    let (length, chunk) = (start + rest, u128::from(high) << 64 | u128::from(low));
+    (length < 16 && !is_letter(text[length])).then(|| (length, hash_of_chunk(0, chunk)))
 }
 
 /// Whether a part of a URL is a session, a hash or the like.
@@ -80,7 +113,14 @@ pub fn is_token(part: &[u8]) -> bool {
 
 #[inline]
 fn is_letter(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || !byte.is_ascii()
+    const IS_LETTER: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte.is_ascii() {
+            (table[byte as usize], byte) = (byte.is_ascii_alphanumeric(), byte + 1);
+        }
+        table
+    };
+    IS_LETTER[usize::from(byte)]
 }
 
 /// Spaces, quotation marks, dashes and arrows that are not ASCII.
@@ -94,7 +134,6 @@ fn stands_alone(text: &[u8]) -> bool {
     text[0] == 0xC2 || (text[0] >= FIRST_UNSPACED[0] && text >= &FIRST_UNSPACED[..])
 }
 
-#[inline]
 fn first_word(text: &[u8]) -> (usize, Sense) {
     if stands_alone(text) {
         let continuation = text[1..].iter().take_while(|&&byte| byte & 0xC0 == 0x80).count();
@@ -167,15 +206,25 @@ fn mark_dates(words: &mut [Word]) {
     }
 }
 
-/// FNV-1a, which is quick for a few bytes. Stores keep what is made from it, so it must not change.
+/// It takes 16 bytes at a time. Stores keep what is made from it, so it must not change.
 #[inline]
 const fn hash_of(word: &[u8]) -> u64 {
-    let (mut hash, mut index) = (0xCBF2_9CE4_8422_2325_u64, 0);
+    let (mut hash, mut chunk, mut index) = (0, [0; 16], 0);
     while index < word.len() {
-        hash = (hash ^ word[index].to_ascii_lowercase() as u64).wrapping_mul(0x0100_0000_01B3);
+        if index > 0 && index % 16 == 0 {
+            (hash, chunk) = (hash_of_chunk(hash, u128::from_le_bytes(chunk)), [0; 16]);
+        }
+        chunk[index % 16] = word[index].to_ascii_lowercase();
         index += 1;
     }
-    hash
+    hash_of_chunk(hash, u128::from_le_bytes(chunk))
+}
+
+#[inline]
+const fn hash_of_chunk(hash: u64, chunk: u128) -> u64 {
+    let [low, high] = [hash ^ chunk as u64, (chunk >> 64) as u64];
+    let product = (low ^ 0xA076_1D64_78BD_642F) as u128 * (high ^ 0xE703_7ED1_A0B4_28DB) as u128;
+    product as u64 ^ (product >> 64) as u64
 }
 
 /// The hash of a sequence, from that of its start and its next item.
@@ -184,6 +233,12 @@ pub fn mix(hash: u64, item: u64) -> u64 {
     let product = u128::from(hash.rotate_left(23) ^ item ^ 0x2545_F491_4F6C_DD1D)
         * 0x9E37_79B9_7F4A_7C15_u128;
     product as u64 ^ (product >> 64) as u64
+}
+
+/// As [`mix`] and cheaper, for an item that is a good hash itself.
+#[inline]
+pub fn chain(hash: u64, item: u64) -> u64 {
+    (hash.rotate_left(23) ^ item).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 struct Vocabulary<const WORDS: usize>([u64; WORDS]);
