@@ -2,6 +2,8 @@
 //!
 //! It only ever saves time: whatever it is unsure of goes to the parser.
 
+use std::net::Ipv4Addr;
+
 use super::escapes;
 
 /// A URL that is normal but for the rules on parameters.
@@ -41,7 +43,10 @@ static PLAIN_IN: [u8; 256] = {
 /// Splits `url` if it is plain.
 pub(super) fn split(url: &[u8]) -> Option<PlainUrl<'_>> {
     let host = url.strip_prefix(b"https://").or_else(|| url.strip_prefix(b"http://"))?;
-    let from_path = skip_host(host)?;
+    let mut from_path = skip_host(host).or_else(|| skip_address(host))?;
+    if let [b':', port @ ..] = from_path {
+        from_path = skip_port(port)?;
+    }
     let after_path = skip_text(from_path, IN_PATH);
     let path = before(from_path, after_path);
     if !path.starts_with(b"/") || may_have_dot_segment(path) {
@@ -76,6 +81,21 @@ fn skip_host(mut label: &[u8]) -> Option<&[u8]> {
             rest => return (!label[0].is_ascii_digit()).then_some(rest),
         }
     }
+}
+
+/// Skips an IPv4 address in its usual spelling.
+#[inline(never)]
+fn skip_address(host: &[u8]) -> Option<&[u8]> {
+    let length = host.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b'.'))?;
+    str::from_utf8(&host[..length]).ok()?.parse::<Ipv4Addr>().ok().map(|_| &host[length..])
+}
+
+/// Skips a port that is neither scheme's own.
+#[inline(never)]
+fn skip_port(text: &[u8]) -> Option<&[u8]> {
+    let (digits, rest) = text.split_at(text.iter().position(|byte| !byte.is_ascii_digit())?);
+    let port: u16 = str::from_utf8(digits).ok()?.parse().ok()?;
+    (digits[0] != b'0' && port != 80 && port != 443).then_some(rest)
 }
 
 /// Skips plain bytes and normal escapes.

@@ -217,15 +217,20 @@ fn the_order_and_repeats_of_globs_do_not_matter() {
 
 #[test]
 fn ordinary_urls_skip_the_parser() {
-    for url in ["https://www.a-1.example/", "http://a.example/A%2Fb/c.html?x=1&y=%20#top"] {
+    for url in [
+        "https://www.a-1.example/",
+        "http://10.0.0.1:8080/",
+        "http://a.example/A%2Fb/c.html?x=1&y=%20#top",
+    ] {
         assert!(plain::split(url.as_bytes()).is_some(), "{url}");
     }
 }
 
 #[test]
 fn the_fast_path_agrees_with_the_parser_on_every_byte_in_every_place() {
-    let url = b"https://ab.c-d.example/some/longer-path/%2F?b=a-longer-value&a=%26#top";
-    for place in 0..url.len() {
+    let long = b"https://ab.c-d.example/some/longer-path/%2F?b=a-longer-value&a=%26#top";
+    let urls = [&long[..], b"http://10.0.25.255:8043/a", b"https://a.example:6553/"];
+    for (url, place) in urls.into_iter().flat_map(|url| (0..url.len()).map(move |it| (url, it))) {
         for byte in 0..=u8::MAX {
             for rest in [&url[place..], &url[place + 1..], &[]] {
                 assert_agrees_with_the_parser(&[&url[..place], &[byte], rest].concat());
@@ -248,7 +253,7 @@ fn awkward_url() -> impl Strategy<Value = String> {
     };
     let host = prop_oneof![
         Just("a.example".to_owned()),
-        pieces("a,a,b.,.,-,_,1,0x,xn--,xn--bcher-kva,A,ü,%41,@,:,:80", 4),
+        pieces("a,a,b.,.,-,_,1,0x,xn--,xn--bcher-kva,A,ü,%41,@,:,:80,:443,:8,0,1.2.3.", 4),
     ];
     let rest = "/,/,.,..,%2e,%2F,%2f,%,%25,%34,%65,2,4,e,c:,?,?,&,&,=,#,a,b,utm_,f[1],é, ,\t,\\,',|,\
                 #,!,;,;jsessionid=,cfid,(S(abcdefghij0123456789))";
