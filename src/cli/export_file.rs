@@ -11,11 +11,17 @@ use super::term::signals;
 use crate::disk::platform::sync::{sync_file, sync_folder};
 use crate::{Error, MergeReport, Options, Result, Store};
 
-/// Takes the place of any file at `path` once it is whole.
+const EXPORT_START: &[u8] = b"{\"seenlog\":";
+
+/// Takes the place of an older export at `path` once it is whole.
 pub fn export_to(store: &Store, path: &Path) -> Result<()> {
     let failed = |error| Error::io("write", path, error);
     if is_special(path) {
         return write(store, &File::create(path).map_err(failed)?, path);
+    }
+    if holds_other_data(path).map_err(failed)? {
+        let cause = "is there already, and is no export: name another file, or remove it";
+        return Err(Error::invalid("file", format!("{} {cause}", path.display())));
     }
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(failed)?;
     let folder = target.parent().unwrap_or(&target);
@@ -27,6 +33,18 @@ pub fn export_to(store: &Store, path: &Path) -> Result<()> {
     // Not every system can sync a folder.
     let _ = File::open(folder).and_then(|folder| sync_folder(&folder));
     Ok(())
+}
+
+/// As a crawl's output does, or a file of a store.
+fn holds_other_data(path: &Path) -> io::Result<bool> {
+    let file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+        file => file?,
+    };
+    let (is_empty, mut start) = (file.metadata()?.len() == 0, [0; EXPORT_START.len()]);
+    let is_read =
+        Text::decode(Box::new(file)).is_ok_and(|mut it| it.bytes.read_exact(&mut start).is_ok());
+    Ok(!(is_empty || is_read && start == EXPORT_START))
 }
 
 /// Whether it is a pipe or a device, which a rename would replace and not write to.

@@ -25,7 +25,8 @@ fn a_file_is_private_keeps_passwords_and_is_compressed_as_its_name_says() {
     let (sandbox, lines) = crawled();
     assert!(lines.contains("me:secret@"));
     for (name, start) in [("a.jsonl", &b"{"[..]), ("a.gz", b"\x1f\x8b"), ("a.zst", b"\x28\xb5")] {
-        sandbox.write(name, "an older export");
+        sandbox.pipe(urls(9..10), "push older").succeeds();
+        sandbox.run(&format!("export older {name}")).succeeds();
         sandbox.run(&format!("export s {name}")).succeeds();
         assert!(std::fs::read(sandbox.path(name)).unwrap().starts_with(start));
         #[cfg(unix)]
@@ -40,6 +41,17 @@ fn a_file_is_private_keeps_passwords_and_is_compressed_as_its_name_says() {
     }
     sandbox.pipe(format!("\u{feff}{}\r\n", lines.replace('\n', "\r\n\r\n")), "import t").succeeds();
     assert_eq!(sorted_lines(&sandbox.run("export t").succeeds()), sorted_lines(&lines));
+}
+
+#[test]
+fn no_file_but_an_export_is_replaced() {
+    let (sandbox, _) = crawled();
+    sandbox.write("s.jsonl", "{\"url\":\"https://example.com/\"}\n");
+    let before = (sandbox.contents("."), sandbox.contents("s"));
+    for name in ["s.jsonl", "s/MANIFEST"] {
+        sandbox.run(&format!("export s {name}")).exits(2, &["is no export"]);
+    }
+    assert!((sandbox.contents("."), sandbox.contents("s")) == before);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::cli::term::{Failure, Outcome, Progress, signals};
 const AFTER_HELP: &str = "\
 It writes the settings, hosts, rules, values, keys, entries and history, and `seenlog import` reads
 them. It works beside a live writer, and changes nothing. The lines hold the passwords in URLs, so
-only you can read a FILE that it makes. That takes the place of any old one once it is whole.
+only you can read a FILE that it makes. That replaces an older export, and no other file.
 
 Examples:
   seenlog export crawl.seen crawl.jsonl.zst
