@@ -35,7 +35,9 @@ fn print_traps(store: &Store) -> Outcome {
     traps.sort_by_key(|pattern| std::cmp::Reverse(pattern.held));
     for Pattern { name, held, example, .. } in &traps {
         let held = show_count_of(*held, "URL is", "URLs are");
-        message::say(format_args!("{held} held back under {name}, such as {example}"));
+        message::say(format_args!(
+            "{held} held back under {name}, which is the pattern of {example}"
+        ));
     }
     if !traps.is_empty() {
         message::say(

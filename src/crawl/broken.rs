@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::iter::successors;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::archive::Outcome;
@@ -41,6 +41,8 @@ pub fn broken_links(store: &Store) -> Result<Report> {
     for status in store.history()? {
         survey.judge(&status?)?;
     }
+    let sources = survey.redirects.values().flatten().map(|(link, _)| survey.key(&link.url));
+    let redirecting: HashSet<_> = sources.collect();
     survey.add_loop_members();
     survey.add_redirects();
 
@@ -68,7 +70,8 @@ pub fn broken_links(store: &Store) -> Result<Report> {
     let mut links = Vec::new();
     for (mut link, via) in survey.broken.into_values() {
         let is_seed = via.is_none();
-        if let Some(via) = via {
+        if let Some(via) = via.filter(|via| !redirecting.contains(&Digest::of(key_of(store, via))))
+        {
             // A page whose links were kept has spoken for itself, and may have been mended since.
             let page = store.status(key_of(store, &via))?;
             if page.links().next().is_none() {

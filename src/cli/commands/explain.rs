@@ -150,10 +150,16 @@ fn history(
     let mut rows = vec![("state", format!("{} since {}", status.state, show_time(time)))];
     let reason = status.reason.as_ref().filter(|_| status.state == UrlState::Refused);
     rows.extend(reason.map(|reason| ("reason", show(reason.as_bytes()))));
+    // An entry shows its own.
+    let depth = status.depth.filter(|_| status.to_entry().is_none());
+    rows.extend(depth.map(|depth| ("depth", depth.to_string())));
     rows.extend(status.result.as_ref().map(|result| ("result", show(result))));
     let (mut chain, mut via) = (vec![status.url.clone()], status.via.clone());
-    while let Some(page) = via.filter(|page| !chain.contains(page) && chain.len() <= LONGEST_CHAIN)
-    {
+    while let Some(page) = via.filter(|page| !chain.contains(page)) {
+        if chain.len() > LONGEST_CHAIN {
+            rows.push(("via", "more pages: explain the last to go on".into()));
+            break;
+        }
         via = find(&page)?.via;
         rows.push(("via", show(&page)));
         chain.push(page);

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::cli::status;
 use crate::cli::store_args::{self, Keys, WriteArgs};
-use crate::cli::term::{Failure, Outcome, Output, Progress, units};
+use crate::cli::term::{Failure, Outcome, Output, Progress, message, units};
 use crate::{Status, UrlState};
 
 const AFTER_HELP: &str = "\
@@ -100,5 +100,10 @@ pub fn run(args: Args) -> Outcome {
     };
     let count = store_args::close(store, outcome)?;
     drop(progress);
+    if count == 0 && args.state.is_none() && !asks_history && args.glob.is_some() {
+        message::say(format_args!(
+            "seenlog: no failed entry matches: for pages that are done, add --state done"
+        ));
+    }
     Output::print(&format!("requeued {}", units::show_count_of(count, "entry", "entries")))
 }

@@ -18,7 +18,7 @@ fn site() -> Site {
         "a.test/fails" | "b.test/500" => (500, "", ""),
         "b.test/robots.txt" => (200, "", "User-agent: *\nDisallow: /private"),
         "b.test/well" => (200, "Set-Cookie: id=2", "<a href=further><img src=image>"),
-        "b.test/hop" => (302, "Location: /gone", ""),
+        "b.test/hop" => (302, "Location: /lost", ""),
         "c.test/mute" => (0, "", ""),
         _ => MISSING,
     })
@@ -43,7 +43,7 @@ fn each_link_out_is_asked_for_once_and_each_broken_one_has_all_its_pages() {
     let args = "http://a.test:~/ --check-links --warc w --header http://b.test:~=X-Key:secret";
     crawl_web(&sandbox, &site, args).exits(1, &["1 entry is parked", "seenlog broken"]);
     let is_out = |asked: &Request| !host_of(asked).starts_with("a.test");
-    let expected = "b.test/500 b.test/gone b.test/hop b.test/well";
+    let expected = "b.test/500 b.test/gone b.test/hop b.test/lost b.test/well";
     assert_eq!(pages(&site, |asked| host_of(asked).starts_with("b.test")), expected);
     let has_secret = |head: &str| head.contains("cookie") || head.contains("secret");
     assert_eq!(pages(&site, |asked| is_out(asked) && has_secret(&asked.head)), "");
