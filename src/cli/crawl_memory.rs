@@ -1,7 +1,7 @@
 //! What a store remembers of its crawl's command line, so that a shorter line resumes the same crawl.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -34,6 +34,7 @@ pub struct Memory {
     pub no_sitemaps: bool,
     pub user_agent: Option<String>,
     pub resolve: Vec<(String, IpAddr)>,
+    pub dns: Option<SocketAddr>,
     /// Those that hold no secret.
     pub headers: Vec<String>,
     pub logins: BTreeSet<Login>,
@@ -71,6 +72,7 @@ impl Memory {
             no_sitemaps: self.no_sitemaps || old.no_sitemaps,
             user_agent: self.user_agent.or(old.user_agent),
             resolve: if self.resolve.is_empty() { old.resolve } else { self.resolve },
+            dns: self.dns.or(old.dns),
             headers: if self.headers.is_empty() { old.headers } else { self.headers },
             logins: old.logins,
         })
@@ -155,7 +157,7 @@ fn only_site_of(store: &Store) -> Outcome<Option<Url>> {
     }
     match sites.pop_first() {
         Some(site)
-            if sites.is_empty() && (has_seed || SiteFacts::new(store).is_named(&site)?) =>
+            if sites.is_empty() && (has_seed || SiteFacts::new(store)?.is_named(&site)?) =>
         {
             Ok(Some(site))
         }

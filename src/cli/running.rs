@@ -10,16 +10,11 @@ use super::store_args::{self, set};
 use super::term::units::{self, show_count, show_count_of};
 use super::term::{Failure, Outcome, Output, Progress, message, signals};
 use super::waiting;
-use crate::disk::platform::process;
 use crate::model::clip;
 use crate::store::output::Bookmark;
 use crate::worker::{Counts, LineFile, News, Page, Seeds, Sink, Supervisor, WorkError};
 use crate::{HostState, Lease, Options, Store, location};
 
-/// A command's pipes, its long output, and what starting it or a fleet's connections take.
-const FILES_PER_JOB: u64 = 4;
-/// What a store may open as it grows and compacts, beyond the files that it has open now.
-const FILES_FOR_STORE: u64 = 256;
 /// How much of a URL a message shows.
 const SHOWN_URL_BYTES: usize = 200;
 
@@ -84,20 +79,6 @@ pub fn parse_timeout(text: &str) -> Result<Duration, String> {
         }
         limit => Ok(limit),
     }
-}
-
-/// How many jobs can run at once, with descriptors left for the store.
-pub fn fit_to_file_limit(jobs: u32, [one, many]: JobName) -> u32 {
-    let room = process::make_room_for_files(FILES_FOR_STORE + FILES_PER_JOB * u64::from(jobs));
-    let possible = (room - FILES_FOR_STORE.min(room / 2)) / FILES_PER_JOB;
-    let possible = possible.clamp(1, jobs.into()) as u32;
-    if possible < jobs {
-        log::warn!(
-            "the limit on open files allows {} at once, not {jobs}: raise `ulimit -n` for more",
-            show_count_of(possible.into(), one, many)
-        );
-    }
-    possible
 }
 
 /// Starts to read the lists of seeds.

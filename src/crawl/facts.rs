@@ -3,7 +3,6 @@
 //! There may be millions of them, so each fact is a key in the seen-set, where no URL can equal it.
 //! Such a key never expires.
 
-use std::collections::HashSet;
 use std::net::IpAddr;
 
 use quick_cache::sync::Cache;
@@ -11,13 +10,13 @@ use url::Url;
 use uuid::Uuid;
 
 use super::urls::site_of;
-use crate::{Result, Store};
+use crate::{Digest, Result, Store};
 
 /// A value that changes whenever a site joins the scope.
 pub const SITES_VALUE: &str = "crawl:sites";
-const CACHED_MARKS: usize = 100_000;
+const CACHED_FACTS: usize = 50_000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum SiteFact<'a> {
     /// The user named this site.
     Seed(&'a str),
@@ -48,47 +47,64 @@ impl SiteFact<'_> {
 
 pub struct SiteFacts<'a> {
     store: &'a Store,
-    known: Cache<String, ()>,
+    /// Only what holds is kept, since another process may make the rest true at any moment.
+    known: Cache<Digest, ()>,
+    /// In a store of format 2, a fact may have been set to expire.
+    may_expire: bool,
 }
 
 impl<'a> SiteFacts<'a> {
-    pub fn new(store: &'a Store) -> Self {
-        Self { store, known: Cache::new(CACHED_MARKS) }
+    pub fn new(store: &'a Store) -> Result<Self> {
+        let may_expire = store.stats()?.expire_after.is_some();
+        Ok(Self { store, known: Cache::new(CACHED_FACTS), may_expire })
     }
 
     pub fn has(&self, fact: SiteFact) -> Result<bool> {
-        let key = fact.key();
-        if self.known.get(&key).is_some() {
-            return Ok(true);
-        }
-        let is_set = self.store.contains(key)?;
-        // In a store of format 2, it may have been set to expire.
-        self.set(is_set.then_some(fact))?;
-        Ok(is_set)
+        Ok(self.have(&[fact])?[0])
     }
 
-    pub fn set<'m>(&self, facts: impl IntoIterator<Item = SiteFact<'m>>) -> Result<()> {
-        let keys = facts.into_iter().map(SiteFact::key);
-        let keys: HashSet<_> = keys.filter(|key| self.known.get(key).is_none()).collect();
-        if !keys.is_empty() {
-            self.store.pin(&keys.iter().collect::<Vec<_>>())?;
-            keys.into_iter().for_each(|key| self.known.insert(key, ()));
+    /// Whether each holds. It asks the store once at most.
+    pub fn have(&self, facts: &[SiteFact]) -> Result<Vec<bool>> {
+        let keys: Vec<_> = facts.iter().map(|fact| fact.key()).collect();
+        let mut answers: Vec<_> =
+            keys.iter().map(|it| self.known.get(&Digest::of(it)).is_some()).collect();
+        let unknown = keys.iter().zip(&mut answers).filter(|(_, is_known)| !**is_known);
+        let (asked, open): (Vec<_>, Vec<_>) = unknown.unzip();
+        if asked.is_empty() {
+            return Ok(answers);
         }
+        let mut found = Vec::new();
+        for ((holds, key), answer) in
+            self.store.contains_many(&asked)?.into_iter().zip(asked).zip(open)
+        {
+            *answer = holds;
+            found.extend(holds.then_some(key));
+        }
+        self.keep(&found, self.may_expire).map(|()| answers)
+    }
+
+    fn keep(&self, keys: &[impl AsRef<[u8]>], needs_pins: bool) -> Result<()> {
+        if needs_pins && !keys.is_empty() {
+            self.store.pin(keys)?;
+        }
+        keys.iter().for_each(|key| self.known.insert(Digest::of(key), ()));
         Ok(())
     }
 
-    /// For facts that may bring sites into the scope.
-    pub fn widen<'m>(&self, facts: Vec<SiteFact<'m>>) -> Result<()> {
+    pub fn set<'m>(&self, facts: impl IntoIterator<Item = SiteFact<'m>>) -> Result<()> {
+        let facts: Vec<_> = facts.into_iter().collect();
+        let new = facts.iter().zip(self.have(&facts)?).filter(|(_, holds)| !holds);
+        let new: Vec<_> = new.map(|(&fact, _)| fact).collect();
         let widens =
-            |fact: &&SiteFact| matches!(fact, SiteFact::InScope(_) | SiteFact::Moved { .. });
-        let keys = facts.iter().filter(widens).map(|fact| fact.key());
-        let keys: Vec<_> = keys.filter(|key| self.known.get(key).is_none()).collect();
-        if keys.is_empty() || !self.store.contains_many(&keys)?.contains(&false) {
-            return self.set(facts);
-        }
+            new.iter().any(|it| matches!(it, SiteFact::InScope(_) | SiteFact::Moved { .. }));
         // Before, in case of a kill. After, in case another process has looked meanwhile.
-        let announce = || self.store.set_value(SITES_VALUE, Uuid::new_v4().to_string());
-        announce().and_then(|()| self.set(facts)).and_then(|()| announce())
+        let announce = || match widens {
+            true => self.store.set_value(SITES_VALUE, Uuid::new_v4().to_string()),
+            false => Ok(()),
+        };
+        announce()?;
+        self.keep(&new.into_iter().map(SiteFact::key).collect::<Vec<_>>(), true)?;
+        announce()
     }
 
     pub fn set_seeds(&self, seeds: &[Url]) -> Result<()> {
@@ -97,7 +113,7 @@ impl<'a> SiteFacts<'a> {
             let plain = (seed.scheme() == "http").then_some(SiteFact::PlainSeed(site));
             [SiteFact::Seed(site), SiteFact::InScope(site)].into_iter().chain(plain)
         });
-        self.widen(facts.collect())
+        self.set(facts)
     }
 
     /// Whether the user has named this site as a seed, and with `http` if the URL has that.

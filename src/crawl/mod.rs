@@ -21,6 +21,7 @@
 mod archive;
 #[cfg(feature = "cli")]
 mod broken;
+mod budget;
 pub(crate) mod extract;
 mod facts;
 mod fetch;

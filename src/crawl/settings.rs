@@ -1,6 +1,6 @@
 //! The settings of a crawl.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -50,8 +50,13 @@ pub struct Crawl {
     pub max_size: usize,
     /// The time that a whole response may take: 60 seconds.
     pub timeout: Duration,
-    /// How many requests run at once: 16.
-    pub jobs: u32,
+    /// The most requests that run at once. By default, as many as memory and open files allow.
+    pub jobs: Option<u32>,
+    /// The bytes of memory for all that is in flight: 128 MiB. The store has its own.
+    pub memory: u64,
+    /// The least time between two requests to one address, whichever hosts are there. By default it
+    /// is a twentieth of the delay, and binds neither loopback nor those of [`Self::resolve`].
+    pub address_delay: Option<Duration>,
     /// Who is asking. robots.txt is read for its first word.
     pub user_agent: String,
     /// Each is `Name: value` for the seeds' one site, or `https://example.com=Name: value`.
@@ -64,6 +69,8 @@ pub struct Crawl {
     pub ca_certs: Vec<PathBuf>,
     /// The addresses of hosts, in place of the DNS. The name `*` stands for all other hosts.
     pub resolve: Vec<(String, IpAddr)>,
+    /// The name server to ask, in place of the system's.
+    pub dns: Option<SocketAddr>,
     /// Whether links may lead to private addresses at which no seed is: no.
     pub allow_private: bool,
 }
@@ -90,13 +97,16 @@ impl Crawl {
             stop: Arc::default(),
             max_size: 64 << 20,
             timeout: Duration::from_secs(60),
-            jobs: 16,
+            jobs: None,
+            memory: 128 << 20,
+            address_delay: None,
             user_agent: concat!("seenlog/", env!("CARGO_PKG_VERSION")).into(),
             headers: Vec::new(),
             cookies: None,
             logged_out: None,
             ca_certs: Vec::new(),
             resolve: Vec::new(),
+            dns: None,
             allow_private: false,
         }
     }

@@ -13,7 +13,8 @@ use super::Mapping;
 pub fn finished_file(file: &File) -> io::Result<Mmap> {
     // SAFETY: a mapped file must not change. Only sealed files are mapped: they are written
     // once under a fresh name, and are cut down after their removal only if no handle holds them.
-    // This file's handle does, and outlives every use of the mapping.
+    // This file's handle does, and outlives every use of the mapping. A spool's file has no name,
+    // and is closed once it is mapped.
     unsafe { Mmap::map(file) }
 }
 

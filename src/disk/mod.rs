@@ -6,7 +6,7 @@
 mod claim;
 mod folder;
 mod lock;
-mod map;
+pub mod map;
 mod names;
 pub mod platform;
 mod real;

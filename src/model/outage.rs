@@ -181,8 +181,9 @@ impl Blame {
         let host = match setback {
             Setback::Rejected(_) | Setback::Park(_) | Setback::Defer(_) => host,
             Setback::Throttle(rest) => host.resting(rest, now_ms),
-            Setback::Untried { is_host_well: false } => host.revived(now_ms),
-            Setback::Untried { is_host_well: true } => {
+            Setback::Untried { rest, .. } if !rest.is_zero() => host.resting(rest, now_ms),
+            Setback::Untried { is_host_well: false, .. } => host.revived(now_ms),
+            Setback::Untried { is_host_well: true, .. } => {
                 *self = Self::AFTER_SUCCESS;
                 HostProfile { health: Health::default(), ..host }
             }

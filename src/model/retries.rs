@@ -23,8 +23,8 @@ pub enum Setback<Reason> {
     /// Its host refuses every page, for this reason, and waiting will not help.
     ShutOut(Reason),
     /// Its turn went to another request, which may have shown that its host is well. It keeps its
-    /// place, and its count of crashes.
-    Untried { is_host_well: bool },
+    /// place, and its count of crashes. Its host rests this long.
+    Untried { is_host_well: bool, rest: Duration },
     /// The page is put off, at no cost in attempts.
     Defer(Duration),
     /// The page goes back at no cost in attempts, and its whole host rests this long.
@@ -39,7 +39,7 @@ impl<Reason> Setback<Reason> {
             Self::Park(ref reason) => Setback::Park(change(reason)),
             Self::Unreachable(ref reason) => Setback::Unreachable(change(reason)),
             Self::ShutOut(ref reason) => Setback::ShutOut(change(reason)),
-            Self::Untried { is_host_well } => Setback::Untried { is_host_well },
+            Self::Untried { is_host_well, rest } => Setback::Untried { is_host_well, rest },
             Self::Defer(delay) => Setback::Defer(delay),
             Self::Throttle(rest) => Setback::Throttle(rest),
         }

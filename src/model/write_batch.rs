@@ -45,6 +45,8 @@ pub struct WriteBatch {
     pub endings: Vec<Ending>,
     /// Whether to change nothing if one of those leases has been lost. A fleet pushes all the same.
     pub needs_leases: bool,
+    /// Whether a power cut may undo it, so that the caller need not wait for the disk.
+    pub skips_sync: bool,
     pushes: Vec<OwnedPush>,
     /// The URL, payload, group and key of each push, end to end.
     #[serde(with = "serde_bytes")]
@@ -285,6 +287,11 @@ impl WriteBatch {
 
     pub fn result(&self, done: &Done) -> &[u8] {
         self.results.get(done.result.clone()).unwrap_or_default()
+    }
+
+    #[cfg(any(feature = "cli", feature = "crawl"))]
+    pub fn skipping_sync(self, skips_sync: bool) -> Self {
+        Self { skips_sync, ..self }
     }
 
     pub fn set_value(&mut self, (name, bytes): ValueChange) {

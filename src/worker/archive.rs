@@ -16,6 +16,7 @@ use uuid::Uuid;
 
 use super::page::Page;
 use super::sink::Sink;
+use super::spool::Bytes;
 use super::spot::Spot;
 use super::supervisor::WorkError;
 use crate::disk::{Disk, RealDisk};
@@ -225,18 +226,29 @@ impl Archive {
         forget(store, &[path.into()]).map(|()| None)
     }
 
-    /// The bytes to append for these pages.
-    fn place(&self, store: &Store, tail: &Tail, pages: &mut [Page]) -> Result<Vec<u8>, WorkError> {
+    /// The bytes to append for these pages. They are one write, so a kill cuts them at a block's end.
+    fn place(&self, store: &Store, tail: &Tail, pages: &mut [Page]) -> Result<Bytes, WorkError> {
         let file = &*tail.path().file_name().unwrap_or_default().to_string_lossy();
         let (folder, length) = (&*self.folder, tail.length());
-        let mut bytes = if length == 0 { (self.format.first_record)(file) } else { Vec::new() };
+        let first = (length == 0).then(|| (self.format.first_record)(file));
+        let mut unsaved: Vec<&[u8]> = first.as_deref().into_iter().collect();
+        let (mut end, mut spool) = (length + first.as_ref().map_or(0, Vec::len) as u64, None);
         for page in pages {
             if let Some(finish) = page.on_placed.take() {
-                finish(page, &Spot { store, file, folder, length, unsaved: &bytes })?;
+                finish(
+                    page,
+                    &Spot { store, file, offset: end, folder, length, unsaved: &unsaved },
+                )?;
             }
-            bytes.extend_from_slice(&page.records);
+            for record in &page.records {
+                spool = spool.or_else(|| record.is_on_disk().then(|| record.spool()));
+                end += record.len() as u64;
+                unsaved.push(record);
+            }
         }
-        Ok(bytes)
+        let Some(mut spool) = spool else { return Ok(unsaved.concat().into()) };
+        unsaved.into_iter().for_each(|record| spool.append(record));
+        Ok(spool.finish(usize::MAX)?)
     }
 }
 

@@ -1,11 +1,17 @@
 //! Keeps jobs running, until nothing is left or the run must stop.
+//!
+//! Each job is a task, and so is the leasing. That takes its turn in the same queue, so leases come
+//! no faster than the threads get through their work.
 
-use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
+use async_executor::Executor;
+use event_listener::Event;
+use futures_lite::{FutureExt, future};
 use parking_lot::{Condvar, Mutex};
 
 use super::job::{Ending, Job};
@@ -16,6 +22,10 @@ use crate::{Lease, Push, Store};
 
 /// The longest that any wait goes on without asking the supervisor whether to stop.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// How soon a job that has no room is asked again.
+const ROOM_INTERVAL: Duration = Duration::from_millis(5);
+/// The most leases that are taken in one turn.
+const LEASES_AT_ONCE: u32 = 64;
 
 type Result<T = ()> = std::result::Result<T, WorkError>;
 
@@ -24,8 +34,10 @@ pub struct Worker<'a> {
     pub store: &'a Store,
     pub job: &'a dyn Job,
     pub supervisor: &'a dyn Supervisor,
-    /// How many jobs run at once.
+    /// The most jobs that run at once.
     pub jobs: u32,
+    /// The most threads that they run on. Jobs that block need one each.
+    pub threads: u32,
     /// Whether to go on waiting when nothing is left.
     pub follow: bool,
     /// The run ends once this many of the store's entries are done, by any run or process.
@@ -43,8 +55,12 @@ impl Worker<'_> {
             for feed in seeds {
                 run.spawn(scope, || run.push_seeds(feed));
             }
-            run.add_job_thread(scope);
+            let tasks = Arc::new(Executor::new());
+            run.start(&tasks, run.lease_all(scope, tasks.clone()));
+            run.add_thread(scope, &tasks);
             run.supervise();
+            run.is_over.store(true, SeqCst);
+            run.has_ended.notify(usize::MAX);
             run.recorder.close();
         });
         run.error.lock().take().map_or_else(|| Ok(*run.counts.lock()), Err)
@@ -54,10 +70,6 @@ impl Worker<'_> {
 struct Run<'a> {
     worker: Worker<'a>,
     recorder: Recorder,
-    /// Leases for the idle threads. Whichever of them holds the lock asks the store for all.
-    leased: Mutex<VecDeque<Lease>>,
-    threads: AtomicU32,
-    idle_threads: AtomicU32,
     open_feeds: AtomicU32,
     counts: Mutex<Counts>,
     /// What was left of the limit at the start.
@@ -67,6 +79,10 @@ struct Run<'a> {
     is_ending: AtomicBool,
     /// Notified, with `counts` locked, when the run begins to end and when a job ends after that.
     is_nearer_the_end: Condvar,
+    /// Notified when a job ends, and when the run begins to.
+    has_room: Event,
+    is_over: AtomicBool,
+    has_ended: Event,
     has_new_seeds: Condvar,
     error: Mutex<Option<WorkError>>,
 }
@@ -76,15 +92,15 @@ impl<'a> Run<'a> {
         Self {
             worker,
             recorder: Recorder::default(),
-            leased: Mutex::default(),
-            threads: AtomicU32::new(0),
-            idle_threads: AtomicU32::new(0),
             open_feeds: AtomicU32::new(feeds as u32),
             counts: Mutex::default(),
             allowance,
             begun: Mutex::new(0),
             is_ending: AtomicBool::new(false),
             is_nearer_the_end: Condvar::new(),
+            has_room: Event::new(),
+            is_over: AtomicBool::new(false),
+            has_ended: Event::new(),
             has_new_seeds: Condvar::new(),
             error: Mutex::new(None),
         }
@@ -99,6 +115,7 @@ impl<'a> Run<'a> {
         let _counts = self.counts.lock();
         self.is_ending.store(true, SeqCst);
         self.is_nearer_the_end.notify_one();
+        self.has_room.notify(1);
     }
 
     /// Keeps the first error, and ends the run.
@@ -114,6 +131,12 @@ impl<'a> Run<'a> {
             let text = format!("cannot start a thread: {error}: lower -j, or raise `ulimit -u`");
             self.fail(WorkError::System(text));
         }
+    }
+
+    /// As [`Self::spawn`], on the threads that the jobs share.
+    fn start<'s>(&'s self, tasks: &Executor<'s>, task: impl Future<Output = Result> + Send + 's) {
+        let watched = async { catch_panic_in(task).await.unwrap_or_else(|it| self.fail(it)) };
+        tasks.spawn(watched).detach();
     }
 
     /// Reports progress until the run is ending and no job is left.
@@ -149,7 +172,7 @@ impl<'a> Run<'a> {
         };
         let outcome = catch_panic(|| self.recorder.run(self.worker.store, sinks, count));
         // No job may wait for a recorder that is gone.
-        self.recorder.close();
+        self.recorder.abandon();
         outcome
     }
 
@@ -182,83 +205,116 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Threads are added as they are needed, so a large number of jobs costs a small crawl nothing.
-    fn add_job_thread<'s>(&'s self, scope: &'s Scope<'s, '_>) {
-        let add = |threads| (threads < self.worker.jobs).then_some(threads + 1);
-        if self.threads.fetch_update(SeqCst, SeqCst, add).is_ok() {
-            self.spawn(scope, move || self.run_jobs(scope));
-        }
+    fn add_thread<'s>(&'s self, scope: &'s Scope<'s, '_>, tasks: &Arc<Executor<'s>>) {
+        let tasks = tasks.clone();
+        self.spawn(scope, move || {
+            let ended = self.has_ended.listen();
+            // `Executor::run` would keep tasks for this thread, where one that blocks holds them up.
+            future::block_on(ended.or(async {
+                while !self.is_over.load(SeqCst) {
+                    tasks.tick().await;
+                }
+            }));
+            while tasks.try_tick() {}
+            Ok(())
+        });
     }
 
-    fn run_jobs<'s>(&'s self, scope: &'s Scope<'s, '_>) -> Result {
-        let Worker { store, job, supervisor, .. } = self.worker;
-        while let Some(lease) = self.next_lease()? {
-            if self.idle_threads.load(SeqCst) == 0 {
-                self.add_job_thread(scope);
-            }
-            let ending = catch_panic(|| {
-                job.attempt(&lease, supervisor)?.record(lease, store, &self.recorder, supervisor)
-            });
-            if ending.is_err() {
+    async fn lease_all<'s>(&'s self, scope: &'s Scope<'s, '_>, tasks: Arc<Executor<'s>>) -> Result {
+        let mut threads = 1;
+        loop {
+            let has_room = self.has_room.listen();
+            if self.is_stopping() {
                 self.end();
+                return Ok(());
             }
-            if !matches!(ending, Ok(Ending::Submitted)) {
-                *self.begun.lock() -= 1;
+            let running = self.counts.lock().running;
+            if running >= self.worker.jobs {
+                has_room.await;
+                continue;
             }
-            let mut counts = self.counts.lock();
-            counts.running -= 1;
-            if self.is_ending.load(SeqCst) {
-                self.is_nearer_the_end.notify_one();
+            let leases = self.lease(running)?;
+            let Some(running) = self.count_as_running(leases.len()) else { continue };
+            leases.into_iter().for_each(|lease| self.start(&tasks, self.run_job(lease)));
+            // They are added as they are needed, so a large number of jobs costs a small crawl nothing.
+            while threads < self.worker.threads.min(running + 1) && !self.is_stopping() {
+                self.add_thread(scope, &tasks);
+                threads += 1;
             }
-            counts.failed_attempts += u64::from(matches!(ending?, Ending::Failed));
+            future::yield_now().await;
         }
-        self.end();
-        Ok(())
     }
 
-    /// Waits for an entry, and counts it as running. `None` once the run is to end.
-    fn next_lease(&self) -> Result<Option<Lease>> {
-        self.idle_threads.fetch_add(1, SeqCst);
-        let mut leased = self.leased.lock();
-        while leased.is_empty() && !self.is_stopping() {
-            self.lease_for_idle_threads(&mut leased)?;
-        }
-        self.idle_threads.fetch_sub(1, SeqCst);
+    /// Returns how many run now, or `None` if no more are to start.
+    fn count_as_running(&self, jobs: usize) -> Option<u32> {
         // Under this lock, so that no job starts after `supervise` has seen the last one end.
         let mut counts = self.counts.lock();
-        if self.is_stopping() {
-            return Ok(None);
-        }
-        counts.running += 1;
-        Ok(leased.pop_front())
+        (!self.is_stopping()).then(|| {
+            counts.running += jobs as u32;
+            counts.running
+        })
     }
 
-    fn lease_for_idle_threads(&self, leased: &mut VecDeque<Lease>) -> Result {
-        let Worker { store, job, follow, .. } = self.worker;
-        let room = self.allowance.map_or(u64::MAX, |allowance| allowance - *self.begun.lock());
-        if room == 0 {
+    /// Waits a moment for as many entries as there is room for.
+    fn lease(&self, running: u32) -> Result<Vec<Lease>> {
+        let Worker { store, job, jobs, follow, .. } = self.worker;
+        let allowed = self.allowance.map_or(u64::MAX, |allowance| allowance - *self.begun.lock());
+        let room = job.room(running).min(jobs - running).min(LEASES_AT_ONCE);
+        if room == 0 || allowed == 0 {
             self.end_at_limit();
-            thread::sleep(POLL_INTERVAL);
-            return Ok(());
+            thread::sleep(ROOM_INTERVAL);
+            return Ok(Vec::new());
         }
         // Learnt before the store's answer, which therefore takes all the seeds in.
         let has_all_seeds = self.open_feeds.load(SeqCst) == 0;
-        let wanted = room.min(self.idle_threads.load(SeqCst).into());
-        match store.lease_within(wanted as usize, POLL_INTERVAL)? {
+        match store.lease_within(allowed.min(room.into()) as usize, POLL_INTERVAL)? {
             Some(leases) => {
                 *self.begun.lock() += leases.len() as u64;
-                leased.extend(leases);
+                return Ok(leases);
             }
             None if job.find_more()? => {}
             None if has_all_seeds && !follow => self.end(),
             None => _ = self.has_new_seeds.wait_for(&mut self.counts.lock(), POLL_INTERVAL),
         }
-        Ok(())
+        Ok(Vec::new())
+    }
+
+    async fn run_job(&self, lease: Lease) -> Result {
+        let Worker { store, job, supervisor, .. } = self.worker;
+        let attempt = async {
+            // Moved in here, so that a panic drops it, which counts as a crash.
+            let lease = lease;
+            let verdict = job.attempt(&lease, supervisor).await?;
+            verdict.record(lease, store, &self.recorder, supervisor)
+        };
+        let ending = catch_panic_in(attempt).await;
+        if ending.is_err() {
+            self.end();
+        }
+        if !matches!(ending, Ok(Ending::Submitted)) {
+            *self.begun.lock() -= 1;
+        }
+        let mut counts = self.counts.lock();
+        counts.running -= 1;
+        counts.failed_attempts += u64::from(matches!(ending, Ok(Ending::Failed)));
+        if self.is_ending.load(SeqCst) {
+            self.is_nearer_the_end.notify_one();
+        }
+        drop(counts);
+        self.has_room.notify(1);
+        ending.map(drop)
     }
 }
 
 fn catch_panic<T>(task: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(task)).unwrap_or_else(|_| Err(bug()))
+}
+
+async fn catch_panic_in<T>(task: impl Future<Output = Result<T>>) -> Result<T> {
+    AssertUnwindSafe(task).catch_unwind().await.unwrap_or_else(|_| Err(bug()))
+}
+
+fn bug() -> WorkError {
     let text = "a thread died of a bug in seenlog: report it, and run the same line again";
-    panic::catch_unwind(AssertUnwindSafe(task))
-        .unwrap_or_else(|_| Err(WorkError::System(text.into())))
+    WorkError::System(text.into())
 }

@@ -1,17 +1,25 @@
 //! One entry, from its lease to the record of how it ended.
 
+use std::pin::Pin;
 use std::time::Duration;
 
 use super::page::Page;
 use super::recorder::Recorder;
 use super::supervisor::{News, Supervisor, WorkError};
-use crate::model::Setback;
+use crate::model::{Setback, WriteBatch};
 use crate::{Entry, Lease, Store};
+
+pub type Attempt<'a> = Pin<Box<dyn Future<Output = Result<Verdict, WorkError>> + Send + 'a>>;
 
 /// What is done for each entry.
 pub trait Job: Sync {
     /// An error stops the run, and leaves the entry pending.
-    fn attempt(&self, entry: &Entry, supervisor: &dyn Supervisor) -> Result<Verdict, WorkError>;
+    fn attempt<'a>(&'a self, entry: &'a Entry, supervisor: &'a dyn Supervisor) -> Attempt<'a>;
+
+    /// How many more attempts may begin just now, beside those that are running.
+    fn room(&self, _running: u32) -> u32 {
+        u32::MAX
+    }
 
     /// Is shown seeds before they are pushed.
     fn meet_seeds(&self, _urls: &[&[u8]]) -> Result<(), WorkError> {
@@ -47,9 +55,7 @@ pub enum Verdict {
     Unreachable(String),
     /// Its host refuses every page, so the run gives that host up.
     ShutOut(String),
-    /// Its turn went to another request, which may have shown that its host is well, or have left
-    /// records for the archive.
-    Untried { is_host_well: bool, records: Vec<u8> },
+    Untried(Untried),
     /// No attempt can do better.
     Park(String),
     /// The whole host is left alone for this long. It costs the entry no attempt.
@@ -58,6 +64,19 @@ pub enum Verdict {
     Defer(Duration),
     /// The entry is pending again, at no cost in attempts.
     GiveBack,
+}
+
+/// An entry's turn went to another request, or had to be put off. It keeps its place.
+#[derive(Default)]
+pub struct Untried {
+    /// Whether that request has shown its host to be well.
+    pub is_host_well: bool,
+    /// How long its host is left alone.
+    pub rest: Duration,
+    /// What that request has left to be saved.
+    pub page: Option<Box<Page>>,
+    /// A value for the store to keep, by its name.
+    pub value: Option<(String, Vec<u8>)>,
 }
 
 pub enum Ending {
@@ -78,7 +97,9 @@ impl Verdict {
         let entry = Entry::clone(&lease);
         let (url, attempt) = (entry.url(), entry.attempts().saturating_add(1));
         let fail = |lease, setback: Setback<&str>| {
-            store.set_back(lease, setback)?;
+            // An outage costs the entry nothing, and is found again if a power cut loses it.
+            let skips_sync = matches!(setback, Setback::Unreachable(_));
+            store.write(vec![lease], &WriteBatch::of_setback(setback).skipping_sync(skips_sync))?;
             let (host, reason) = (store.host(entry.group())?, setback.reason().unwrap_or_default());
             supervisor.tell(match host.outage {
                 Some(_) => News::Outage { url, reason, host: &host },
@@ -90,11 +111,17 @@ impl Verdict {
             Self::Fail(reason) => return fail(lease, Setback::Fail(&reason)),
             Self::Unreachable(reason) => return fail(lease, Setback::Unreachable(&reason)),
             Self::ShutOut(reason) => return fail(lease, Setback::ShutOut(&reason)),
-            Self::Untried { is_host_well, records } => {
-                if !records.is_empty() {
-                    recorder.submit(None, Page { records, ..Page::default() });
+            Self::Untried(Untried { is_host_well, rest, page, value }) => {
+                if let Some(page) = page {
+                    recorder.submit(None, *page);
                 }
-                store.set_back(lease, Setback::Untried { is_host_well })?;
+                // First, since whoever has the host's next lease will look for it.
+                if let Some((name, bytes)) = value {
+                    let batch = WriteBatch::of_value(&name, Some(&bytes));
+                    store.write(Vec::new(), &batch.skipping_sync(true))?;
+                }
+                let batch = WriteBatch::of_setback(Setback::Untried { is_host_well, rest });
+                store.write(vec![lease], &batch.skipping_sync(true))?;
             }
             Self::Park(reason) => {
                 store.park(lease, &reason)?;

@@ -34,16 +34,24 @@ pub struct Page {
     /// Whole lines for the output.
     pub lines: Vec<u8>,
     /// Whole records for the archive.
-    pub records: Vec<u8>,
+    #[cfg(feature = "crawl")]
+    pub records: Vec<super::Bytes>,
     /// Finishes the page, once it is known where those go.
     #[cfg(feature = "crawl")]
     pub on_placed: Option<OnPlaced>,
+    /// Whatever is to be let go of once it is recorded.
+    pub _held: Option<Box<dyn Send>>,
 }
 
 impl Page {
+    /// Those that it has in memory.
     pub(super) fn bytes(&self) -> usize {
         let payload = self.payload.as_ref().map_or(0, Vec::len);
-        self.links.bytes + payload + self.lines.len() + self.records.len()
+        let bytes = self.links.bytes + payload + self.lines.len();
+        #[cfg(feature = "crawl")]
+        let bytes =
+            self.records.iter().filter(|it| !it.is_on_disk()).fold(bytes, |sum, it| sum + it.len());
+        bytes
     }
 
     /// Adds it to the batch that completes its entry.

@@ -65,6 +65,13 @@ impl Recorder {
         self.has_recorded.notify_all();
     }
 
+    /// Also lets go of the pages that wait, and of all that they hold.
+    pub fn abandon(&self) {
+        self.close();
+        let pages = mem::take(&mut self.waiting.lock().pages);
+        drop(pages);
+    }
+
     /// Records pages until it is closed and none waits, and tells `count` each time how many are
     /// done, and how many were replaced or had lost their leases.
     pub fn run(

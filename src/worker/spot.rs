@@ -11,23 +11,23 @@ pub struct Spot<'a> {
     pub store: &'a Store,
     /// The name of the growing file.
     pub file: &'a str,
+    pub offset: u64,
     pub(super) folder: &'a Path,
     pub(super) length: u64,
-    /// What is appended together with the page, and before it.
-    pub(super) unsaved: &'a [u8],
+    /// The records that are appended together with the page, and before it.
+    pub(super) unsaved: &'a [&'a [u8]],
 }
 
 impl Spot<'_> {
-    pub fn offset(&self) -> u64 {
-        self.length + self.unsaved.len() as u64
-    }
-
     /// The bytes from this offset of one of the folder's files. `None` if they are not there, or if a
     /// crash could cut them off and leave the page's own.
     pub fn read(&self, file: &str, offset: u64) -> Result<Option<Box<dyn BufRead + '_>>> {
         if file == self.file && offset >= self.length {
-            let start = usize::try_from(offset - self.length).ok();
-            return Ok(start.and_then(|it| self.unsaved.get(it..)).map(|rest| Box::new(rest) as _));
+            let starts = self.unsaved.iter().scan(self.length, |end, record| {
+                Some(std::mem::replace(end, *end + record.len() as u64))
+            });
+            let found = starts.zip(self.unsaved).find(|&(start, _)| start == offset);
+            return Ok(found.map(|(_, &record)| Box::new(record) as _));
         }
         let path = self.folder.join(file);
         let Ok(mut input) = File::open(&path) else { return Ok(None) };

@@ -1,6 +1,6 @@
 //! `seenlog crawl`: a polite crawler that can be killed at any moment.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -163,10 +163,10 @@ pub struct Args {
     #[arg(long, help_heading = BOUNDS)]
     allow_private: bool,
 
-    /// How many requests run at once, to all hosts together
-    #[arg(long, short, value_name = "N", default_value_t = 16, help_heading = PACE)]
+    /// The most requests that run at once [default: as many as the machine and its network bear]
+    #[arg(long, short, value_name = "N", help_heading = PACE)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
-    jobs: u32,
+    jobs: Option<u32>,
 
     /// The most pages of one host that are being fetched or saved at once [default: 1]
     #[arg(long, value_name = "N", help_heading = PACE, value_parser = value_parser!(u32).range(1..))]
@@ -175,6 +175,11 @@ pub struct Args {
     /// The least time between the starts of two requests to one host [default: 1s]
     #[arg(long, value_name = "TIME", help_heading = PACE, value_parser = units::parse_duration)]
     delay: Option<Duration>,
+
+    /// The least time between two requests to one address, whichever hosts are there [default: a
+    /// twentieth of --delay, and none for loopback and --resolve]
+    #[arg(long, value_name = "TIME", help_heading = PACE, value_parser = units::parse_duration)]
+    address_delay: Option<Duration>,
 
     #[command(flatten)]
     outage: OutageArgs,
@@ -216,6 +221,16 @@ pub struct Args {
     /// Find a host at this address, and do not ask the DNS. '*' is every host. Repeatable
     #[arg(long, value_name = "HOST=ADDRESS", help_heading = REQUESTS, value_parser = parse_resolve)]
     resolve: Vec<(String, IpAddr)>,
+
+    /// Ask this name server, in place of the system's. Remembered
+    #[arg(long, value_name = "ADDRESS", help_heading = REQUESTS, value_parser = parse_dns)]
+    dns: Option<SocketAddr>,
+}
+
+fn parse_dns(text: &str) -> Result<SocketAddr, String> {
+    let address = text.parse().or_else(|_| text.parse().map(|ip| SocketAddr::new(ip, 53)));
+    let address = address.ok().filter(|address: &SocketAddr| address.port() > 0);
+    address.ok_or_else(|| "expected an address such as 192.0.2.53 or 127.0.0.1:5353".into())
 }
 
 fn parse_revisit(text: &str) -> Result<Duration, String> {
@@ -285,14 +300,21 @@ impl Args {
             no_sitemaps: self.no_sitemaps,
             user_agent: self.user_agent.clone(),
             resolve: self.resolve.clone(),
+            dns: self.dns,
             headers: harmless.map(|(text, _)| text.clone()).collect(),
             ..Memory::default()
         }
     }
 
+    /// One half is the store's, and the other is for what is in flight. The store refuses too little.
+    fn half_of_memory(&self) -> u64 {
+        (self.store.memory() / 2).max(self.store.memory().min(1 << 20))
+    }
+
     /// An old store keeps its own settings, and a new one normalises.
     fn open_store(&self) -> Outcome<Store> {
         let options = self.store.options().max_attempts(self.attempts).backoff(self.backoff);
+        let options = options.memory(self.half_of_memory());
         // The client keeps the time.
         let mut options = options.lease_timeout(Duration::MAX).shared(self.sharing.shared);
         options = store_args::set(options, Options::per_host, self.per_host);
@@ -332,6 +354,10 @@ impl Args {
             logged_out: memory.logged_out,
             ca_certs: self.ca_cert.clone(),
             resolve: memory.resolve,
+            dns: memory.dns,
+            jobs: self.jobs,
+            memory: self.half_of_memory(),
+            address_delay: self.address_delay,
             allow_private: self.allow_private,
             ..usual
         }
@@ -349,7 +375,7 @@ pub fn run(args: Args) -> Outcome {
     let headers = args.check_headers()?;
     let (urls, seeds) = (args.check_urls()?, args.check_seeds()?);
     // A file or a proxy that cannot be used is refused before a store is made.
-    args.settings(Memory::default()).check()?;
+    Crawl { jobs: None, ..args.settings(Memory::default()) }.check()?;
     args.sharing.run(|| args.open_store(), |store| crawl(store, &args, headers, &urls, seeds))
 }
 
@@ -366,8 +392,7 @@ fn crawl(
         memory = memory.filled_in(store, location)?;
     }
     let secrets = memory.bind(store, headers, urls, !seeds.is_empty())?;
-    let jobs = running::fit_to_file_limit(args.jobs, JOB_NAME);
-    let crawl = Crawl { jobs, ..args.settings(memory.clone()) };
+    let crawl = args.settings(memory.clone());
     crawl.check_store(store)?;
     let mut sinks = crawl.open_sinks(store)?;
     if sinks.is_empty() {

@@ -12,9 +12,11 @@ use crate::cli::lists::Input;
 use crate::cli::running::{self, JobName, OutageArgs, SharingArgs, Terminal};
 use crate::cli::store_args::{CreateArgs, set};
 use crate::cli::term::{Failure, Outcome, signals, units};
-use crate::worker::{Job, Worker};
+use crate::worker::{Job, Worker, fit_to_file_limit};
 use crate::{Options, Store};
 
+/// A command's pipes, its long output, and what starting it or a fleet's connections take.
+const FILES_PER_JOB: u64 = 4;
 const JOB_NAME: JobName = ["command", "commands"];
 
 const AFTER_HELP: &str = "\
@@ -172,11 +174,12 @@ pub fn run(args: Args) -> Outcome {
 
 fn crawl(store: &Store, args: &Args, seeds: Vec<Input>) -> Outcome {
     let Args { follow, raw, skip_invalid, timeout, ref command, .. } = *args;
-    let jobs = running::fit_to_file_limit(args.jobs, JOB_NAME);
+    let jobs = fit_to_file_limit(args.jobs, FILES_PER_JOB, true);
     let seeds = running::read_seeds(seeds, args.store.memory())?;
     let terminal = Terminal::new(args.attempts, JOB_NAME);
     let run = |job: &dyn Job, sinks| {
-        Worker { store, job, supervisor: &terminal, jobs, follow, limit: None }.run(seeds, sinks)
+        let (supervisor, threads) = (&terminal, jobs);
+        Worker { store, job, supervisor, jobs, threads, follow, limit: None }.run(seeds, sinks)
     };
     let counts = if args.json {
         let pool = Pool::new(command, timeout);

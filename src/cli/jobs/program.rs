@@ -10,7 +10,7 @@ use super::child::Child;
 use super::printed::Printed;
 use crate::cli::lists::LineError;
 use crate::disk::platform::child::argument;
-use crate::worker::{Job, News, Supervisor, Verdict, WorkError};
+use crate::worker::{Attempt, Job, News, Supervisor, Verdict, WorkError};
 use crate::{Entry, Store};
 
 pub struct Program<'a> {
@@ -43,7 +43,13 @@ impl Statuses {
 }
 
 impl Job for Program<'_> {
-    fn attempt(&self, entry: &Entry, supervisor: &dyn Supervisor) -> Result<Verdict, WorkError> {
+    fn attempt<'a>(&'a self, entry: &'a Entry, supervisor: &'a dyn Supervisor) -> Attempt<'a> {
+        Box::pin(async { self.run(entry, supervisor) })
+    }
+}
+
+impl Program<'_> {
+    fn run(&self, entry: &Entry, supervisor: &dyn Supervisor) -> Result<Verdict, WorkError> {
         let park = |cause| {
             Ok(Verdict::Park(format!("the URL {cause}: drop it, or give it to a --json worker")))
         };

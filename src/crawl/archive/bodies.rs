@@ -89,7 +89,7 @@ impl Bodies {
                 return Ok(Some(source));
             }
         }
-        let slot = [&mark_of(key)[..], &tag_of(spot.file), &spot.offset().to_le_bytes()].concat();
+        let slot = [&mark_of(key)[..], &tag_of(spot.file), &spot.offset.to_le_bytes()].concat();
         let written = table.seek(SeekFrom::Start(at)).and_then(|_| table.write_all(&slot));
         written.map(|()| None).map_err(|error| cannot("write", &path, error))
     }

@@ -140,7 +140,8 @@ mod tests {
         let url = |page: usize| Url::parse(&format!("http://a.test/{}", page * 7 % 400)).unwrap();
         let response = Response::saved(b"HTTP/1.1 200 OK\r\n\r\n".into(), vec![1], false).unwrap();
         for page in 0..400 {
-            bytes.extend(Exchange::new(&url(page), &response, None, None).1);
+            let records = Exchange::new(&url(page), &response, None, None).unwrap().1;
+            records.iter().for_each(|record| bytes.extend_from_slice(record));
             ends.push(bytes.len() as u64);
         }
         fs::write(&archive, bytes).unwrap();

@@ -1,5 +1,5 @@
 //! What is saved of a page: its [`line`] of output, its [`outcome`] in the history, and its
-//! [`records`] in WARC 1.1.
+//! [`records`] in WARC 1.1, each a gzip [`member`].
 //!
 //! A body that [`bodies`] knows is not saved again. Each file has an [`index`] by [`surt`], which
 //! comes of [`reading`] it. A [`saved`] page is read back from one of the crawl's [`folders`].
@@ -8,6 +8,7 @@ mod bodies;
 mod folders;
 mod index;
 mod line;
+mod member;
 mod outcome;
 mod reading;
 mod records;

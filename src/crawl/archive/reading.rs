@@ -7,7 +7,8 @@ use std::path::Path;
 
 use flate2::bufread::GzDecoder;
 
-use super::records::{RENAMED, SKIP_LENGTHS};
+use super::member::SKIP_LENGTHS;
+use super::records::RENAMED;
 use crate::crawl::fetch::{self, Response};
 
 /// More than any head that the crawler takes or writes.

@@ -1,32 +1,25 @@
-//! Records, each a gzip member of its own.
+//! The records of an exchange.
 
-use std::io::Write;
 use std::time::SystemTime;
 
-use flate2::{Compression, GzBuilder};
 use sha1::{Digest, Sha1};
 use url::Url;
 use uuid::Uuid;
 
 use super::bodies::Bodies;
+use super::member;
 use super::outcome::Place;
+use crate::Result;
 use crate::crawl::fetch::{self, Response};
 use crate::crawl::note::{Capture, Original};
-use crate::worker::{Spot, WorkError};
+use crate::worker::{Bytes, Spool, Spot, WorkError};
 
-/// Higher levels make a crawl of a fast site much slower, and its files little smaller.
-const LEVEL: u32 = 2;
 const NOT_MODIFIED: &str = "http://netpreserve.org/warc/1.1/revisit/server-not-modified";
 const SAME_PAYLOAD: &str = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest";
 const IS_RESPONSE: (&str, &str) = ("Content-Type", "application/http; msgtype=response");
 const IS_TRUNCATED: (&str, &str) = ("WARC-Truncated", "length");
 /// What a header's name gets before it, if the header no longer holds for the saved body.
 pub const RENAMED: &[u8] = b"X-Crawler-";
-/// Begins the extra field of a gzip header that has a member's length, packed and unpacked. wget
-/// writes it too. With it, a reader of heads can pass over the bodies.
-pub const SKIP_LENGTHS: &[u8] = b"sl\x08\0";
-/// Where the extra field starts in a member.
-const EXTRA_OFFSET: usize = 12;
 
 /// SHA-1 in base 32, as the tools for web archives expect.
 pub fn digest(parts: &[&[u8]]) -> String {
@@ -54,9 +47,7 @@ pub fn info(file_name: &str) -> Vec<u8> {
     let version = env!("CARGO_PKG_VERSION");
     let block =
         format!("software: seenlog/{version}\r\nformat: WARC File Format 1.1\r\nrobots: obey\r\n");
-    let mut record = Vec::new();
-    append(&mut record, &fields, &[block.as_bytes()]);
-    record
+    small_record(&fields, block.as_bytes()).to_vec()
 }
 
 /// The response record that has a page's body.
@@ -73,27 +64,25 @@ pub struct Exchange {
     address: Option<String>,
     head: Vec<u8>,
     payload_digest: String,
-    /// Of the first record, which is the response's.
-    length: usize,
     may_repeat: bool,
     /// If that record is a revisit.
     source: Option<Source>,
 }
 
 impl Exchange {
-    /// Also returns the records. If the page is the `same` as at an earlier capture, a revisit record
+    /// Also returns the response's record and the request's. If the page is the `same` as at an earlier capture, a revisit record
     /// stands for the response.
     pub fn new(
         url: &Url,
         response: &Response,
         body_digest: Option<&str>,
         same: Option<&Capture>,
-    ) -> (Self, Vec<u8>) {
+    ) -> Result<(Self, Vec<Bytes>)> {
         let payload_digest = body_digest.map_or_else(|| digest(&[&response.body]), String::from);
         let is_unmodified = response.status == 304;
         let source =
             same.and_then(|it| Some(Source { record: it.record.clone()?, time: it.time.clone() }));
-        let mut exchange = Self {
+        let exchange = Self {
             id: new_id(),
             time: date(response.time),
             url: url.to_string(),
@@ -105,22 +94,19 @@ impl Exchange {
             // The same content may come compressed in another way, and is then another payload.
             source: source.filter(|it| is_unmodified || it.record.payload_digest == payload_digest),
             payload_digest,
-            length: 0,
             may_repeat: !(response.body.is_empty()
                 || response.is_truncated
                 || matches!(response.status, 300..400)),
         };
-        let mut records = Vec::with_capacity(response.body.len() / 4);
-        match &exchange.source {
-            Some(source) => exchange.append_revisit(&mut records, source, is_unmodified),
+        let first = match &exchange.source {
+            Some(source) => exchange.revisit(source, is_unmodified),
             None => {
                 let mut fields = exchange.fields("response");
                 fields.extend([IS_RESPONSE, ("WARC-Payload-Digest", &exchange.payload_digest)]);
                 fields.extend(response.is_truncated.then_some(IS_TRUNCATED));
-                append(&mut records, &fields, &[&exchange.head, &response.body]);
+                record(&fields, &exchange.head, &response.body, response.body.spool())?
             }
-        }
-        exchange.length = records.len();
+        };
         let request = [
             ("WARC-Type", "request"),
             ("WARC-Record-ID", &new_id()),
@@ -129,15 +115,15 @@ impl Exchange {
             ("WARC-Date", &exchange.time),
             ("WARC-Target-URI", &exchange.url),
         ];
-        append(&mut records, &request, &[&response.request_head]);
-        (exchange, records)
+        let records = vec![first, small_record(&request, &response.request_head)];
+        Ok((exchange, records))
     }
 
     /// Says where the body is, once the records go to `spot`. If the archive has it already, a revisit
     /// record takes the response's place. Only here do pages come one at a time.
     pub fn place(
         mut self,
-        records: &mut Vec<u8>,
+        records: &mut [Bytes],
         spot: &Spot,
         bodies: &Bodies,
         content_digest: &str,
@@ -148,15 +134,16 @@ impl Exchange {
                 bodies.find_or_add(spot, &self.payload_digest, content_digest)?
         {
             source.record.url.take_if(|url| *url == self.url);
-            let mut revisit = Vec::new();
-            self.append_revisit(&mut revisit, &source, false);
-            records.splice(..self.length, revisit);
+            records[0] = self.revisit(&source, false);
             self.source = Some(source);
         }
-        let Self { id, time, payload_digest, length, source, .. } = self;
+        let Self { id, time, payload_digest, source, .. } = self;
         Ok(source.unwrap_or_else(|| {
-            let place =
-                Place { length: length as u64, offset: spot.offset(), file: spot.file.into() };
+            let place = Place {
+                length: records[0].len() as u64,
+                offset: spot.offset,
+                file: spot.file.into(),
+            };
             Source { record: Original { id, payload_digest, url: None, place: Some(place) }, time }
         }))
     }
@@ -172,7 +159,7 @@ impl Exchange {
         fields
     }
 
-    fn append_revisit(&self, records: &mut Vec<u8>, source: &Source, is_unmodified: bool) {
+    fn revisit(&self, source: &Source, is_unmodified: bool) -> Bytes {
         let mut fields = self.fields("revisit");
         fields.extend([
             ("WARC-Refers-To", &*source.record.id),
@@ -183,10 +170,10 @@ impl Exchange {
         if is_unmodified {
             // With the head of the 304 in its block, replay tools would serve that.
             fields.push(("WARC-Profile", NOT_MODIFIED));
-            append(records, &fields, &[]);
+            small_record(&fields, &[])
         } else {
             fields.extend([("WARC-Profile", SAME_PAYLOAD), IS_RESPONSE, IS_TRUNCATED]);
-            append(records, &fields, &[&self.head]);
+            small_record(&fields, &self.head)
         }
     }
 }
@@ -204,23 +191,20 @@ fn unchunked(head: &[u8]) -> Vec<u8> {
     renamed
 }
 
-fn append(records: &mut Vec<u8>, fields: &[(&str, &str)], block: &[&[u8]]) {
-    let mut head = String::from("WARC/1.1\r\n");
+fn small_record(fields: &[(&str, &str)], block: &[u8]) -> Bytes {
+    record(fields, block, &[], Spool::default()).expect("it stays in memory")
+}
+
+/// Its block is a head and a body.
+fn record(fields: &[(&str, &str)], head: &[u8], body: &[u8], spool: Spool) -> Result<Bytes> {
+    let mut start = String::with_capacity(512) + "WARC/1.1\r\n";
     for (name, value) in fields {
+        start.extend([name, ": "]);
         // Some values come from an entry's payload, which any program can push.
-        head.extend([*name, ": ", &value.replace(['\r', '\n'], " "), "\r\n"]);
+        start.extend(value.chars().map(|it| if matches!(it, '\r' | '\n') { ' ' } else { it }));
+        start += "\r\n";
     }
-    let length: usize = block.iter().map(|part| part.len()).sum();
-    head += &format!("WARC-Block-Digest: {}\r\nContent-Length: {length}\r\n\r\n", digest(block));
-    let (start, builder) =
-        (records.len(), GzBuilder::new().extra([SKIP_LENGTHS, &[0; 8]].concat()));
-    let mut member = builder.write(&mut *records, Compression::new(LEVEL));
-    let mut parts =
-        [head.as_bytes()].into_iter().chain(block.iter().copied()).chain([&b"\r\n\r\n"[..]]);
-    let written = parts.try_for_each(|part| member.write_all(part)).and_then(|()| member.finish());
-    let packed = written.expect("a write to memory cannot fail").len() - start;
-    let lengths =
-        [packed, head.len() + length + 4].map(|it| u32::try_from(it).unwrap_or(0).to_le_bytes());
-    records[start + EXTRA_OFFSET + SKIP_LENGTHS.len()..][..8]
-        .copy_from_slice(lengths.as_flattened());
+    let (digest, length) = (digest(&[head, body]), head.len() + body.len());
+    start += &format!("WARC-Block-Digest: {digest}\r\nContent-Length: {length}\r\n\r\n");
+    member::pack(&[start.as_bytes(), head, body, b"\r\n\r\n"], spool)
 }

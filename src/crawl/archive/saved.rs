@@ -68,7 +68,7 @@ pub fn saved_page(store: &Store, url: &str, folder: Option<&Path>) -> Result<Opt
             .or_else(|| extract::media_type(&own.headers, &content.bytes)),
         location: own.target(&url).map(String::from),
         is_truncated: content.is_cut,
-        content: content.bytes.into_owned(),
+        content: content.bytes.to_vec(),
     }))
 }
 

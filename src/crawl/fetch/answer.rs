@@ -1,8 +1,10 @@
 //! What a server's answer means, or the lack of one.
 
+use std::time::Duration;
+
 use url::Url;
 
-use super::http::{Content, Response};
+use super::http::{Content, Response, Undecodable};
 use crate::crawl::extract;
 use crate::worker::WorkError;
 
@@ -14,6 +16,8 @@ pub enum PageError {
     Unreachable(String),
     /// No attempt can do better with these settings.
     Lasting(String),
+    /// The request must wait so long: for its turn at its server, or for the crawl's load to fall.
+    Later(Duration),
     /// It is no fault of the page's, and ends the run.
     Fatal(WorkError),
 }
@@ -45,6 +49,9 @@ impl Response {
     }
 
     pub fn decompressed(&self, limit: usize) -> Result<Content<'_>, PageError> {
-        self.content(limit).map_err(|error| PageError::Passing(error.to_string()))
+        self.content(limit).map_err(|error| match error {
+            Undecodable::Spool(error) => error.into(),
+            broken => PageError::Passing(broken.to_string()),
+        })
     }
 }

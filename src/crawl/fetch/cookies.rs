@@ -53,12 +53,12 @@ pub struct Cookies<'a> {
     store: &'a Store,
     domains: Vec<String>,
     /// The digest of each part as this process last saved or loaded it.
-    known: Mutex<[Digest; Jar::PARTS]>,
+    known: [Mutex<Digest>; Jar::PARTS],
 }
 
 impl<'a> Cookies<'a> {
     pub fn open(store: &'a Store, file: Option<CookieFile>) -> Result<Self> {
-        let known = Mutex::new([Digest::default(); Jar::PARTS]);
+        let known = std::array::from_fn(|_| Mutex::default());
         let cookies = Self { jar: Jar::default(), store, domains: Vec::new(), known };
         let mut import = Import::default();
         for value in store.values(VALUE_PREFIX) {
@@ -105,12 +105,20 @@ impl<'a> Cookies<'a> {
     }
 
     pub fn save(&self) -> Result<()> {
-        let mut known = self.known.lock();
-        for (part, cookies) in self.jar.take_changed() {
-            let value = [WARNING, &cookies].concat();
-            self.store.set_value(&value_name(part), &value)?;
-            known[part] = Digest::of(value);
-        }
+        (0..Jar::PARTS).try_for_each(|part| self.save_part(part))
+    }
+
+    /// Saves the cookies for this URL.
+    pub fn save_for(&self, url: &Url) -> Result<()> {
+        self.save_part(Jar::part_of(url))
+    }
+
+    fn save_part(&self, part: usize) -> Result<()> {
+        let mut known = self.known[part].lock();
+        let Some(cookies) = self.jar.take_changed(part) else { return Ok(()) };
+        let value = [WARNING, &cookies].concat();
+        self.store.set_value(&value_name(part), &value)?;
+        *known = Digest::of(value);
         Ok(())
     }
 
@@ -121,8 +129,8 @@ impl<'a> Cookies<'a> {
     }
 
     fn load(&self, part: usize, value: &[u8]) {
-        let (mut known, digest) = (self.known.lock(), Digest::of(value));
-        if std::mem::replace(&mut known[part], digest) != digest {
+        let (mut known, digest) = (self.known[part].lock(), Digest::of(value));
+        if std::mem::replace(&mut *known, digest) != digest {
             self.jar.load(value.strip_prefix(WARNING).unwrap_or_default());
         }
     }

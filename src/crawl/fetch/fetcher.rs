@@ -1,44 +1,51 @@
 //! Where a request may go, and what it may carry there.
 
 use std::net::IpAddr;
-use std::pin::pin;
-use std::task::Poll;
+use std::sync::Arc;
+use std::time::Instant;
 
 use http::header::COOKIE;
 use http::{HeaderMap, HeaderValue};
-use tokio::runtime::{Builder, Runtime};
-use tokio::sync::SetOnce;
 use url::Url;
 
 use super::answer::PageError;
 use super::cookies::{CookieFile, Cookies};
-use super::http::{self as client, Client, FetchError, Response, is_private};
+use super::http::{self as client, Client, Get, Response, is_private};
+use super::network::{Network, blame};
 use super::secrets::Secrets;
+use super::servers::{Pace, Servers};
+use crate::crawl::budget::Budget;
 use crate::crawl::facts::{SiteFact, SiteFacts};
 use crate::crawl::note::Capture;
 use crate::crawl::settings::Crawl;
 use crate::crawl::urls::site_of;
-use crate::worker::WorkError;
+use crate::worker::{Spools, WorkError};
 use crate::{Result, Store};
 
 /// What is read from files and from the environment, before there need be a store.
 pub struct Setup {
     client: Client,
     cookie_file: Option<CookieFile>,
+    pub budget: Budget,
 }
 
 impl Setup {
     pub fn new(crawl: &Crawl) -> Result<Self, String> {
+        let budget = Budget::of(crawl);
         let settings = client::Settings {
             timeout: crawl.timeout,
             user_agent: crawl.user_agent.clone(),
             ca_certs: crawl.ca_certs.clone(),
             resolve: crawl.resolve.clone(),
-            max_idle: 2 * crawl.jobs as usize,
+            dns: crawl.dns,
+            cached_names: budget.hosts,
+            requests: budget.requests as usize,
+            max_idle: budget.idle_connections,
         };
         let client = Client::new(&settings).map_err(|error| error.to_string())?;
         Ok(Self {
             client,
+            budget,
             cookie_file: crawl.cookies.as_deref().map(CookieFile::read).transpose()?,
         })
     }
@@ -63,10 +70,11 @@ impl<'a> Request<'a> {
 }
 
 pub struct Fetcher<'a> {
-    client: Client,
-    /// It has no thread of its own: one of those that wait for a response drives it.
-    runtime: Option<Runtime>,
-    interruption: SetOnce<()>,
+    pub network: Network,
+    servers: Servers,
+    /// Whether even an address that the user has chosen is bound to its delay.
+    binds_every_address: bool,
+    spools: Arc<Spools>,
     secrets: Secrets,
     pub cookies: Cookies<'a>,
     pub facts: &'a SiteFacts<'a>,
@@ -77,17 +85,17 @@ impl<'a> Fetcher<'a> {
     pub fn new(
         store: &'a Store,
         crawl: &Crawl,
-        Setup { client, cookie_file }: Setup,
+        Setup { client, cookie_file, budget }: Setup,
         secrets: Secrets,
         facts: &'a SiteFacts<'a>,
     ) -> Result<Self, WorkError> {
-        let runtime = Builder::new_current_thread().enable_all().build().map_err(|error| {
-            WorkError::System(format!("cannot watch connections: {error}: raise `ulimit -n`"))
-        })?;
+        // The temporary folder is often in memory.
+        let folder = crawl.warc.clone().or(store.path().is_dir().then(|| store.path().into()));
         Ok(Self {
-            client,
-            runtime: Some(runtime),
-            interruption: SetOnce::new(),
+            network: Network::start(client)?,
+            servers: Servers::new(budget.hosts),
+            binds_every_address: crawl.address_delay.is_some(),
+            spools: Spools::new(folder.unwrap_or_else(std::env::temp_dir), budget.body_bytes),
             secrets,
             cookies: Cookies::open(store, cookie_file)?,
             facts,
@@ -100,22 +108,66 @@ impl<'a> Fetcher<'a> {
         self.secrets.has_session(url) || self.cookies.has_session(url)
     }
 
-    pub fn get(&self, request: Request) -> Result<Response, PageError> {
+    /// `found` is what [`Self::resolve`] gave. Without a pace, the request goes out at once.
+    pub async fn get(
+        &self,
+        request: Request<'_>,
+        found: Vec<IpAddr>,
+        pace: Option<Pace>,
+    ) -> Result<Response, PageError> {
         let Request { url, limit, .. } = request;
-        let headers = self.headers_for(&request);
-        let found = self.wait_for(self.client.resolve(url))?;
-        let allowed = self.allowed_private_addresses(url, found)?;
-        let mut response = self.wait_for(self.client.get(url, &headers, &allowed[..], limit))?;
+        let allowed_private = self.allowed_private_addresses(url, found.clone())?;
+        let turn = match pace {
+            Some(pace) => Some(self.take_turn(found.first(), pace).await?),
+            None => None,
+        };
+        let (headers, body) = (self.headers_for(&request), self.spools.open());
+        let get = Get { url: url.clone(), headers, found, allowed_private, max_size: limit, body };
+        let client = self.network.client.clone();
+        let exchange = async move {
+            if let Some(turn) = turn.filter(|&turn| turn > Instant::now()) {
+                tokio::time::sleep_until(turn.into()).await;
+            }
+            client.get(get).await
+        };
+        let mut response = self.network.run(exchange).await?;
         // What this response leads to may need its cookie, even after a kill.
         if request.has_cookies
             && self.cookies.jar.accept(url, &response.headers)
             && (self.has_session(url) || !response.is_success())
         {
-            self.cookies.save()?;
+            self.cookies.save_for(url)?;
         }
         self.secrets.leave_out(&mut response.request_head);
         self.secrets.leave_out(&mut response.response_head);
         Ok(response)
+    }
+
+    pub async fn resolve(&self, url: &Url) -> Result<Vec<IpAddr>, PageError> {
+        if let Some(known) = self.network.client.known(url) {
+            return known.map_err(blame);
+        }
+        let (client, url) = (self.network.client.clone(), url.clone());
+        self.network.run(async move { client.resolve(&url).await }).await
+    }
+
+    async fn take_turn(&self, address: Option<&IpAddr>, pace: Pace) -> Result<Instant, PageError> {
+        let is_bound = |&&address: &&IpAddr| {
+            !pace.address_delay.is_zero()
+                && (self.binds_every_address || !self.network.client.is_chosen(address))
+        };
+        let Some(&address) = address.filter(is_bound) else { return Ok(pace.not_before) };
+        // A turn that was taken ahead of time would leave the address idle until then.
+        if pace.not_before > Instant::now() {
+            let wait = async move {
+                tokio::time::sleep_until(pace.not_before.into()).await;
+                Ok(())
+            };
+            self.network.run(wait).await?;
+        }
+        self.servers
+            .take_turn(address, pace.address_delay, Instant::now())
+            .map_err(PageError::Later)
     }
 
     fn headers_for(&self, request: &Request) -> HeaderMap {
@@ -158,38 +210,5 @@ impl<'a> Fetcher<'a> {
         } else {
             self.facts.set(addresses.iter().copied().map(SiteFact::SeedAddress))
         }
-    }
-
-    fn wait_for<T>(
-        &self,
-        call: impl Future<Output = Result<T, FetchError>>,
-    ) -> Result<T, PageError> {
-        let (mut call, mut interruption) = (pin!(call), pin!(self.interruption.wait()));
-        let either = std::future::poll_fn(|context| match interruption.as_mut().poll(context) {
-            Poll::Ready(()) => Poll::Ready(Err(PageError::Passing("it was broken off".into()))),
-            Poll::Pending => call.as_mut().poll(context).map_err(blame),
-        });
-        self.runtime.as_ref().expect("only `drop` takes it").block_on(either)
-    }
-
-    /// Breaks off every request, and refuses new ones.
-    pub fn interrupt(&self) {
-        let _ = self.interruption.set(());
-    }
-}
-
-impl Drop for Fetcher<'_> {
-    /// A plain drop would wait for every name that the system is still looking up.
-    fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
-    }
-}
-
-fn blame(error: FetchError) -> PageError {
-    let text = error.to_string();
-    match error {
-        FetchError::Private { .. } => PageError::Lasting(text),
-        FetchError::Timeout(_) | FetchError::BadResponse(_) => PageError::Passing(text),
-        _ => PageError::Unreachable(text),
     }
 }

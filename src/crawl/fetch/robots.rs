@@ -1,178 +1,230 @@
-//! robots.txt, by RFC 9309.
+//! robots.txt, by RFC 9309. The store keeps each site's text for its day, as a value.
 
-use std::collections::{HashMap, HashSet};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::collections::HashMap;
+use std::ops::Deref;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use quick_cache::Weighter;
-use quick_cache::unsync::Cache;
-use tempfile::SpooledTempFile;
+use quick_cache::sync::Cache;
+use tokio::sync::SetOnce;
 use url::{Position, Url};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::answer::PageError;
 use super::http::Response;
+use crate::crawl::budget::Budget;
 use crate::crawl::extract::RobotRules;
+use crate::crawl::settings::Crawl;
+use crate::{Digest, Result, Store};
 
-/// One more than the parser reads, so that it can tell a line that was cut.
-const LIMIT_BYTES: usize = RobotRules::MOST_BYTES + 1;
+/// An origin follows it.
+const VALUE_PREFIX: &str = "crawl:robots:";
+/// So that the value's name is within the store's limit.
+const LONGEST_ORIGIN: usize = 200;
 const MOST_REDIRECTS: usize = 5;
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
-/// Texts past this wait in a temporary file.
-const IN_MEMORY_BYTES: usize = 8 << 20;
-/// Parsed rules are dropped past about this much memory, and parsed again as they are needed.
-const PARSED_BYTES: usize = 32 << 20;
-/// About how many origins have room in that.
-const PARSED_ORIGINS: usize = 10_000;
+/// What the cache takes for an origin, beside its name and its rules.
+const OVERHEAD_BYTES: usize = 160;
 
-pub struct Download {
+pub fn robots_url(page: &Url) -> Url {
+    page.join("/robots.txt").expect("a web URL can be a base")
+}
+
+pub struct Robots<'a> {
+    store: &'a Store,
+    product: &'a str,
+    /// A hash of the settings on which a site's answer may depend.
+    asker: u64,
+    parsed: Cache<String, Arc<Rules>, ByBytes>,
+    downloading: Mutex<HashMap<String, Arc<SetOnce<()>>>>,
+}
+
+/// An origin's rules, as this process has them in memory.
+pub struct Rules {
+    rules: RobotRules,
+    /// When they were downloaded.
+    time: SystemTime,
+    is_delay_heeded: AtomicBool,
+    are_sitemaps_queued: AtomicBool,
+}
+
+impl Rules {
+    /// True the first time only.
+    pub fn take_turn_at_delay(&self) -> bool {
+        !self.is_delay_heeded.swap(true, Relaxed)
+    }
+
+    /// True the first time only.
+    pub fn take_turn_at_sitemaps(&self) -> bool {
+        !self.are_sitemaps_queued.swap(true, Relaxed)
+    }
+}
+
+impl Deref for Rules {
+    type Target = RobotRules;
+
+    fn deref(&self) -> &RobotRules {
+        &self.rules
+    }
+}
+
+#[derive(Clone)]
+struct ByBytes {
+    /// Rules that outweighed a shard of the cache would be parsed again for every page.
+    most: usize,
+}
+
+impl Weighter<String, Arc<Rules>> for ByBytes {
+    fn weight(&self, origin: &String, rules: &Arc<Rules>) -> u64 {
+        (OVERHEAD_BYTES + origin.len() + rules.bytes()).min(self.most) as u64
+    }
+}
+
+impl<'a> Robots<'a> {
+    pub fn new(store: &'a Store, crawl: &'a Crawl, budget: &Budget) -> Self {
+        let options = quick_cache::OptionsBuilder::new()
+            .shards(1)
+            .estimated_items_capacity(budget.hosts)
+            .weight_capacity(budget.robots_bytes as u64)
+            .build();
+        let weighter = ByBytes { most: budget.robots_bytes / 2 };
+        let (hasher, lifecycle) = Default::default();
+        let asker = format!("{} {:?} {:?}", crawl.user_agent, crawl.resolve, crawl.dns);
+        Self {
+            store,
+            product: crawl.product(),
+            asker: xxh3_64(asker.as_bytes()),
+            parsed: Cache::with_options(
+                options.expect("both are set"),
+                weighter,
+                hasher,
+                lifecycle,
+            ),
+            downloading: Mutex::default(),
+        }
+    }
+
+    /// `None` if they must be downloaded first. A site may answer otherwise to one who has a session.
+    pub fn rules_for(&self, page: &Url, has_session: bool) -> Result<Option<Arc<Rules>>> {
+        let origin = origin_of(page);
+        if self.downloading.lock().contains_key(origin) {
+            return Ok(None);
+        }
+        if let Some(rules) = self.parsed.get(origin).filter(|rules| is_fresh(rules.time)) {
+            return Ok(Some(rules));
+        }
+        let value = self.store.value(&value_name(origin))?.unwrap_or_default();
+        let stored = self.decode(&value, has_session).filter(|&(time, _)| is_fresh(time));
+        Ok(stored.map(|(time, text)| self.parse(origin, time, text)))
+    }
+
+    /// Takes in a downloaded text. Also returns the value that the store is to keep.
+    pub fn learn(
+        &self,
+        page: &Url,
+        has_session: bool,
+        text: &[u8],
+    ) -> (Arc<Rules>, (String, Vec<u8>)) {
+        let (origin, time) = (origin_of(page), SystemTime::now());
+        let seconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let value = [format!("{}{seconds}\n", self.label(has_session)).as_bytes(), text].concat();
+        (self.parse(origin, time, text), (value_name(origin), value))
+    }
+
+    /// What a value starts with. The time follows on that line, and then the text.
+    fn label(&self, has_session: bool) -> String {
+        format!("# as {:x} at ", self.asker ^ u64::from(has_session))
+    }
+
+    fn decode<'v>(&self, value: &'v [u8], has_session: bool) -> Option<(SystemTime, &'v [u8])> {
+        let rest = value.strip_prefix(self.label(has_session).as_bytes())?;
+        let end = memchr::memchr(b'\n', rest)?;
+        let seconds = str::from_utf8(&rest[..end]).ok()?.parse().ok()?;
+        Some((UNIX_EPOCH.checked_add(Duration::from_secs(seconds))?, &rest[end + 1..]))
+    }
+
+    fn parse(&self, origin: &str, time: SystemTime, text: &[u8]) -> Arc<Rules> {
+        let (is_delay_heeded, are_sitemaps_queued) = Default::default();
+        let rules = RobotRules::parse(text, self.product);
+        let rules = Arc::new(Rules { rules, time, is_delay_heeded, are_sitemaps_queued });
+        self.parsed.insert(origin.to_owned(), rules.clone());
+        rules
+    }
+
+    /// The right to download an origin's rules. `None`, after a wait, if another attempt had it.
+    pub async fn claim<'r>(&'r self, page: &'r Url) -> Option<Download<'r>> {
+        let origin = origin_of(page);
+        let other = {
+            let mut downloading = self.downloading.lock();
+            let other = downloading.get(origin).cloned();
+            if other.is_none() && self.parsed.peek(origin).is_some_and(|it| is_fresh(it.time)) {
+                return None;
+            }
+            downloading.entry(origin.to_owned()).or_default();
+            other
+        };
+        if let Some(other) = other {
+            other.wait().await;
+            return None;
+        }
+        let (next, text) = (Some(robots_url(page)), Some(Vec::new()));
+        Some(Download { downloading: &self.downloading, origin, next, exchanges: Vec::new(), text })
+    }
+}
+
+/// The requests for one robots.txt. Other attempts at its origin wait until this is dropped.
+pub struct Download<'a> {
+    downloading: &'a Mutex<HashMap<String, Arc<SetOnce<()>>>>,
+    origin: &'a str,
+    next: Option<Url>,
     /// Each URL that was asked for, with its response. The last one decides.
     pub exchanges: Vec<(Url, Response)>,
     /// Empty if the site has no rules. `None` if it is failing or busy, and so forbids all for now.
     pub text: Option<Vec<u8>>,
 }
 
-pub fn robots_url(page: &Url) -> Url {
-    page.join("/robots.txt").expect("a web URL can be a base")
-}
+impl Download<'_> {
+    /// One more than the parser reads, so that it can tell a line that was cut.
+    pub const LIMIT_BYTES: usize = RobotRules::MOST_BYTES + 1;
 
-/// The rules of each origin. A text is never dropped to make room, or a crawl of very many hosts
-/// would ask for robots.txt before every page.
-pub struct Robots {
-    product: String,
-    known: Mutex<Known>,
-    has_downloaded: Condvar,
-}
-
-struct Known {
-    texts: SpooledTempFile,
-    stored: HashMap<String, StoredText>,
-    parsed: Cache<String, Arc<RobotRules>, ByBytes>,
-    downloading: HashSet<String>,
-}
-
-#[derive(Clone)]
-struct ByBytes;
-
-impl Weighter<String, Arc<RobotRules>> for ByBytes {
-    /// Rules that outweighed the cache would be parsed again for every page.
-    fn weight(&self, origin: &String, rules: &Arc<RobotRules>) -> u64 {
-        (origin.len() + rules.bytes()).min(PARSED_BYTES / 2) as u64
-    }
-}
-
-struct StoredText {
-    time: Instant,
-    offset: u64,
-    length: usize,
-    are_sitemaps_queued: bool,
-}
-
-impl Robots {
-    pub fn new(product: String) -> Self {
-        let known = Known {
-            texts: SpooledTempFile::new(IN_MEMORY_BYTES),
-            stored: HashMap::new(),
-            parsed: Cache::with_weighter(PARSED_ORIGINS, PARSED_BYTES as u64, ByBytes),
-            downloading: HashSet::new(),
-        };
-        Self { product, known: Mutex::new(known), has_downloaded: Condvar::new() }
+    /// What to ask for next.
+    pub fn take_url(&mut self) -> Option<Url> {
+        self.next.take().filter(|_| self.exchanges.len() <= MOST_REDIRECTS)
     }
 
-    /// `None` if they must be downloaded first.
-    pub fn rules_for(&self, page: &Url) -> io::Result<Option<Arc<RobotRules>>> {
-        let origin = origin_of(page);
-        let mut known = self.known.lock();
-        let text_at = known.stored.get(origin).filter(|text_at| text_at.time.elapsed() < LIFETIME);
-        let Some(&StoredText { offset, length, .. }) = text_at else { return Ok(None) };
-        if known.downloading.contains(origin) {
-            return Ok(None);
+    pub fn add(&mut self, url: Url, response: Response) -> Result<(), PageError> {
+        match response.status {
+            200..300 => self.text = Some(response.decompressed(Self::LIMIT_BYTES)?.bytes.to_vec()),
+            429 | 500.. => self.text = None,
+            _ => {}
         }
-        if let Some(rules) = known.parsed.get(origin) {
-            return Ok(Some(rules.clone()));
-        }
-        let mut text = vec![0; length];
-        known.texts.seek(SeekFrom::Start(offset))?;
-        known.texts.read_exact(&mut text)?;
-        drop(known);
-        Ok(Some(self.parse(origin, &text)))
-    }
-
-    /// Keeps a downloaded text.
-    pub fn learn(&self, page: &Url, text: &[u8]) -> io::Result<Arc<RobotRules>> {
-        let mut known = self.known.lock();
-        let offset = known.texts.seek(SeekFrom::End(0))?;
-        known.texts.write_all(text)?;
-        let (time, length) = (Instant::now(), text.len());
-        let text_at = StoredText { time, offset, length, are_sitemaps_queued: false };
-        known.stored.insert(origin_of(page).to_owned(), text_at);
-        known.parsed.remove(origin_of(page));
-        drop(known);
-        Ok(self.parse(origin_of(page), text))
-    }
-
-    fn parse(&self, origin: &str, text: &[u8]) -> Arc<RobotRules> {
-        let rules = Arc::new(RobotRules::parse(text, &self.product));
-        self.known.lock().parsed.insert(origin.to_owned(), rules.clone());
-        rules
-    }
-
-    /// True once for each download of an origin's rules.
-    pub fn take_turn_at_sitemaps(&self, page: &Url) -> bool {
-        let mut known = self.known.lock();
-        let text_at = known.stored.get_mut(origin_of(page));
-        text_at.is_some_and(|text_at| !std::mem::replace(&mut text_at.are_sitemaps_queued, true))
-    }
-
-    /// The right to download an origin's rules. `None`, after a wait, if another thread had it.
-    pub fn claim<'a>(&'a self, page: &'a Url) -> Option<DownloadTurn<'a>> {
-        let origin = origin_of(page);
-        let mut known = self.known.lock();
-        let is_fresh =
-            known.stored.get(origin).is_some_and(|text_at| text_at.time.elapsed() < LIFETIME);
-        if !is_fresh && known.downloading.insert(origin.to_owned()) {
-            return Some(DownloadTurn { robots: self, page });
-        }
-        self.has_downloaded.wait_while(&mut known, |known| known.downloading.contains(origin));
-        None
+        self.next = response.target(&url);
+        self.exchanges.push((url, response));
+        Ok(())
     }
 }
 
-pub struct DownloadTurn<'a> {
-    robots: &'a Robots,
-    page: &'a Url,
-}
-
-impl DownloadTurn<'_> {
-    /// `get` takes a URL, and the most bytes to read. It gives `None` for one that is not to be fetched.
-    pub fn download(
-        &self,
-        get: impl Fn(&Url, usize) -> Result<Option<Response>, PageError>,
-    ) -> Result<Download, PageError> {
-        let (mut next, mut exchanges) = (Some(robots_url(self.page)), Vec::new());
-        let mut text = Some(Vec::new());
-        while let Some(url) = next.filter(|_| exchanges.len() <= MOST_REDIRECTS) {
-            let Some(response) = get(&url, LIMIT_BYTES)? else { break };
-            match response.status {
-                200..300 => text = Some(response.decompressed(LIMIT_BYTES)?.bytes.into_owned()),
-                429 | 500.. => text = None,
-                _ => {}
-            }
-            next = response.target(&url);
-            exchanges.push((url, response));
-        }
-        Ok(Download { exchanges, text })
-    }
-}
-
-impl Drop for DownloadTurn<'_> {
+impl Drop for Download<'_> {
     fn drop(&mut self) {
-        self.robots.known.lock().downloading.remove(origin_of(self.page));
-        self.robots.has_downloaded.notify_all();
+        let waited_for = self.downloading.lock().remove(self.origin);
+        waited_for.into_iter().for_each(|done| _ = done.set(()));
     }
+}
+
+fn is_fresh(downloaded: SystemTime) -> bool {
+    downloaded.elapsed().is_ok_and(|age| age < LIFETIME)
 }
 
 fn origin_of(url: &Url) -> &str {
     &url[..Position::BeforePath]
+}
+
+fn value_name(origin: &str) -> String {
+    match origin.len() {
+        ..=LONGEST_ORIGIN => format!("{VALUE_PREFIX}{origin}"),
+        _ => format!("{VALUE_PREFIX}{:032x}", u128::from_be_bytes(Digest::of(origin).to_bytes())),
+    }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use quick_cache::sync::Cache;
 use url::{Origin, Url};
 
-use super::crawler::{Crawler, no_room};
+use super::crawler::Crawler;
 use super::following::MOST_REDIRECTS;
 use super::visit::Visit;
 use crate::Store;
@@ -41,12 +41,12 @@ pub fn link_to_check(store: &Store, url: &Url, note: Note) -> Link {
 
 impl Crawler<'_> {
     /// A failure is the check's result, so a dead site neither holds the run nor fails it.
-    pub(super) fn check(&self, visit: &Visit) -> Result<Verdict, PageError> {
+    pub(super) async fn check(&self, visit: &Visit<'_>) -> Result<Verdict, PageError> {
         let origin = visit.url.origin();
         let failed = |cause| visit.checked(Outcome { error: Some(cause), ..Outcome::default() });
-        let rules = self.robots.rules_for(&visit.url).map_err(no_room)?;
+        let rules = self.rules_for(visit)?;
         let verdict = match (&rules, self.silent_sites.0.get(&origin)) {
-            (Some(rules), _) if rules.allows(&visit.url) => self.ask(visit),
+            (Some(rules), _) if rules.allows(&visit.url) => self.ask(visit).await,
             (Some(_), _) => {
                 let skipped = Outcome { skipped: Some("robots.txt".into()), ..Outcome::default() };
                 return Ok(Verdict::Done(Page { is_unasked: true, ..visit.checked(skipped) }));
@@ -54,7 +54,7 @@ impl Crawler<'_> {
             (None, Some((time, cause))) if time.elapsed() < SILENCE => {
                 return Ok(Verdict::Done(Page { is_unasked: true, ..failed(cause) }));
             }
-            (None, _) => self.download_rules(visit),
+            (None, _) => self.download_rules(visit).await,
         };
         match verdict {
             Ok(Verdict::Fail(cause) | Verdict::Unreachable(cause))
@@ -74,9 +74,9 @@ impl Crawler<'_> {
         }
     }
 
-    fn ask(&self, visit: &Visit) -> Result<Verdict, PageError> {
+    async fn ask(&self, visit: &Visit<'_>) -> Result<Verdict, PageError> {
         let request = Request::new(&visit.url, 0, false);
-        let response = self.get(Request { has_secrets: false, ..request })?;
+        let response = self.get(visit.entry, Request { has_secrets: false, ..request }).await?;
         if response.status == 429 || response.asks_for_rest() && response.retry_after().is_some() {
             return self.rest(visit, &response);
         }

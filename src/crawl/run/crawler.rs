@@ -1,25 +1,25 @@
 //! One entry of a crawl: may it be fetched, and what does the server's answer mean?
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{env, io};
 
 use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::{Position, Url};
 
 use super::checking::SilentSites;
 use super::keys::respelled;
+use super::pace::UsualPace;
 use super::refusal::Refusal;
 use super::standing::{Standing, Standings};
 use super::visit::{Context, Visit};
 use super::widening::Widening;
-use crate::crawl::archive::Exchange;
-use crate::crawl::extract::RobotRules;
-use crate::crawl::fetch::Response;
-use crate::crawl::fetch::{Fetcher, PageError, Request, Robots};
+use crate::crawl::budget::Budget;
+use crate::crawl::fetch::{Fetcher, PageError, Request, Response, Robots};
 use crate::crawl::note::Note;
 use crate::crawl::urls::{site_of, web_url};
-use crate::worker::{Job, Page, Supervisor, Verdict, WorkError};
-use crate::{Entry, HostChange, Rule};
+use crate::worker::{Attempt, Job, LARGE_BYTES, Page, Supervisor, Untried, Verdict, WorkError};
+use crate::{Entry, HostChange};
 
 /// The rest after a 429 or 503 that names none.
 const USUAL_REST: Duration = Duration::from_secs(30);
@@ -27,47 +27,69 @@ const SHORTEST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(24 * 60 * 60);
 /// One image on somebody else's host must not hold a run for a day.
 const LONGEST_WAIT_FOR_STRANGER: Duration = Duration::from_secs(10 * 60);
-const LONGEST_CRAWL_DELAY: Duration = Duration::from_secs(60 * 60);
 /// After this many in a row, a 429 or 503 is a failure too, or it could hold a crawl for ever.
 const FREE_RESTS: u32 = 10;
 /// After this many in a row a session has ended, even if the witness, a public page, is still served.
 const MOST_REFUSALS: u32 = 20;
 /// How often the counts, and the cookies that nothing waits for, go to the store.
 const KEEPING_INTERVAL: Duration = Duration::from_secs(1);
+/// Where that takes long, as with the cookies of very many sites, it rests so many times as long.
+const KEEPING_REST_FACTOR: u32 = 50;
+/// How many large pages are read at once. The other threads are left to the small ones.
+const LARGE_PAGES: u32 = 2;
 
 pub struct Crawler<'a> {
-    context: &'a Context<'a>,
-    fetcher: Fetcher<'a>,
-    pub(super) robots: Robots,
+    pub(super) context: &'a Context<'a>,
+    pub(super) fetcher: Fetcher<'a>,
+    pub(super) robots: Robots<'a>,
     pub(super) silent_sites: SilentSites,
+    pub(super) usual_pace: UsualPace,
     widening: Widening<'a>,
     standings: Standings,
+    budget: Budget,
+    large_pages: Arc<Semaphore>,
     started: Instant,
-    last_kept: Mutex<Instant>,
+    next_keeping: Mutex<Instant>,
 }
 
 impl<'a> Crawler<'a> {
-    pub fn new(context: &'a Context<'a>, fetcher: Fetcher<'a>, widening: Widening<'a>) -> Self {
-        let (robots, now) = (Robots::new(context.settings.product().into()), Instant::now());
-        let (standings, silent_sites) = (Standings::new(), SilentSites::new());
-        Self {
+    pub fn new(
+        context: &'a Context<'a>,
+        fetcher: Fetcher<'a>,
+        budget: Budget,
+        is_resumed: bool,
+    ) -> crate::Result<Self> {
+        Ok(Self {
             context,
             fetcher,
-            robots,
-            silent_sites,
-            widening,
-            standings,
-            started: now,
-            last_kept: Mutex::new(now),
-        }
+            robots: Robots::new(context.store, context.settings, &budget),
+            silent_sites: SilentSites::new(),
+            usual_pace: UsualPace::new(is_resumed),
+            widening: Widening::begin(context)?,
+            standings: Standings::new(budget.hosts),
+            budget,
+            large_pages: Arc::new(Semaphore::new(LARGE_PAGES as usize)),
+            started: Instant::now(),
+            next_keeping: Mutex::new(Instant::now() + KEEPING_INTERVAL),
+        })
     }
 
     pub fn keep_state(&self) -> crate::Result<()> {
+        self.usual_pace.refresh(self.context.store)?;
         self.fetcher.cookies.save()?;
         self.context.tally.save(self.context.store)
     }
 
-    fn crawl(&self, entry: &Entry) -> Result<Verdict, PageError> {
+    fn keep_state_if_due(&self) -> crate::Result<()> {
+        let began = Instant::now();
+        if let Some(mut next) = self.next_keeping.try_lock().filter(|next| **next <= began) {
+            self.keep_state()?;
+            *next = began + KEEPING_INTERVAL.max(KEEPING_REST_FACTOR * began.elapsed());
+        }
+        Ok(())
+    }
+
+    async fn crawl(&self, entry: &Entry) -> Result<Verdict, PageError> {
         let url = web_url(&entry.url_text()).map_err(PageError::Lasting)?;
         let note = Note::of(entry);
         if note.is_of_seed(entry) {
@@ -81,13 +103,13 @@ impl<'a> Crawler<'a> {
         }
         let mut visit = Visit { context: self.context, entry, url, note };
         if visit.note.is_check {
-            return self.check(&visit);
+            return self.check(&visit).await;
         }
         let standing = self.standing(entry, |standing| standing.clone());
         if let Some(witness) = self.witness_to_ask(&visit, &standing)? {
-            return self.ask_witness(&visit, &witness);
+            return self.ask_witness(&visit, &witness).await;
         }
-        let verdict = self.try_page(&mut visit, &standing);
+        let verdict = self.try_page(&mut visit, &standing).await;
         if matches!(
             verdict,
             Ok(Verdict::Fail(_)) | Err(PageError::Passing(_) | PageError::Unreachable(_))
@@ -97,10 +119,45 @@ impl<'a> Crawler<'a> {
         verdict
     }
 
-    pub(super) fn get(&self, request: Request) -> Result<Response, PageError> {
-        let response = self.fetcher.get(request)?;
-        self.context.tally.count_bytes(response.response_head.len() + response.body.len());
-        Ok(response)
+    /// Takes the entry's turn at its host.
+    pub(super) async fn get(
+        &self,
+        entry: &Entry,
+        request: Request<'_>,
+    ) -> Result<Response, PageError> {
+        self.send(entry, request, true).await
+    }
+
+    pub(super) async fn send(
+        &self,
+        entry: &Entry,
+        request: Request<'_>,
+        is_paced: bool,
+    ) -> Result<Response, PageError> {
+        let found = self.fetcher.resolve(request.url).await?;
+        let pace = is_paced.then(|| self.pace(entry)).transpose()?;
+        let response = self.fetcher.get(request, found, pace).await;
+        match &response {
+            Ok(Response { response_head, body, sent, .. }) => {
+                self.note_sent(entry, *sent);
+                self.context.tally.count_bytes(response_head.len() + body.len());
+            }
+            Err(PageError::Later(_)) => {}
+            // It may have gone out just now.
+            Err(_) => self.note_sent(entry, Instant::now()),
+        }
+        response
+    }
+
+    /// Waits until there is room to read a page of this size, which it has until it is recorded.
+    async fn make_room(&self, bytes: usize) -> Result<Option<OwnedSemaphorePermit>, PageError> {
+        if bytes <= LARGE_BYTES {
+            return Ok(None);
+        }
+        let is_alone = bytes * LARGE_PAGES as usize > self.budget.body_bytes;
+        let places = if is_alone { LARGE_PAGES } else { 1 };
+        let room = self.large_pages.clone().acquire_many_owned(places).await;
+        room.map(Some).map_err(|_| PageError::Passing("it was broken off".into()))
     }
 
     pub(super) fn standing<T>(&self, entry: &Entry, call: impl FnOnce(&mut Standing) -> T) -> T {
@@ -128,27 +185,32 @@ impl<'a> Crawler<'a> {
         Ok(host.outage.is_some() && host.last_error.as_deref().is_some_and(Refusal::is_reason))
     }
 
-    fn ask_witness(&self, visit: &Visit, url: &Url) -> Result<Verdict, PageError> {
+    async fn ask_witness(&self, visit: &Visit<'_>, url: &Url) -> Result<Verdict, PageError> {
         let settings = self.context.settings;
         let limit = if settings.logged_out.is_some() { settings.max_size } else { 0 };
         let has_cookies = !visit.is_stranger()?;
         let failed = |cause| Verdict::Unreachable(format!("{cause}, also for {url}"));
-        let verdict = match self.get(Request::new(url, limit, has_cookies)) {
+        let verdict = match self.get(visit.entry, Request::new(url, limit, has_cookies)).await {
             Ok(response) => {
-                let content = response.content(limit).map(|content| content.bytes);
-                match self.refusal(url, &response, &content.unwrap_or_default(), has_cookies) {
+                let content = response.content(limit).ok().map(|content| content.bytes);
+                match self.refusal(
+                    url,
+                    &response,
+                    content.as_deref().unwrap_or_default(),
+                    has_cookies,
+                ) {
                     Some(refusal) => Verdict::ShutOut(refusal.reason),
                     None if response.is_failure() || response.asks_for_rest() => {
                         failed(format!("HTTP status {}", response.status))
                     }
-                    None => Verdict::Untried { is_host_well: true, records: Vec::new() },
+                    None => Verdict::Untried(Untried { is_host_well: true, ..Untried::default() }),
                 }
             }
             Err(PageError::Passing(cause) | PageError::Lasting(cause)) => failed(cause),
             Err(PageError::Unreachable(cause)) => Verdict::Unreachable(cause),
             Err(error) => return Err(error),
         };
-        let is_well = matches!(verdict, Verdict::Untried { .. });
+        let is_well = matches!(verdict, Verdict::Untried(_));
         self.standing(visit.entry, |standing| standing.note_testimony(is_well));
         Ok(verdict)
     }
@@ -165,11 +227,15 @@ impl<'a> Crawler<'a> {
         by_text.or_else(|| Refusal::of(url, response, has_cookies && self.fetcher.has_session(url)))
     }
 
-    fn try_page(&self, visit: &mut Visit, standing: &Standing) -> Result<Verdict, PageError> {
+    async fn try_page(
+        &self,
+        visit: &mut Visit<'_>,
+        standing: &Standing,
+    ) -> Result<Verdict, PageError> {
         let (entry, settings) = (visit.entry, self.context.settings);
-        let Some(rules) = self.robots.rules_for(&visit.url).map_err(no_room)? else {
+        let Some(rules) = self.rules_for(visit)? else {
             let is_elsewhere = |witness: &Url| witness.origin() != visit.url.origin();
-            return match self.download_rules(visit) {
+            return match self.download_rules(visit).await {
                 // A link to another port or scheme of a host that works is the link's fault.
                 Err(PageError::Unreachable(cause))
                     if standing.witness.as_ref().is_some_and(is_elsewhere) =>
@@ -181,7 +247,7 @@ impl<'a> Crawler<'a> {
         };
         // A host that only has a page's images is not being crawled.
         let is_crawled = visit.note.part.is_none() && !visit.note.is_sitemap;
-        if settings.sitemaps && is_crawled && self.robots.take_turn_at_sitemaps(&visit.url) {
+        if settings.sitemaps && is_crawled && rules.take_turn_at_sitemaps() {
             visit.push_sitemaps(&rules)?;
         }
         if !rules.allows(&visit.url) {
@@ -202,15 +268,19 @@ impl<'a> Crawler<'a> {
             // Another process may have got it.
             self.fetcher.cookies.reload(url)?;
         }
-        let response =
-            self.get(Request { last: visit.condition(), ..Request::new(url, limit, has_cookies) })?;
+        let request = Request { last: visit.condition(), ..Request::new(url, limit, has_cookies) };
+        let response = self.get(entry, request).await?;
         if response.asks_for_rest() {
             return self.rest(visit, &response);
         }
         if response.is_failure() {
             return Ok(Verdict::Fail(format!("HTTP status {}", response.status)));
         }
+        let mut room = self.make_room(response.body.len()).await?;
         let content = response.decompressed(limit)?;
+        if room.is_none() {
+            room = self.make_room(content.bytes.len()).await?;
+        }
         if let Some(refusal) = self.refusal(url, &response, &content.bytes, has_cookies)
             && let Some(verdict) = self.judge(visit, &response, refusal, standing)?
         {
@@ -218,7 +288,8 @@ impl<'a> Crawler<'a> {
         }
         let (served, is_part) = (response.is_success().then_some(url), visit.note.part.is_some());
         self.standing(entry, |standing| standing.note_answer(served, is_part));
-        visit.save(&response, &content).map(Verdict::Done)
+        let _held = room.map(|room| Box::new(room) as _);
+        Ok(Verdict::Done(Page { _held, ..visit.save(&response, &content)? }))
     }
 
     /// `None` if the refusal is this page's own answer, and is to be saved.
@@ -254,67 +325,6 @@ impl<'a> Crawler<'a> {
         }))
     }
 
-    /// The download takes this lease's turn at the host, so the page waits for the next.
-    pub(super) fn download_rules(&self, visit: &Visit) -> Result<Verdict, PageError> {
-        let untried = |records| Ok(Verdict::Untried { is_host_well: false, records });
-        let Some(turn) = self.robots.claim(&visit.url) else { return untried(Vec::new()) };
-        let is_stranger = visit.is_stranger()?;
-        let download = turn.download(|url, limit| {
-            // Another site's redirect must not choose what is asked for in the user's name.
-            let is_own = site_of(url) == site_of(&visit.url);
-            let has_secrets = is_own && !visit.note.is_check;
-            let is_blocked = |rule| matches!(rule, Rule::Block(_)) && !is_robots_txt(url);
-            if self.context.store.refusing_rule(url.as_str(), 0)?.is_some_and(is_blocked) {
-                return Ok(None);
-            }
-            self.get(Request { has_secrets, ..Request::new(url, limit, is_own && !is_stranger) })
-                .map(Some)
-        });
-        let download = download.map_err(|error| match error {
-            PageError::Passing(cause) | PageError::Unreachable(cause) => {
-                PageError::Unreachable(format!("cannot get robots.txt: {cause}"))
-            }
-            PageError::Lasting(cause) => PageError::Lasting(format!("for robots.txt, {cause}")),
-            error => error,
-        })?;
-        let Some(text) = download.text else {
-            let (_, response) = download.exchanges.last().expect("it was asked for");
-            if response.status != 429 && response.retry_after().is_none() {
-                return Err(PageError::Unreachable(format!(
-                    "robots.txt has HTTP status {}, which forbids the whole site for now",
-                    response.status
-                )));
-            }
-            return self.rest(visit, response).map(|verdict| match verdict {
-                Verdict::Fail(reason) => Verdict::Unreachable(format!("robots.txt has {reason}")),
-                verdict => verdict,
-            });
-        };
-        let rules = self.robots.learn(&visit.url, &text).map_err(no_room)?;
-        self.slow_down(visit.entry, &rules)?;
-        // It may lead to a page of the site, which is saved whole in its own turn.
-        let is_saved = |url| {
-            self.context.settings.warc.is_some() && !visit.note.is_check && is_robots_txt(url)
-        };
-        let exchanges = download.exchanges.iter().filter(|(url, _)| is_saved(url));
-        untried(exchanges.flat_map(|(url, it)| Exchange::new(url, it, None, None).1).collect())
-    }
-
-    /// Makes `Crawl-delay` the host's own delay, if that is longer than the one it has.
-    fn slow_down(&self, entry: &Entry, rules: &RobotRules) -> crate::Result<()> {
-        let Some(asked) = rules.delay().filter(|delay| !delay.is_zero()) else { return Ok(()) };
-        let asked = Duration::from_millis(asked.min(LONGEST_CRAWL_DELAY).as_millis() as u64);
-        let (store, name) = (self.context.store, entry.group());
-        let (own, of_run) = (store.host(&name)?.delay, store.host_delay());
-        let present = own.or(of_run).or(store.host(b"*")?.delay).unwrap_or_default();
-        // A host's own delay wins over the run's, so one that an earlier run set must give way.
-        let wanted = if own == Some(asked) { of_run.unwrap_or_default() } else { asked };
-        if present < wanted {
-            store.set_host(&name, HostChange::new().delay(wanted))?;
-        }
-        Ok(())
-    }
-
     pub(super) fn rest(&self, visit: &Visit, response: &Response) -> Result<Verdict, PageError> {
         let time = response.retry_after().unwrap_or(USUAL_REST).clamp(SHORTEST_REST, LONGEST_REST);
         if time > LONGEST_WAIT_FOR_STRANGER && visit.is_stranger()? {
@@ -339,33 +349,28 @@ impl<'a> Crawler<'a> {
     }
 }
 
-fn is_robots_txt(url: &Url) -> bool {
-    url.path().ends_with("/robots.txt")
-}
-
-pub(super) fn no_room(error: io::Error) -> PageError {
-    let error = io::Error::new(error.kind(), format!("{error}: set TMPDIR to a folder with room"));
-    crate::Error::io("keep robots.txt files in", env::temp_dir(), error).into()
-}
-
 impl Job for Crawler<'_> {
-    fn attempt(&self, entry: &Entry, supervisor: &dyn Supervisor) -> Result<Verdict, WorkError> {
-        let verdict = self.crawl(entry);
-        if let Some(mut last_kept) = self.last_kept.try_lock()
-            && last_kept.elapsed() >= KEEPING_INTERVAL
-        {
-            *last_kept = Instant::now();
-            self.keep_state()?;
-        }
-        Ok(match verdict {
-            Err(PageError::Fatal(error)) => return Err(error),
-            // A response that was broken off can look whole.
-            _ if supervisor.stop_requests() > 1 => Verdict::GiveBack,
-            Ok(verdict) => verdict,
-            Err(PageError::Passing(reason)) => Verdict::Fail(reason),
-            Err(PageError::Unreachable(reason)) => Verdict::Unreachable(reason),
-            Err(PageError::Lasting(reason)) => Verdict::Park(reason),
+    fn attempt<'a>(&'a self, entry: &'a Entry, supervisor: &'a dyn Supervisor) -> Attempt<'a> {
+        Box::pin(async {
+            let verdict = self.crawl(entry).await;
+            self.keep_state_if_due()?;
+            Ok(match verdict {
+                Err(PageError::Fatal(error)) => return Err(error),
+                // A response that was broken off can look whole.
+                _ if supervisor.stop_requests() > 1 => Verdict::GiveBack,
+                Ok(verdict) => verdict,
+                Err(PageError::Passing(reason)) => Verdict::Fail(reason),
+                Err(PageError::Unreachable(reason)) => Verdict::Unreachable(reason),
+                Err(PageError::Lasting(reason)) => Verdict::Park(reason),
+                Err(PageError::Later(rest)) => {
+                    Verdict::Untried(Untried { rest, ..Untried::default() })
+                }
+            })
         })
+    }
+
+    fn room(&self, running: u32) -> u32 {
+        self.fetcher.network.room(running)
     }
 
     fn meet_seeds(&self, urls: &[&[u8]]) -> Result<(), WorkError> {
@@ -384,6 +389,7 @@ impl Job for Crawler<'_> {
     }
 
     fn interrupt(&self) {
-        self.fetcher.interrupt();
+        self.fetcher.network.interrupt();
+        self.large_pages.close();
     }
 }

@@ -197,7 +197,8 @@ impl Visit<'_> {
             && found.links.iter().all(|link| link.kind != Kind::Page);
         let (nesting, mut is_replaced) = (self.note.nesting.saturating_add(1), false);
         let may_nest = nesting <= MOST_NESTING;
-        for extract::Link { url, kind } in found.links {
+        let is_in_scope = scope.include(found.links.iter().map(|link| &link.url))?;
+        for (extract::Link { url, kind }, is_in_scope) in found.links.into_iter().zip(is_in_scope) {
             let link = match kind {
                 Kind::Requisite if may_nest => {
                     self.needed(url, Some(Part::Requisite), nesting, self.link_note())
@@ -216,7 +217,7 @@ impl Visit<'_> {
                     link
                 }
                 _ if !is_page => continue,
-                _ if scope.includes(&url)? => {
+                _ if is_in_scope => {
                     Link { is_pinned: found.is_sitemap, ..link_to(store, url, plain.clone()) }
                 }
                 _ => {
@@ -256,7 +257,11 @@ impl Visit<'_> {
         let note = Note { via: Some(robots.url.to_string()), ..Note::default() };
         let sitemaps: Vec<_> = urls.map(|url| robots.needed(url, None, 1, note.clone())).collect();
         for some in sitemaps.chunks(100) {
-            store.push_many(&some.iter().map(Link::push).collect::<Vec<_>>())?;
+            // The rules may be read from the store many times, and a push waits for the disk.
+            let keys: Vec<_> = some.iter().map(|it| it.key.as_ref().unwrap_or(&it.url)).collect();
+            if store.contains_many(&keys)?.contains(&false) {
+                store.push_many(&some.iter().map(Link::push).collect::<Vec<_>>())?;
+            }
         }
         Ok(())
     }

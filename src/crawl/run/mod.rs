@@ -1,7 +1,7 @@
 //! Takes each entry through the stages.
 //!
-//! [`start`] sets a run up. For each entry, the [`crawler`] decides whether it may be fetched and
-//! what the server's answer means, with the help of [`refusal`] and [`standing`]. A [`visit`] that
+//! [`start`] sets a run up. For each entry, the [`crawler`] decides whether it may be fetched, by
+//! [`robots`], and when, by its [`pace`]. It reads the server's answer with the help of [`refusal`] and [`standing`]. A [`visit`] that
 //! succeeds is turned by [`reading`] and [`saving`] into what is kept, and [`following`] picks the links that are
 //! queued, by the [`scope`]. What is left out is counted for the [`summary`]. A link out of the scope
 //! may get a [`checking`], or be taken up at a later [`widening`].
@@ -10,9 +10,11 @@ mod checking;
 mod crawler;
 mod following;
 mod keys;
+mod pace;
 mod page;
 mod reading;
 mod refusal;
+mod robots;
 mod saving;
 mod scope;
 mod standing;

@@ -57,7 +57,7 @@ impl Visit<'_> {
         if bodies.is_some() {
             let is_as_sent = std::ptr::eq(&*content.bytes, &*response.body);
             let (kept, records) =
-                Exchange::new(&self.url, response, is_as_sent.then_some(&*digest), earlier);
+                Exchange::new(&self.url, response, is_as_sent.then_some(&*digest), earlier)?;
             (exchange, page.records) = (Some(kept), records);
         }
         if page.is_replaced {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use foldhash::HashMap;
 use url::{Position, Url};
 
 use crate::crawl::facts::{SiteFact, SiteFacts};
@@ -41,31 +42,42 @@ impl<'a> Scope<'a> {
     }
 
     pub fn includes(&self, url: &Url) -> Result<bool> {
-        for (reach, text) in &self.reaches {
-            if self.reaches(reach, text, url)? {
-                return Ok(true);
-            }
+        Ok(self.include([url])?[0])
+    }
+
+    /// Whether it includes each of a page's links. It asks the store once at most.
+    pub fn include<'u>(&'u self, urls: impl IntoIterator<Item = &'u Url>) -> Result<Vec<bool>> {
+        let (mut answers, mut facts, mut conditions) = (Vec::new(), Vec::new(), Vec::new());
+        let mut numbers = HashMap::default();
+        for url in urls {
+            let first = conditions.len();
+            let is_reached =
+                self.reaches.iter().any(|(reach, text)| match reach.meets(text, url) {
+                    Reached::Surely(is_reached) => is_reached,
+                    Reached::If(fact) => {
+                        conditions.push((answers.len(), fact));
+                        false
+                    }
+                });
+            conditions.truncate(if is_reached { first } else { usize::MAX });
+            answers.push(is_reached);
         }
-        Ok(false)
+        for &(_, fact) in &conditions {
+            numbers.entry(fact).or_insert_with(|| {
+                facts.push(fact);
+                facts.len() - 1
+            });
+        }
+        let holds = self.facts.have(&facts)?;
+        conditions.iter().for_each(|(url, fact)| answers[*url] |= holds[numbers[fact]]);
+        Ok(answers)
     }
 
     fn reaches(&self, reach: &Reach, text: &str, url: &Url) -> Result<bool> {
-        let site = site_of(url);
-        let has_moved_here = || self.facts.has(SiteFact::Moved { reach: text, site });
-        Ok(match reach {
-            Reach::Seeds => self.facts.has(SiteFact::InScope(site))?,
-            Reach::Any => true,
-            Reach::Host { name, has_subdomains, port } => {
-                let host = host_of(url);
-                let is_named = if *has_subdomains { is_within(host, name) } else { host == name };
-                let is_at_port = port.is_none() || *port == url.port_or_known_default();
-                (is_named && is_at_port) || has_moved_here()?
-            }
-            Reach::Prefix(prefix) => {
-                url[Position::BeforePath..].starts_with(&prefix[Position::BeforePath..])
-                    && (url.as_str().starts_with(prefix.as_str()) || has_moved_here()?)
-            }
-        })
+        match reach.meets(text, url) {
+            Reached::Surely(is_reached) => Ok(is_reached),
+            Reached::If(fact) => self.facts.has(fact),
+        }
     }
 
     /// A seed has moved, as to `www.`. Each part of the scope that held it holds there too.
@@ -78,7 +90,7 @@ impl<'a> Scope<'a> {
                 facts.push(SiteFact::Moved { reach: text, site });
             }
         }
-        self.facts.widen(facts)
+        self.facts.set(facts)
     }
 }
 
@@ -119,7 +131,37 @@ impl FromStr for Reach {
     }
 }
 
+enum Reached<'a> {
+    Surely(bool),
+    If(SiteFact<'a>),
+}
+
 impl Reach {
+    /// `text` is its own.
+    fn meets<'a>(&self, text: &'a str, url: &'a Url) -> Reached<'a> {
+        let site = site_of(url);
+        let is_named = match self {
+            Self::Seeds => return Reached::If(SiteFact::InScope(site)),
+            Self::Any => true,
+            Self::Host { name, has_subdomains, port } => {
+                let host = host_of(url);
+                let is_named = if *has_subdomains { is_within(host, name) } else { host == name };
+                is_named && (port.is_none() || *port == url.port_or_known_default())
+            }
+            Self::Prefix(prefix) => {
+                if !url[Position::BeforePath..].starts_with(&prefix[Position::BeforePath..]) {
+                    return Reached::Surely(false);
+                }
+                url.as_str().starts_with(prefix.as_str())
+            }
+        };
+        if is_named {
+            Reached::Surely(true)
+        } else {
+            Reached::If(SiteFact::Moved { reach: text, site })
+        }
+    }
+
     fn host(text: &str) -> Option<Self> {
         let (name, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
             Some((name, port)) => (name, Some(port.parse().ok()?)),

@@ -3,11 +3,12 @@
 //! A status of 500 or 403 does not say. So in doubt, a page that was served well before is asked for
 //! again, as a witness. That takes a lease's turn, and so keeps to the host's delay.
 
+use std::time::{Duration, Instant};
+
 use parking_lot::Mutex;
 use quick_cache::unsync::Cache;
 use url::Url;
 
-const REMEMBERED_HOSTS: usize = 100_000;
 /// Fewer than the store needs to blame the host by itself.
 const FAILURES_TO_DOUBT: u32 = 3;
 
@@ -25,6 +26,15 @@ pub struct Standing {
     pub rests: u32,
     /// How many different pages it has refused since then.
     pub refusals: u32,
+    pub timing: Timing,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Timing {
+    /// When the last request went out, or is to.
+    pub sent: Option<Instant>,
+    /// The host's own delay, and when the store gave that.
+    pub delay: Option<(Option<Duration>, Instant)>,
 }
 
 impl Standing {
@@ -43,7 +53,7 @@ impl Standing {
     pub fn note_answer(&mut self, served: Option<&Url>, is_requisite: bool) {
         let served = served.filter(|_| !is_requisite || self.witness.is_none());
         let witness = served.cloned().or(self.witness.take());
-        *self = Self { witness, has_answered: true, ..Self::default() };
+        *self = Self { witness, has_answered: true, timing: self.timing, ..Self::default() };
     }
 
     pub fn note_failure(&mut self) {
@@ -60,13 +70,16 @@ impl Standing {
 pub struct Standings(Mutex<Cache<Vec<u8>, Standing>>);
 
 impl Standings {
-    pub fn new() -> Self {
-        Self(Mutex::new(Cache::new(REMEMBERED_HOSTS)))
+    pub fn new(remembered: usize) -> Self {
+        Self(Mutex::new(Cache::new(remembered)))
     }
 
     pub fn with<T>(&self, host: &[u8], call: impl FnOnce(&mut Standing) -> T) -> T {
         let mut hosts = self.0.lock();
-        let mut standing = hosts.get(host).cloned().unwrap_or_default();
+        if let Some(mut standing) = hosts.get_mut(host) {
+            return call(&mut standing);
+        }
+        let mut standing = Standing::default();
         let outcome = call(&mut standing);
         hosts.insert(host.to_vec(), standing);
         outcome
@@ -77,9 +90,11 @@ impl Standings {
 mod tests {
     use super::*;
 
+    const REMEMBERED_HOSTS: usize = 100_000;
+
     #[test]
     fn a_busy_host_is_remembered_while_ever_more_others_pass() {
-        let standings = Standings::new();
+        let standings = Standings::new(REMEMBERED_HOSTS);
         for other in 0..2 * REMEMBERED_HOSTS as u32 {
             standings.with(&other.to_le_bytes(), Standing::note_failure);
             if other % 1000 == 0 {

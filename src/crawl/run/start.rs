@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::thread::available_parallelism;
 
 use url::Url;
 
@@ -12,7 +13,6 @@ use super::page::{Callback, Page};
 use super::scope::{SCOPE_VALUE, Scope};
 use super::summary::{Summary, Tally};
 use super::visit::Context;
-use super::widening::Widening;
 use crate::crawl::archive::{self, Bodies};
 use crate::crawl::facts::SiteFacts;
 use crate::crawl::fetch::{Fetcher, Header, Secrets, Setup};
@@ -28,6 +28,9 @@ const TRAP_RULES: [Rule; 3] = [Rule::MaxLength(2048), Rule::MaxSegments(32), Rul
 
 /// The first crawl makes it the store's default, which `seenlog host` and a flag can both override.
 const POLITE_DELAY: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// Threads beyond the cores: for the leasing, for large pages, and for those that wait for the store.
+const SPARE_THREADS: u32 = 4;
 
 impl Crawl {
     /// Crawls until nothing is left or a limit is reached, and shows each page to `on_page`.
@@ -94,10 +97,11 @@ impl Crawl {
         on_page: Callback,
     ) -> Result<Summary> {
         self.check_store(store)?;
-        if store.value(SCOPE_VALUE)?.is_none() {
+        let (is_resumed, budget) = (store.value(SCOPE_VALUE)?.is_some(), setup.budget);
+        if !is_resumed {
             set_defaults(store)?;
         }
-        let facts = SiteFacts::new(store);
+        let facts = SiteFacts::new(store)?;
         let scope = Scope::open(store, &self.scope, &facts)?;
         let bodies =
             self.warc.as_ref().map(|it| Bodies::open(store, it).map(Arc::new)).transpose()?;
@@ -112,11 +116,13 @@ impl Crawl {
         let seeds: Vec<Link> = seeds.into_iter().map(link).collect();
         store.push_many(&seeds.iter().map(Link::push).collect::<Vec<_>>())?;
 
-        let job = Crawler::new(&context, fetcher, Widening::begin(&context)?);
+        let job = Crawler::new(&context, fetcher, budget, is_resumed)?;
         job.keep_state()?;
 
-        let (jobs, follow, limit) = (self.jobs.max(1), self.follow, self.max_pages);
-        let counts = Worker { store, job: &job, supervisor, jobs, follow, limit }.run(feeds, sinks);
+        let (jobs, follow, limit) = (budget.requests, self.follow, self.max_pages);
+        let threads = available_parallelism().map_or(1, |cores| cores.get() as u32) + SPARE_THREADS;
+        let worker = Worker { store, job: &job, supervisor, jobs, threads, follow, limit };
+        let counts = worker.run(feeds, sinks);
         let kept = job.keep_state();
         let counts = counts?;
         kept?;

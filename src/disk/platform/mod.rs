@@ -4,6 +4,8 @@
 pub mod child;
 pub mod file;
 pub mod fork;
+#[cfg(any(feature = "cli", feature = "crawl"))]
+pub mod limit;
 #[cfg(feature = "cli")]
 pub mod pipe;
 #[cfg(feature = "cli")]

@@ -22,7 +22,6 @@ mod system {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     use rustix::fs::{Mode, OFlags, fcntl_getfl, fcntl_setfl};
     use rustix::io::retry_on_intr;
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     use signal_hook::consts::{SIGHUP, SIGXFSZ};
 
     /// `PIPE_BUF`: a pipe that has room takes this much whole, without waiting.
@@ -82,17 +81,6 @@ mod system {
         (ignored & (1 << (SIGHUP - 1)) == 0).then_some(SIGHUP)
     }
 
-    /// Raises the soft limit on open files until `wanted` more can be opened, or as far as the
-    /// hard limit allows. Returns how many can be.
-    pub fn make_room_for_files(wanted: u64) -> u64 {
-        let open = fs::read_dir("/dev/fd").map_or(0, Iterator::count) as u64;
-        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-        let current = current.unwrap_or(u64::MAX);
-        let raised = (open + wanted).max(current).min(maximum.unwrap_or(u64::MAX));
-        let outcome = setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum });
-        outcome.map_or(current, |()| raised).saturating_sub(open)
-    }
-
     pub fn is_pipe(path: &Path) -> bool {
         path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo())
     }
@@ -149,11 +137,6 @@ mod system {
     /// Windows has no such signal.
     pub fn hangup_signal() -> Option<c_int> {
         None
-    }
-
-    /// Windows has no limit on handles that a run could reach.
-    pub fn make_room_for_files(wanted: u64) -> u64 {
-        wanted
     }
 
     /// A named pipe there belongs to its server, and writers cannot take turns on it.

@@ -32,7 +32,7 @@ impl Engine {
         }
         let pushes = batch.pushes();
         let digests = self.state.space.keying().digests_of_pushes(&pushes);
-        self.submit(|frontier| {
+        let (written, receipt) = self.submit(|frontier| {
             let mut written = Written::default();
             for id in ids.iter().filter(|_| batch.needs_leases) {
                 if !id.map_or(Ok(false), |id| frontier.renew(id))? {
@@ -63,7 +63,8 @@ impl Engine {
                 (written.answers, written.new_texts) = (recorded.answers, recorded.new_texts);
             }
             Ok(written)
-        })
+        })?;
+        Ok((written, if batch.skips_sync { Receipt::DONE } else { receipt }))
     }
 
     /// As [`Driver::lease`], for a caller that keeps track of the leases itself.

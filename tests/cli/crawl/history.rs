@@ -121,7 +121,7 @@ fn pages_that_are_retried_are_asked_for_afresh_and_as_what_they_were() {
         sandbox.contents("w").keys().for_each(|file| std::fs::remove_file(file).unwrap());
         sandbox.run("retry s --state done").exits(0, &[]);
         crawl(&sandbox, "").exits(0, &["4 done, 0 failed"]);
-        assert_eq!(site.count() - before, 12);
+        assert_eq!(site.count() - before, 2 + 4 + 4);
         assert_eq!(of_type(read_archive(&sandbox, "w"), "response").len(), 4);
     }
     assert_eq!(pages(&site, |asked| asked.head.contains("cookie")), "");

@@ -116,3 +116,16 @@ fn a_header_that_is_refused_is_not_shown() {
         assert!(!ran.stderr().contains("hunter2"), "{}", ran.stderr());
     }
 }
+
+#[test]
+fn a_robots_txt_that_an_ended_session_was_refused_is_asked_for_again() {
+    let site = Site::start(|request| match &*request.path {
+        _ if !request.head.contains("x-token: new") => reply(401, &[], ""),
+        "/robots.txt" => reply(200, &[], "User-agent: *\nDisallow: /no"),
+        _ => links("/no"),
+    });
+    let sandbox = Sandbox::new();
+    crawl(&sandbox, &format!("{} --header X-Token:old", site.url("/"))).exits(1, &[]);
+    crawl(&sandbox, &format!("{} --header X-Token:new", site.url("/b"))).exits(0, &["forbidden"]);
+    assert!(!site.paths().contains("/no"));
+}

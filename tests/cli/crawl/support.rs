@@ -115,7 +115,7 @@ fn parse_record(record: &[u8]) -> Record {
     Record { fields, block }
 }
 
-/// Those of robots.txt, which each run asks for again, are left out.
+/// Those of robots.txt are left out.
 pub fn of_type(files: Vec<Vec<Record>>, kind: &str) -> Vec<Record> {
     let records = files.into_iter().flatten().filter(|record| record.fields["WARC-Type"] == kind);
     records.filter(|record| !record.fields["WARC-Target-URI"].ends_with("/robots.txt")).collect()

@@ -15,7 +15,7 @@ use crate::cli::jobs::cannot;
 use crate::cli::jobs::child::blame;
 use crate::cli::term::units::{show_duration, show_size};
 use crate::disk::platform::process::POLL_INTERVAL;
-use crate::worker::{Job, Supervisor, Verdict, WorkError};
+use crate::worker::{Attempt, Job, Supervisor, Verdict, WorkError};
 
 /// This many workers that die before their first answer, with no answer between, stop the run.
 const FALSE_STARTS: u32 = 8;
@@ -165,7 +165,13 @@ impl<'a> Pool<'a> {
 }
 
 impl Job for Pool<'_> {
-    fn attempt(&self, entry: &Entry, supervisor: &dyn Supervisor) -> Result<Verdict, WorkError> {
+    fn attempt<'a>(&'a self, entry: &'a Entry, supervisor: &'a dyn Supervisor) -> Attempt<'a> {
+        Box::pin(async { self.run(entry, supervisor) })
+    }
+}
+
+impl Pool<'_> {
+    fn run(&self, entry: &Entry, supervisor: &dyn Supervisor) -> Result<Verdict, WorkError> {
         let mut worker = self.take_worker()?;
         let asked = Instant::now();
         let reply = worker.ask(&protocol::request(entry), || {

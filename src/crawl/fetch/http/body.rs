@@ -4,17 +4,22 @@ use std::io::{self, ErrorKind};
 
 use http::HeaderMap;
 use tokio::io::AsyncReadExt;
+use tokio::task::spawn_blocking;
 
 use super::connection::Stream;
 use super::error::FetchError;
 use super::head::{Head, LONGEST_HEAD, digits, read_line, tokens};
+use super::load::Load;
+use crate::worker::{Bytes, Spool};
 
 /// How much memory is set aside on a server's word alone.
 const LARGEST_RESERVATION: u64 = 1 << 20;
+/// The least room that a read is given, if the body's length is not known.
+const READ_BYTES: u64 = 16 << 10;
 
-#[derive(Default)]
-pub struct Body {
-    pub bytes: Vec<u8>,
+pub struct Body<'a> {
+    bytes: Spool,
+    load: &'a Load,
     pub is_truncated: bool,
     pub was_chunked: bool,
     /// Whether the next byte on the connection would start another response.
@@ -22,9 +27,15 @@ pub struct Body {
     limit: usize,
 }
 
-impl Body {
-    pub async fn read(stream: &mut Stream, head: &Head, limit: usize) -> Result<Self, FetchError> {
-        let mut body = Self { limit, ..Self::default() };
+impl<'a> Body<'a> {
+    pub async fn read(
+        stream: &mut Stream,
+        head: &Head,
+        (bytes, limit): (Spool, usize),
+        load: &'a Load,
+    ) -> Result<Self, FetchError> {
+        let (is_truncated, was_chunked, ends_cleanly) = Default::default();
+        let mut body = Self { bytes, load, is_truncated, was_chunked, ends_cleanly, limit };
         let length = stated_length(&head.headers);
         if matches!(head.status, 204 | 304) {
             body.ends_cleanly = true;
@@ -32,7 +43,7 @@ impl Body {
             body.was_chunked = true;
             body.read_chunks(stream).await?;
         } else if let Some(length) = length {
-            body.bytes.reserve(length.min(LARGEST_RESERVATION) as usize);
+            body.bytes.buffer.reserve(length.min(LARGEST_RESERVATION) as usize);
             body.read_exactly(stream, length).await?;
             let is_undisputed = tokens(&head.headers, "content-length").count() == 1;
             body.ends_cleanly = is_undisputed && !body.is_truncated;
@@ -46,13 +57,36 @@ impl Body {
         Ok(body)
     }
 
+    pub async fn finish(self) -> Result<Bytes, FetchError> {
+        let Self { bytes, limit, .. } = self;
+        let finished = match bytes.has_file() {
+            true => aside(move || bytes.finish(limit)).await?,
+            false => bytes.finish(limit),
+        };
+        finished.map_err(FetchError::Spool)
+    }
+
     /// It takes one byte past the limit to tell that a body is over it.
     async fn read_up_to(&mut self, stream: &mut Stream, count: u64) -> io::Result<u64> {
-        let room = ((self.limit - self.bytes.len()) as u64).saturating_add(1);
-        let read = stream.take(count.min(room)).read_to_end(&mut self.bytes).await?;
+        let before = self.bytes.len();
+        let mut part = stream.take(count.min(((self.limit - before) as u64).saturating_add(1)));
+        while part.limit() > 0 {
+            self.bytes.buffer.reserve(part.limit().min(READ_BYTES) as usize);
+            match part.read_buf(&mut self.bytes.buffer).await? {
+                0 => break,
+                read => self.load.note_bytes(read),
+            }
+            if self.bytes.is_full() {
+                let mut bytes = std::mem::take(&mut self.bytes);
+                let spill = move || {
+                    bytes.spill();
+                    bytes
+                };
+                self.bytes = aside(spill).await?;
+            }
+        }
         self.is_truncated = self.bytes.len() > self.limit;
-        self.bytes.truncate(self.limit);
-        Ok(read as u64)
+        Ok((self.bytes.len() - before) as u64)
     }
 
     async fn read_exactly(&mut self, stream: &mut Stream, count: u64) -> Result<(), FetchError> {
@@ -87,6 +121,11 @@ impl Body {
         }
         Ok(())
     }
+}
+
+/// A disk that is slow must hold up no other connection.
+async fn aside<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    Ok(spawn_blocking(call).await?)
 }
 
 /// Of several, the last counts, as in curl. One that is no number counts as none, as in browsers.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::address::is_private;
 use super::error::{FetchError, is_local};
@@ -17,6 +17,8 @@ use super::head::Head;
 
 /// How long an address is waited for before the next is tried beside it, as in RFC 8305.
 const HEAD_START: Duration = Duration::from_millis(250);
+/// How long two are waited for, before they give their sockets up to the next.
+const PAIR_PATIENCE: Duration = Duration::from_secs(4);
 
 pub trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
@@ -37,10 +39,12 @@ impl Connection {
     }
 }
 
-pub async fn ask(stream: &mut Stream, request: &[u8]) -> Result<Head, FetchError> {
+/// Also returns when the request went out.
+pub async fn ask(stream: &mut Stream, request: &[u8]) -> Result<(Head, Instant), FetchError> {
     stream.write_all(request).await?;
     stream.flush().await?;
-    Head::read(stream).await
+    let sent = Instant::now();
+    Ok((Head::read(stream).await?, sent))
 }
 
 /// Connects to the first of the addresses that answers.
@@ -49,10 +53,17 @@ pub async fn dial(addresses: &[IpAddr], port: u16) -> Result<(Stream, IpAddr), F
     let mut failure = None;
     loop {
         if let Some(&address) = untried.next() {
+            if attempts.len() > 1 {
+                attempts = JoinSet::new();
+            }
             let connecting = TcpStream::connect(SocketAddr::new(address, port));
             attempts.spawn(async move { (address, connecting.await) });
         }
-        let patience = if untried.len() > 0 { HEAD_START } else { Duration::MAX };
+        let patience = match (untried.len(), attempts.len()) {
+            (0, _) => Duration::MAX,
+            (_, 1) => HEAD_START,
+            _ => PAIR_PATIENCE,
+        };
         let Ok(ended) = timeout(patience, attempts.join_next()).await else { continue };
         let Some(ended) = ended else { return Err(failure.expect("a host has an address")) };
         match ended.map_err(|stopped| FetchError::Local(stopped.into()))? {

@@ -1,7 +1,7 @@
 //! A body with its compression undone.
 
-use std::borrow::Cow;
 use std::io::{self, ErrorKind, Read};
+use std::ops::Deref;
 
 use brotli_decompressor::Decompressor;
 use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
@@ -9,20 +9,41 @@ use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 use super::body::stated_length;
 use super::head::tokens;
 use super::response::Response;
+use crate::worker::{Bytes, Spool};
 
 /// As in curl.
 const MOST_CODINGS: usize = 5;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 pub struct Content<'a> {
-    pub bytes: Cow<'a, [u8]>,
+    pub bytes: Plain<'a>,
     /// Whether there was more, past the limit or in a body that is truncated.
     pub is_cut: bool,
 }
 
+pub enum Plain<'a> {
+    AsSent(&'a [u8]),
+    Decoded(Bytes),
+}
+
+impl Deref for Plain<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::AsSent(bytes) => bytes,
+            Self::Decoded(bytes) => bytes,
+        }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
-#[error("its compression is broken: {0}")]
-pub struct Undecodable(io::Error);
+pub enum Undecodable {
+    #[error("its compression is broken: {0}")]
+    Broken(io::Error),
+    #[error(transparent)]
+    Spool(crate::Error),
+}
 
 #[derive(Clone, Copy)]
 enum Coding {
@@ -39,29 +60,28 @@ impl Response {
         let names = names.chain(tokens(&self.headers, "transfer-encoding"));
         let codings: Vec<_> = names.filter_map(Coding::named).collect();
         if codings.len() > MOST_CODINGS {
-            return Err(Undecodable(io::Error::other("it has more than five layers")));
+            return Err(Undecodable::Broken(io::Error::other("it has more than five layers")));
         }
         // Some servers never end the compressed stream. Only HTTP can tell that from a cut.
         let is_whole = self.was_chunked || stated_length(&self.headers).is_some();
-        let (mut bytes, mut is_cut) = (Cow::from(&self.body), self.is_truncated);
+        let (mut bytes, mut is_cut) = (Plain::AsSent(&self.body), self.is_truncated);
         for coding in codings.into_iter().rev() {
             if bytes.is_empty() {
                 break;
             }
-            let mut decoded = Vec::new();
+            let mut decoded = self.body.spool();
             if let Err(error) = coding.undo(&bytes, limit.saturating_add(1), &mut decoded) {
-                let lacks_end = error.kind() == ErrorKind::UnexpectedEof && !decoded.is_empty();
+                let lacks_end = error.kind() == ErrorKind::UnexpectedEof && decoded.len() > 0;
                 if !(is_cut || is_whole && lacks_end) {
-                    return Err(Undecodable(error));
+                    return Err(Undecodable::Broken(error));
                 }
             }
             is_cut |= decoded.len() > limit;
-            bytes = decoded.into();
+            bytes = Plain::Decoded(decoded.finish(limit).map_err(Undecodable::Spool)?);
         }
         is_cut |= bytes.len() > limit;
-        match &mut bytes {
-            Cow::Borrowed(bytes) => *bytes = &bytes[..bytes.len().min(limit)],
-            Cow::Owned(bytes) => bytes.truncate(limit),
+        if let Plain::AsSent(bytes) = &mut bytes {
+            *bytes = &bytes[..bytes.len().min(limit)];
         }
         Ok(Content { bytes, is_cut })
     }
@@ -80,9 +100,9 @@ impl Coding {
     }
 
     /// Fills `output` up to `limit` bytes. After an error it holds what came before.
-    fn undo(self, mut input: &[u8], limit: usize, output: &mut Vec<u8>) -> io::Result<()> {
+    fn undo(self, mut input: &[u8], limit: usize, output: &mut Spool) -> io::Result<()> {
         let mut drain = |decoder: &mut dyn Read| {
-            decoder.take((limit - output.len()) as u64).read_to_end(output)?;
+            io::copy(&mut decoder.take((limit - output.len()) as u64), output)?;
             Ok(output.len() < limit)
         };
         // Servers mix up deflate's three wrappings, so the first bytes decide.

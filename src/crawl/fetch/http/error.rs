@@ -15,10 +15,12 @@ pub enum FetchError {
     )]
     Private { host: String, address: IpAddr },
     #[error("cannot find {host}: {cause}: check the name, or give its address with --resolve")]
-    NameNotFound { host: String, cause: io::Error },
-    /// The host took no connection in time, from this machine or from the proxy.
+    NameNotFound { host: String, cause: String },
+    /// The host took no connection, from this machine or from the proxy.
     #[error("cannot connect: {0}")]
     Connect(String),
+    #[error("cannot connect: the server did not take the connection in time")]
+    ConnectTimeout,
     /// Every page of the host will fail in the same way.
     #[error("TLS failed: {0}")]
     Tls(String),
@@ -36,6 +38,12 @@ pub enum FetchError {
         "this machine cannot make a connection: {0}: check its network and its limit on open files"
     )]
     Local(io::Error),
+    /// One of the others, while the crawl was asking too much of its network or its machine.
+    #[error("the crawl is overloaded")]
+    Overload,
+    /// The disk took no more of a large body.
+    #[error(transparent)]
+    Spool(crate::Error),
 }
 
 impl FetchError {

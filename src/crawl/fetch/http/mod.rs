@@ -1,4 +1,4 @@
-//! Fetching: one GET at a time over HTTP/1.1, and a jar for cookies. No redirect is followed here.
+//! Fetching: GET over HTTP/1.1, and a jar for cookies. No redirect is followed here.
 //!
 //! Responses are read by this module's own code. An archive needs each head as it was sent, and a
 //! crawl must take what curl takes. The HTTP crates drop the first and refuse part of the second.
@@ -11,6 +11,7 @@ mod content;
 mod cookies;
 mod error;
 mod head;
+mod load;
 mod names;
 mod pool;
 mod proxy;
@@ -20,8 +21,8 @@ mod tests;
 mod tls;
 
 pub use address::is_private;
-pub use client::{Client, Settings};
-pub use content::Content;
+pub use client::{Client, Get, Settings};
+pub use content::{Content, Undecodable};
 pub use cookies::Jar;
 pub use error::FetchError;
 pub use head::fields;

@@ -112,7 +112,7 @@ impl Proxy {
     /// Lays at the proxy's door what went wrong on the way to it.
     pub fn blame(&self, error: FetchError) -> FetchError {
         match error {
-            FetchError::Local(_) => error,
+            FetchError::Local(_) | FetchError::Overload => error,
             _ => FetchError::Proxy { variable: self.variable, cause: error.to_string() },
         }
     }

@@ -1,11 +1,12 @@
 //! A response, with what an archive needs of it.
 
 use std::net::IpAddr;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use http::HeaderMap;
 
 use super::head::{headers_in, status_in, tokens};
+use crate::worker::Bytes;
 
 pub struct Response {
     /// From 200 to 999.
@@ -17,7 +18,7 @@ pub struct Response {
     /// As it was received, without the interim responses before it.
     pub response_head: Vec<u8>,
     /// As it was sent, compressed or not, but without the framing of chunks.
-    pub body: Vec<u8>,
+    pub body: Bytes,
     /// Whether the body went on past the greatest size.
     pub is_truncated: bool,
     pub was_chunked: bool,
@@ -25,6 +26,8 @@ pub struct Response {
     pub address: Option<IpAddr>,
     /// When the request began.
     pub time: SystemTime,
+    /// When it went out, over a connection that was ready.
+    pub sent: Instant,
 }
 
 impl Response {
@@ -39,11 +42,12 @@ impl Response {
             headers,
             request_head: Vec::new(),
             response_head: head,
-            body,
+            body: body.into(),
             is_truncated,
             was_chunked,
             address: None,
             time: SystemTime::UNIX_EPOCH,
+            sent: Instant::now(),
         })
     }
 

@@ -86,13 +86,10 @@ impl Jar {
         Ok(domains.into_iter().collect())
     }
 
-    /// The parts that have changed since the last call, each with its number, for `load`.
-    pub fn take_changed(&self) -> Vec<(usize, Vec<u8>)> {
-        let changed = self.parts.iter().enumerate().filter_map(|(number, part)| {
-            let mut part = part.lock();
-            std::mem::take(&mut part.is_changed).then(|| (number, file::encode(&part.cookies)))
-        });
-        changed.collect()
+    /// The part of this number, for `load`, if it has changed since the last call.
+    pub fn take_changed(&self, number: usize) -> Option<Vec<u8>> {
+        let mut part = self.parts[number].lock();
+        std::mem::take(&mut part.is_changed).then(|| file::encode(&part.cookies))
     }
 
     /// Adds the cookies of an encoded part, which does not count as a change.

@@ -17,6 +17,10 @@ fn sent(jar: &Jar, url: &str) -> String {
     header.map_or(String::new(), |header| String::from_utf8_lossy(header.as_bytes()).into())
 }
 
+fn changed(jar: &Jar) -> Vec<(usize, Vec<u8>)> {
+    (0..Jar::PARTS).filter_map(|number| Some((number, jar.take_changed(number)?))).collect()
+}
+
 #[test]
 fn a_cookie_goes_where_a_browser_sends_it() {
     let jar = Jar::default();
@@ -52,7 +56,7 @@ fn what_a_browser_refuses_is_refused() {
         ("https://a.test/", &format!("a={}", "x".repeat(4096))),
     ] {
         let jar = Jar::default();
-        assert!(!set(&jar, url, cookie) && jar.take_changed().is_empty(), "{cookie}");
+        assert!(!set(&jar, url, cookie) && changed(&jar).is_empty(), "{cookie}");
     }
 }
 
@@ -123,23 +127,23 @@ fn a_bad_file_is_refused_whole_and_shows_no_value() {
         let text = jar.import(file.as_bytes()).unwrap_err().to_string();
         assert!(text.starts_with("line 2 ") && !text.contains("secret"), "{text}");
     }
-    assert!(jar.take_changed().is_empty());
+    assert!(changed(&jar).is_empty());
 }
 
 #[test]
 fn the_changed_parts_bring_the_jar_back() {
     let jar = Jar::default();
     set(&jar, "https://www.a.test/x/", "a=1; Secure\nb=2; Domain=a.test; Max-Age=999\nc=3");
-    let [(number, part)] = &jar.take_changed()[..] else { panic!() };
+    let [(number, part)] = &changed(&jar)[..] else { panic!() };
     assert_eq!([*number, Jar::part_of(&"http://b.a.test/".parse().unwrap())], [41; 2]);
     set(&jar, "https://www.a.test/x/", "c=3");
-    assert!(jar.take_changed().is_empty());
+    assert!(changed(&jar).is_empty());
 
     let [whole, damaged] = [(); 2].map(|()| Jar::default());
     whole.load(part);
     assert_eq!(sent(&whole, "https://www.a.test/x/"), "a=1; b=2; c=3");
     assert_eq!(sent(&whole, "http://a.test/x/"), "b=2");
-    assert!(whole.take_changed().is_empty());
+    assert!(changed(&whole).is_empty());
     damaged.load(&[b"\xff\0\n", &part[..part.len() - 2]].concat());
     assert_eq!(sent(&damaged, "https://www.a.test/x/"), "a=1; b=2");
 }
@@ -149,7 +153,7 @@ fn the_oldest_cookies_make_room_but_not_the_imported_ones() {
     let (first, jar) = (Jar::default(), Jar::default());
     first.import(b"a.test\tFALSE\t/\tFALSE\t0\tlogin\t1").unwrap();
     set(&first, "http://a.test/", "login=2");
-    jar.load(&first.take_changed()[0].1);
+    jar.load(&changed(&first)[0].1);
     for number in 0..200 {
         set(&jar, "http://a.test/", &format!("c{number}=1"));
     }
@@ -160,7 +164,7 @@ fn the_oldest_cookies_make_room_but_not_the_imported_ones() {
     for number in 0..5000 {
         set(&jar, &format!("http://site{number}.test/"), &format!("a={large}"));
     }
-    let parts = jar.take_changed();
+    let parts = changed(&jar);
     assert!(parts.len() == Jar::PARTS && parts.iter().all(|(_, part)| part.len() <= 200_000));
     assert_eq!(sent(&jar, "http://a.test/"), "login=2");
     assert!(sent(&jar, "http://site0.test/").is_empty());

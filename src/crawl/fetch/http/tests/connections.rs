@@ -31,7 +31,7 @@ fn a_stale_connection_costs_nothing() {
         let server = Server::start(move |mut peer| peer.answer(OK).and(peer.answer(last_words)));
         let client = client(settings());
         for _ in 0..3 {
-            assert_eq!(get(&client, &server.url()).unwrap().body, b"ok");
+            assert_eq!(&*get(&client, &server.url()).unwrap().body, b"ok");
         }
         assert_eq!(server.connections(), [0, 0, 1, 1, 2]);
     }
@@ -103,7 +103,7 @@ fn a_host_that_is_down_is_told_from_a_page_that_is_slow() {
     assert!(matches!(failure(&hasty, &stalling.url()), FetchError::Timeout(_)));
     let silent = Server::start(|mut peer| io::copy(&mut peer.stream, &mut io::sink()).map(drop));
     let url = silent.url().replace("http", "https");
-    assert!(matches!(failure(&hasty, &url), FetchError::Connect(_)));
+    assert!(matches!(failure(&hasty, &url), FetchError::ConnectTimeout));
 }
 
 #[test]

@@ -29,6 +29,9 @@ fn settings() -> Settings {
         user_agent: "test/1".into(),
         ca_certs: Vec::new(),
         resolve: vec![("*".into(), Ipv4Addr::LOCALHOST.into())],
+        dns: None,
+        cached_names: 100,
+        requests: 8,
         max_idle: 8,
     }
 }
@@ -49,12 +52,30 @@ const LOOPBACK: [IpAddr; 3] = [
     IpAddr::V6(std::net::Ipv6Addr::LOCALHOST),
 ];
 
+fn get_with(
+    client: &Client,
+    url: &str,
+    allows: &[IpAddr],
+    max_size: usize,
+) -> Result<Response, FetchError> {
+    let (url, headers, allowed_private) = (url.parse().unwrap(), HeaderMap::new(), allows.into());
+    RUNTIME.block_on(async {
+        let (found, body) = (client.resolve(&url).await?, Default::default());
+        let watching = async {
+            client.load.watch().await;
+            unreachable!()
+        };
+        let request = Get { url, headers, found, allowed_private, max_size, body };
+        futures_lite::future::or(watching, client.get(request)).await
+    })
+}
+
 fn get_if(client: &Client, url: &str, allows: &[IpAddr]) -> Result<Response, FetchError> {
-    RUNTIME.block_on(client.get(&url.parse().unwrap(), &HeaderMap::new(), allows, usize::MAX))
+    get_with(client, url, allows, usize::MAX)
 }
 
 fn get_up_to(client: &Client, url: &str, max_size: usize) -> Result<Response, FetchError> {
-    RUNTIME.block_on(client.get(&url.parse().unwrap(), &HeaderMap::new(), &LOOPBACK, max_size))
+    get_with(client, url, &LOOPBACK, max_size)
 }
 
 fn get(client: &Client, url: &str) -> Result<Response, FetchError> {

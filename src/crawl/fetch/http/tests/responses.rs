@@ -56,7 +56,10 @@ fn the_request_is_kept_as_it_was_sent_and_has_no_login_from_the_url() {
     let server = Server::closing(OK);
     let url = format!("http://joe:secret@a.test:{}/a b?c#d", server.port).parse().unwrap();
     let headers = HeaderMap::from_iter([(http::header::ACCEPT, "text/html".parse().unwrap())]);
-    let response = RUNTIME.block_on(client(settings()).get(&url, &headers, &LOOPBACK, 2)).unwrap();
+    let (found, allowed_private) = (vec![LOOPBACK[0]], LOOPBACK.into());
+    let request =
+        Get { url, headers, found, allowed_private, max_size: 2, body: Default::default() };
+    let response = RUNTIME.block_on(client(settings()).get(request)).unwrap();
     let expected = format!(
         "GET /a%20b?c HTTP/1.1\r\nHost: a.test:{}\r\nUser-Agent: test/1\r\n\
          Accept-Encoding: gzip\r\naccept: text/html\r\n\r\n",
@@ -140,7 +143,7 @@ fn every_compression_is_undone_up_to_the_limit() {
         ("UTF-8", hello.into()),
     ] {
         let response = fetch(encoded(coding, &body), 1000).unwrap();
-        assert_eq!(response.body, body);
+        assert_eq!(*response.body, *body);
         let Content { bytes, is_cut } = response.content(usize::MAX).unwrap();
         assert_eq!((&*bytes, is_cut), (hello, false), "{coding}");
         let Content { bytes, is_cut } = response.content(3).unwrap();

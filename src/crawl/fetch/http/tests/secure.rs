@@ -54,7 +54,7 @@ fn visit(host: &str, shown: &Path, trusted: &[&PathBuf]) -> String {
     let ca_certs = trusted.iter().copied().cloned().collect();
     let url = format!("https://{host}:{}/", server.port);
     match get(&client(Settings { ca_certs, ..settings() }), &url) {
-        Ok(response) => String::from_utf8(response.body).unwrap(),
+        Ok(response) => String::from_utf8(response.body.to_vec()).unwrap(),
         Err(FetchError::Tls(cause)) => cause,
         Err(error) => panic!("{error}"),
     }
@@ -114,7 +114,7 @@ fn a_tunnel_goes_through_a_plain_or_a_secure_proxy_and_is_kept() {
         let address = format!("{scheme}://joe:^@a.test:{}", proxy.port);
         let client = client_in(&settings, &[("HTTPS_PROXY", &address)]).unwrap();
         for _ in 0..2 {
-            assert_eq!(get(&client, "https://a.test/").unwrap().body, b"ok");
+            assert_eq!(&*get(&client, "https://a.test/").unwrap().body, b"ok");
         }
         let [connect, first, _] = &proxy.heads()[..] else { panic!() };
         assert!(connect.starts_with("CONNECT a.test:443 ") && connect.contains("Basic am9lOl4="));
