@@ -16,6 +16,8 @@ const LEVEL: u8 = 1;
 const STREAMING_LEVEL: u32 = 2;
 /// libdeflate is twice as fast as zlib, but needs its input and its output whole in memory.
 const MOST_UNSTREAMED_BYTES: usize = 1 << 20;
+const SAMPLES: usize = 16;
+const SAMPLE_BYTES: usize = 4 << 10;
 /// Deflate, no time, an unknown system, and an extra field of 12 bytes.
 const HEADER: &[u8] = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x0c\0";
 /// Begins the extra field of a gzip header that has a member's length, packed and unpacked. wget
@@ -27,6 +29,17 @@ struct Workshop {
     compressor: Compressor,
     input: Vec<u8>,
     output: Vec<u8>,
+}
+
+impl Workshop {
+    fn deflate<'a>(&mut self, parts: impl Iterator<Item = &'a [u8]>) -> &[u8] {
+        let Self { compressor, input, output } = self;
+        input.clear();
+        parts.for_each(|part| input.extend_from_slice(part));
+        output.resize(compressor.deflate_compress_bound(input.len()).max(output.len()), 0);
+        let length = compressor.deflate_compress(input, output).expect("its bound is enough");
+        &output[..length]
+    }
 }
 
 thread_local! {
@@ -44,16 +57,15 @@ pub fn pack(parts: &[&[u8]], mut member: Spool) -> Result<Bytes> {
     parts.iter().for_each(|part| checksum.update(part));
     let trailer = [checksum.finalize(), length as u32].map(u32::to_le_bytes);
     if length <= MOST_UNSTREAMED_BYTES {
-        WORKSHOP.with_borrow_mut(|Workshop { compressor, input, output }| {
-            input.clear();
-            parts.iter().for_each(|part| input.extend_from_slice(part));
-            output.resize(compressor.deflate_compress_bound(length).max(output.len()), 0);
-            let packed = compressor.deflate_compress(input, output).expect("its bound is enough");
-            member.buffer.reserve_exact(packed + size_of_val(&trailer));
-            member.append(&output[..packed]);
+        WORKSHOP.with_borrow_mut(|workshop| {
+            let packed = workshop.deflate(parts.iter().copied());
+            member.buffer.reserve_exact(packed.len() + size_of_val(&trailer));
+            member.append(packed);
         });
     } else {
-        let mut encoder = DeflateEncoder::new(&mut member, Compression::new(STREAMING_LEVEL));
+        let body = parts.iter().max_by_key(|part| part.len()).expect("it is not empty");
+        let level = if compresses(body) { STREAMING_LEVEL } else { 0 };
+        let mut encoder = DeflateEncoder::new(&mut member, Compression::new(level));
         let written = parts.iter().try_for_each(|part| encoder.write_all(part));
         written.and_then(|()| encoder.finish()).expect("a spool takes every write");
     }
@@ -61,4 +73,11 @@ pub fn pack(parts: &[&[u8]], mut member: Spool) -> Result<Bytes> {
     let lengths = [member.len(), length].map(|it| u32::try_from(it).unwrap_or(0).to_le_bytes());
     member.overwrite(HEADER.len() + SKIP_LENGTHS.len(), lengths.as_flattened());
     member.finish(usize::MAX)
+}
+
+/// Most large files are compressed already, and deflate is at its slowest on those.
+fn compresses(body: &[u8]) -> bool {
+    let samples = body.chunks_exact(body.len() / SAMPLES).map(|part| &part[..SAMPLE_BYTES]);
+    let packed = WORKSHOP.with_borrow_mut(|workshop| workshop.deflate(samples).len());
+    packed < SAMPLES * SAMPLE_BYTES / 50 * 49
 }
