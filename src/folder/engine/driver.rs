@@ -167,8 +167,8 @@ impl Driver for Engine {
     fn host(&self, name: &[u8]) -> Result<Host> {
         let space = &self.state.space;
         self.read()?.exact("a frontier")?.with_frontier(|frontier| {
-            let counter = frontier.counter(space.clock.wall_ms(), self.has_live_writer);
-            counter.host(&frontier.resolve(name, space.settings.group_by)?)
+            let name = frontier.resolve(name, space.settings.group_by)?;
+            frontier.describe_host(&name, space.clock.wall_ms(), self.has_live_writer)
         })
     }
 

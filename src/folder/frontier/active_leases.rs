@@ -32,6 +32,10 @@ pub struct Leased {
 }
 
 impl ActiveLeases {
+    pub fn count(&self) -> u64 {
+        self.by_serial.len() as u64
+    }
+
     #[inline]
     pub fn get(&self, serial: u64) -> Option<&Entry> {
         self.leased(serial).map(|leased| &leased.entry)

@@ -337,6 +337,10 @@ impl Schedule {
         }
     }
 
+    pub fn leases(&self, host: HostSlot) -> u32 {
+        self.seats.get(host as usize).map_or(0, |seat| seat.leases)
+    }
+
     pub fn end_lease(&mut self, hosts: &HostTable, host: HostSlot) {
         let leases = self.seats[host as usize].leases;
         self.seats[host as usize].leases -= 1;

@@ -72,6 +72,24 @@ impl Frontier {
         count
     }
 
+    /// A crawler asks this for each page, so it takes no pass over the leases if the schedule has all.
+    pub fn describe_host(
+        &self,
+        name: &HostName,
+        now_ms: u64,
+        has_live_writer: bool,
+    ) -> Result<Host> {
+        let are_all_scheduled = self.leases.count() == self.rows.ledger.leased_rows();
+        let (&HostName::One(id, _), true) = (name, are_all_scheduled) else {
+            return self.counter(now_ms, has_live_writer).host(name);
+        };
+        let hosts = &self.catalog.hosts;
+        let own =
+            hosts.find(id).map(|host| (hosts.record(host).id, self.schedule.leases(host).into()));
+        let (leased, leased_by_queue) = (own.into_iter().collect(), HashMap::default());
+        Counter { frontier: self, leased, leased_by_queue, now_ms }.host(name)
+    }
+
     pub fn counter(&self, now_ms: u64, has_live_writer: bool) -> Counter<'_> {
         let (mut leased, mut leased_by_queue) = (HashMap::default(), HashMap::default());
         let hosts = &self.catalog.hosts;
@@ -119,7 +137,7 @@ impl Counter<'_> {
         self.leased_by_queue.iter().map(if_held).sum()
     }
 
-    pub fn host(&self, name: &HostName) -> Result<Host> {
+    fn host(&self, name: &HostName) -> Result<Host> {
         let catalog = &self.frontier.catalog;
         let HostName::One(id, name) = name else {
             let mut stats = Stats::default();
