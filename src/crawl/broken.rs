@@ -103,7 +103,7 @@ struct Survey<'a> {
 impl<'a> Survey<'a> {
     fn new(store: &'a Store) -> Result<Self> {
         let in_outage =
-            store.hosts()?.find(|it| it.as_ref().map_or(true, |it| it.outage.is_some()));
+            store.hosts_in_no_order().find(|it| it.as_ref().map_or(true, |it| it.outage.is_some()));
         let has_outage = in_outage.transpose()?.is_some();
         let (broken, redirects) = Default::default();
         Ok(Self {

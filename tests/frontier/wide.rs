@@ -163,3 +163,17 @@ fn values_are_as_they_were_last_set_wherever_they_lie() {
         }
     }
 }
+
+#[test]
+fn a_delay_that_was_set_during_a_lease_outlasts_the_leaving_of_other_hosts() {
+    let rig = rig_with(Options::new());
+    rig.push(url(0, 0)).unwrap();
+    let lease = rig.lease().unwrap().unwrap();
+    rig.set_host(url(0, 0), HostChange::new().delay(DAY)).unwrap();
+    rig.complete(lease, &[]).unwrap();
+    send_hosts_away(&rig, HOSTS);
+    rig.push(url(0, 1)).unwrap();
+    assert!(rig.has_none_ready());
+    rig.clock.advance(DAY);
+    assert_eq!(rig.drain(), [url(0, 1)]);
+}

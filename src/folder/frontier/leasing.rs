@@ -250,9 +250,12 @@ impl Frontier {
         if is_all_held && self.rows.ledger.leased_rows() == 0 && revisit_ms > now.wall_ms {
             return Offer::Drained;
         }
-        let pause_end_ms = if paused_until_ms > now.wall_ms { paused_until_ms } else { u64::MAX };
+        let is_paused = paused_until_ms > now.wall_ms;
+        let pause_end_ms = if is_paused { paused_until_ms } else { u64::MAX };
         let due = now.monotonic_at(waiting_ms.min(revisit_ms).min(pause_end_ms));
-        let timers = [self.schedule.next_timer(), self.leases.next_deadline()];
+        // In a pause, nobody clears a host's timer that has run out.
+        let timers =
+            [self.schedule.next_timer().filter(|_| !is_paused), self.leases.next_deadline()];
         Offer::WaitUntil(timers.into_iter().flatten().fold(due, Duration::min))
     }
 }

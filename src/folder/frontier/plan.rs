@@ -38,6 +38,8 @@ pub struct Plan {
     pub(super) taken: Vec<Entry>,
     /// The rows that it has leased, whose entries are among the active leases.
     pub(super) granted: Vec<u64>,
+    /// Where its search for hosts that are down began.
+    pub(super) revived_from: Option<Queue>,
     /// The hosts that it has changed so far, as they will be.
     pub(super) profiles: HashMap<Queue, HostProfile>,
     /// The keys that it has given a revisit.

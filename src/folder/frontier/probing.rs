@@ -28,7 +28,7 @@ impl Frontier {
         self.catalog.load(&down)?;
         down.into_iter()
             .for_each(|id| self.plan_health(plan, id, None, |host| host.revived(now_ms)));
-        self.unrevived = next;
+        (plan.revived_from, self.unrevived) = (plan.revived_from.or(Some(first)), next);
         Ok(())
     }
 

@@ -200,6 +200,13 @@ impl Schedule {
         if seat.leases > 0 || seat.asked > nanos(now.monotonic) - STAY_AFTER_LEASE {
             return false;
         }
+        // A lease that began before its host had a delay is known to the seat alone.
+        if seat.asked > self.asked(hosts, host).saturating_add(STAY_AFTER_LEASE)
+            && seat.asked.saturating_add(nanos(self.pacing(hosts, host).delay()))
+                > nanos(now.monotonic)
+        {
+            return false;
+        }
         if seat.has_bound {
             let (id, gate) = (hosts.record(host).id, self.gate(hosts, host));
             match gate {

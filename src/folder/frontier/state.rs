@@ -182,6 +182,7 @@ impl Frontier {
     /// Undoes the making of a plan that was not written.
     pub fn abandon(&mut self, plan: Plan) {
         self.not_before_ms = [0; _];
+        self.unrevived = plan.revived_from.or(self.unrevived);
         plan.granted.into_iter().for_each(|serial| self.recall(serial));
         for entry in plan.taken {
             self.end_lease(entry.row().header.serial);
