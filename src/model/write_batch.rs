@@ -272,17 +272,22 @@ impl WriteBatch {
             self.reasons.push(clip(&[prefix, reason].concat(), REASON_LIMIT_BYTES).into());
             self.add_pushes(&links, Some(page), Some(self.reasons.len() - 1));
         }
+        let result = self.add_result(result);
         self.endings.push(Ending::Done(Done {
             revisit,
             payload: payload.map(|bytes| bytes.to_vec().into()),
             is_replaced: completion.is_replaced && revisit.is_none(),
             is_unasked: completion.is_unasked,
-            result: self.results.len()..self.results.len() + result.len(),
+            result,
             keeps_links: completion.keeps_links,
             fingerprint,
         }));
-        self.results.extend_from_slice(result);
         values.into_iter().for_each(|change| self.set_value(change));
+    }
+
+    pub fn add_result(&mut self, result: &[u8]) -> Range<usize> {
+        self.results.extend_from_slice(result);
+        self.results.len() - result.len()..self.results.len()
     }
 
     pub fn result(&self, done: &Done) -> &[u8] {

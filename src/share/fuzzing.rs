@@ -49,7 +49,7 @@ pub fn sample_messages() -> Vec<Vec<u8>> {
         let mut batch = WriteBatch::of_pushes(&[Push::new(url), later]);
         let (revisit, payload) = (Some(Revisit::after(second)), Some(b"p".to_vec().into()));
         let pages = [
-            Done { revisit, payload, result: 0..1, ..Done::default() },
+            Done { revisit, payload, result: batch.add_result(b"r"), ..Done::default() },
             Done { fingerprint: Some(crate::Fingerprint::of_text(url, "a b")), ..Done::default() },
         ];
         (batch.endings, batch.needs_leases) = (pages.map(Ending::Done).into(), needs_leases);

@@ -50,6 +50,10 @@ impl Replayer for Replay<'_> {
         let fits = |record| match record {
             Record::Enqueue(bytes) => Row::parse(bytes).is_some_and(|row| row.bytes == bytes),
             Record::Change(bytes) => v2::Change::parse(bytes).is_some(),
+            Record::Time(_) => {
+                outcomes.begin_frame();
+                true
+            }
             Record::Outcome(bytes) => outcomes.read(bytes, |_| ()),
             _ => true,
         };
