@@ -32,9 +32,13 @@ impl Budget {
         let affordable = (memory / BYTES_PER_REQUEST).clamp(LEAST_REQUESTS, u32::MAX.into()) as u32;
         let wanted = jobs.unwrap_or(affordable).max(1);
         // A few requests at once may still go round many hosts.
-        let possible = fit_to_file_limit(wanted.max(affordable), FILES_PER_REQUEST, false);
+        let possible = fit_to_file_limit(wanted.max(affordable), FILES_PER_REQUEST, None);
         Self {
-            requests: fit_to_file_limit(wanted, FILES_PER_REQUEST, jobs.is_some()),
+            requests: fit_to_file_limit(
+                wanted,
+                FILES_PER_REQUEST,
+                jobs.and(Some(["request", "requests"])),
+            ),
             idle_connections: possible.div_ceil(2) as usize,
             hosts: size((memory / BYTES_PER_HOST).max(LEAST_HOSTS)),
             robots_bytes: size((memory / 16).max(LEAST_CACHE_BYTES)),

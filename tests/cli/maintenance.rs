@@ -39,7 +39,7 @@ fn damage_gives_right_answers_or_exit_4_naming_the_file() {
     sandbox.write("all.txt", urls(0..3000));
     let report = sandbox.run("verify store").succeeds();
     assert!(
-        report.starts_with("ok: 3,000 keys, 2,000 pending and 0 failed in 7 files"),
+        report.starts_with("ok: 3,000 keys, 2,000 pending and 0 failed in 8 files"),
         "{report}"
     );
     for (path, bytes) in sandbox.contents("store") {

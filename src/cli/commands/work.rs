@@ -174,7 +174,7 @@ pub fn run(args: Args) -> Outcome {
 
 fn crawl(store: &Store, args: &Args, seeds: Vec<Input>) -> Outcome {
     let Args { follow, raw, skip_invalid, timeout, ref command, .. } = *args;
-    let jobs = fit_to_file_limit(args.jobs, FILES_PER_JOB, true);
+    let jobs = fit_to_file_limit(args.jobs, FILES_PER_JOB, Some(JOB_NAME));
     let seeds = running::read_seeds(seeds, args.store.memory())?;
     let terminal = Terminal::new(args.attempts, JOB_NAME);
     let run = |job: &dyn Job, sinks| {
