@@ -1,10 +1,11 @@
 //! Taking up the links that a rule had refused, once it is lifted.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering;
 
 use super::handle::Store;
+use crate::clock::{Clock, SystemClock};
 use crate::error::Result;
+use crate::model::key::Digest;
 use crate::model::{Firmness, Keying, Rule, UrlState, WriteBatch};
 
 /// A value that is set from before a rule is lifted until its links are taken up. So if that is cut
@@ -22,9 +23,13 @@ impl Store {
                 old.parts().1.is_err() && after.iter().any(|(new, _)| is_stricter(new))
             };
             if before.iter().any(|(rule, _)| after.may_lift(rule, &before) && !is_tightened(rule)) {
+                // Not by chance, so that a simulated run can be replayed.
+                let clock =
+                    self.folder().map_or(&SystemClock as &dyn Clock, |it| &*it.state.space.clock);
+                let (last, now_ms) = (self.value(TAKING_UP)?, clock.wall_ms());
+                let token = Digest::of(format!("{last:?} {now_ms} {add:?} {remove:?}")).to_bytes();
+                // Another handle may meet this before the rules have changed, and remove it.
                 self.set_value(TAKING_UP, "")?;
-                // Another handle may meet that before the rules have changed, and remove it.
-                let token = RandomState::new().hash_one(()).to_le_bytes();
                 batch.set_value((TAKING_UP, Some(&token)));
             }
         }

@@ -73,7 +73,9 @@ fn a_seed_replays_to_the_same_bytes() {
             Scenario { checks: Checks::Never, ..Scenario::from_seed(seed, 200, |_| true) };
         let [first, second] = [(); 2].map(|()| run(&scenario));
         assert_eq!((first.view, first.now_ms), (second.view, second.now_ms));
-        assert!(first.disk.files() == second.disk.files(), "seed {seed}");
+        let [first, second] = [first.disk.files(), second.disk.files()];
+        let odd = first.iter().zip(&second).find(|(one, other)| one != other);
+        assert!(first == second, "seed {seed}: {:?}", odd.map(|(file, _)| file.0));
     }
 }
 
