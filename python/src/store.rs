@@ -410,7 +410,9 @@ impl Store {
     /// The values whose names have this prefix, by name.
     #[pyo3(signature = (prefix = String::new()), text_signature = "($self, prefix='')")]
     fn values(&self, py: Python<'_>, prefix: String) -> Reply {
-        self.read(py, move |store| store.values(&prefix).collect::<seenlog::Result<BTreeMap<_, _>>>())
+        self.read(py, move |store| {
+            store.values(&prefix).collect::<seenlog::Result<BTreeMap<_, _>>>()
+        })
     }
 
     /// Keeps a small value, such as a crawler's own state.

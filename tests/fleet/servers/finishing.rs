@@ -84,30 +84,27 @@ fn on_one_server_no_page_of_a_large_call_is_leased_again_once_its_value_has_chan
     assert_ends_with_no_lease(&other, 501);
 }
 
-/// The file's value is sent twice: to see that it fits, and to be set.
 #[test]
 fn a_worker_that_stalls_while_it_saves_a_page_takes_its_lines_back() {
-    for stalled_request in 0..2 {
-        let (server, folder) = (Server::start(&[]), tempfile::tempdir().unwrap());
-        let (proxy, address) = (Proxy::start(&server), server.address());
-        let stalled = worker(&proxy.address(30));
-        let [own, others] = ["own", "others"].map(|name| folder.path().join(name));
-        let output = OutputFile::open(&stalled, &own).unwrap();
-        push(&stalled, &["page"]);
+    let (server, folder) = (Server::start(&[]), tempfile::tempdir().unwrap());
+    let (proxy, address) = (Proxy::start(&server), server.address());
+    let stalled = worker(&proxy.address(30));
+    let [own, others] = ["own", "others"].map(|name| folder.path().join(name));
+    let output = OutputFile::open(&stalled, &own).unwrap();
+    push(&stalled, &["page"]);
 
-        let (requests, path) = (AtomicUsize::new(0), others.clone());
-        proxy.before("output:own", move || {
-            if requests.fetch_add(1, SeqCst) == stalled_request {
-                let other = worker(&address);
-                let output = OutputFile::open(&other, &path).unwrap();
-                assert!(output.complete(&other, lease(&other), Completion::new(), b"a\n").unwrap());
-            }
-        });
-        assert!(!output.complete(&stalled, lease(&stalled), Completion::new(), b"a\n").unwrap());
-        output.close(&stalled).unwrap();
-        assert_eq!([own, others].map(|path| std::fs::read_to_string(path).unwrap()), ["", "a\n"]);
-        assert_eq!((stalled.stats().unwrap().done, counts(&stalled)), (1, [0; 3]));
-    }
+    let (requests, path) = (AtomicUsize::new(0), others.clone());
+    proxy.before("output:own", move || {
+        if requests.fetch_add(1, SeqCst) == 0 {
+            let other = worker(&address);
+            let output = OutputFile::open(&other, &path).unwrap();
+            assert!(output.complete(&other, lease(&other), Completion::new(), b"a\n").unwrap());
+        }
+    });
+    assert!(!output.complete(&stalled, lease(&stalled), Completion::new(), b"a\n").unwrap());
+    output.close(&stalled).unwrap();
+    assert_eq!([own, others].map(|path| std::fs::read_to_string(path).unwrap()), ["", "a\n"]);
+    assert_eq!((stalled.stats().unwrap().done, counts(&stalled)), (1, [0; 3]));
 }
 
 #[test]
@@ -120,8 +117,8 @@ fn a_page_is_saved_once_though_the_reply_is_lost_and_the_repeat_comes_too_late()
 
     let (requests, own_proxy) = (AtomicUsize::new(0), Arc::downgrade(&proxy));
     proxy.before("output:own", move || match requests.fetch_add(1, SeqCst) {
-        1 => own_proxy.upgrade().unwrap().lose_reply(0),
-        2 => assert!(other.lease_within(1, PATIENCE).unwrap().is_none()),
+        0 => own_proxy.upgrade().unwrap().lose_reply(0),
+        1 => assert!(other.lease_within(1, PATIENCE).unwrap().is_none()),
         _ => {}
     });
     assert!(output.complete(&stalled, lease(&stalled), Completion::new(), b"a\n").unwrap());

@@ -155,7 +155,7 @@ fn a_page_that_comes_back_keeps_its_id_and_joins_the_end_of_its_queue() {
 
 #[test]
 fn on_one_server_a_value_changes_with_its_page_whichever_request_is_the_last() {
-    for scripts in 0..3 {
+    for scripts in 0..2 {
         let server = Server::start(&[]);
         let (proxy, links) = (Proxy::start(&server), ["link"]);
         let worker = Options::new().open(proxy.address(0)).unwrap();
@@ -166,7 +166,7 @@ fn on_one_server_a_value_changes_with_its_page_whichever_request_is_the_last() {
 
         let fleet = Options::new().open(server.address()).unwrap();
         let is_done = fleet.stats().unwrap().done == 1;
-        assert_eq!((is_done, fleet.value("offset").unwrap().is_some()), (scripts == 2, is_done));
-        assert_eq!(contains(&fleet, &["link"]), [scripts > 0]);
+        assert_eq!((is_done, fleet.value("offset").unwrap().is_some()), (scripts == 1, is_done));
+        assert_eq!(contains(&fleet, &["link"]), [true]);
     }
 }
