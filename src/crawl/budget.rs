@@ -42,7 +42,7 @@ impl Budget {
             idle_connections: possible.div_ceil(2) as usize,
             hosts: size((memory / BYTES_PER_HOST).max(LEAST_HOSTS)),
             robots_bytes: size((memory / 16).max(LEAST_CACHE_BYTES)),
-            body_bytes: size(memory / 4),
+            body_bytes: size(memory / 6),
         }
     }
 }

@@ -82,6 +82,12 @@ impl Spool {
         self.buffer.len() > if has_room { self.most_buffered() } else { SMALL_BYTES }
     }
 
+    /// Whether so much waits for the disk that this must not wait too.
+    pub fn is_overdue(&self) -> bool {
+        (self.share.spools.as_ref())
+            .is_some_and(|it| it.held_bytes.load(Relaxed) / 2 > it.room_bytes)
+    }
+
     fn most_buffered(&self) -> usize {
         match (&self.share.spools, &self.file) {
             (None, _) => usize::MAX,

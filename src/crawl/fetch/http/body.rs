@@ -76,7 +76,11 @@ impl<'a> Body<'a> {
                 0 => break,
                 read => self.load.note_bytes(read),
             }
-            if self.bytes.is_full() {
+            let is_full = self.bytes.is_full();
+            if is_full && self.bytes.is_overdue() {
+                // This holds up the other connections, which are bringing more than can be kept.
+                self.bytes.spill();
+            } else if is_full {
                 let mut bytes = std::mem::take(&mut self.bytes);
                 let spill = move || {
                     bytes.spill();
