@@ -24,7 +24,7 @@ from tempfile import TemporaryDirectory
 
 # Not 127.0.0.1, to which the documentation's own examples link.
 ADDRESS = "127.0.0.77"
-FAST = ["--delay", "0", "--per-host", "256", "-j", "4"]
+FAST = ["--delay", "0", "--per-host", "256"]
 # Some pages show images from the internet, where no contender may go.
 CONFINED = ["--block", "https://*", "--resolve", f"*={ADDRESS}"]
 PEERS = ["seenlog-lines", "wget", "wget2", "scrapy", "scrapy-tuned"]
@@ -193,7 +193,7 @@ def refused(seenlog: str, digits: int, runs: int) -> None:
             f"location ~ '^/p/(?<page>\\d{{0,{digits - 1}}})$' "
             f"{{ return 200 '{inner}{outer(own)}'; }}"
             f"location ~ '^/p/(?<page>(?<parent>\\d*)\\d)$' "
-            f"{{ return 200 '{siblings}{outer(own)}'; }}"
+            f"{{ return 200 '<p>$request_id{siblings}{outer(own)}'; }}"
         )
         with nginx(locations) as (url, log):
             command = [seenlog, "crawl", "s", f"{url}p/", "--warc", "w", *FAST, *CONFINED]

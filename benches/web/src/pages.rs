@@ -14,7 +14,8 @@ const CHILDREN: u32 = 8;
 /// Of those, one in so many leads to another host.
 const LINKS_PER_FOREIGN: u32 = 10;
 const LINK_BYTES: usize = 8;
-const NOISE_BYTES: usize = 1_000_000;
+/// It goes into 60 MB 59 times, so that evenly spaced samples of a file differ.
+const NOISE_BYTES: usize = 1_016_944;
 
 pub struct Pages {
     templates: Vec<Template>,
