@@ -14,7 +14,6 @@ use crate::steering::Dict;
 const ITEMS_AT_A_TIME: usize = 256;
 
 #[derive(IntoPyObject)]
-#[expect(clippy::large_enum_variant, reason = "an item lives only until Python has it")]
 pub enum Item {
     Entry(Entry),
     Status(Status),
