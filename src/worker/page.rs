@@ -39,8 +39,9 @@ pub struct Page {
     /// Finishes the page, once it is known where those go.
     #[cfg(feature = "crawl")]
     pub on_placed: Option<OnPlaced>,
-    /// Whatever is to be let go of once it is recorded.
-    pub _held: Option<Box<dyn Send>>,
+    /// A large page's place among the few that are in memory, until it is recorded.
+    #[cfg(feature = "crawl")]
+    pub _room: Option<tokio::sync::OwnedSemaphorePermit>,
 }
 
 impl Page {

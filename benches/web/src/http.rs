@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -22,8 +23,10 @@ pub fn acceptor(pem: &Path) -> Result<TlsAcceptor, Box<dyn std::error::Error>> {
     let (certificate, key) =
         (CertificateDer::from_pem_file(pem)?, PrivateKeyDer::from_pem_file(pem)?);
     #[allow(deprecated, reason = "it is the provider that the crawler has")]
-    let provider = rustls::crypto::ring::default_provider().into();
-    let config = rustls::ServerConfig::builder_with_provider(provider);
+    let mut provider = rustls::crypto::ring::default_provider();
+    // Most servers choose this. One of rustls would insist on P-384, if it had that.
+    provider.kx_groups = vec![kx_group::X25519];
+    let config = rustls::ServerConfig::builder_with_provider(provider.into());
     let config = config.with_safe_default_protocol_versions()?.with_no_client_auth();
     Ok(Arc::new(config.with_single_cert(vec![certificate], key)?).into())
 }

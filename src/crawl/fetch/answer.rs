@@ -22,6 +22,12 @@ pub enum PageError {
     Fatal(WorkError),
 }
 
+impl PageError {
+    pub fn broken_off() -> Self {
+        Self::Passing("it was broken off".into())
+    }
+}
+
 impl<E: Into<WorkError>> From<E> for PageError {
     fn from(error: E) -> Self {
         Self::Fatal(error.into())

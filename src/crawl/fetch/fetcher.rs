@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Instant;
 
 use http::header::COOKIE;
 use http::{HeaderMap, HeaderValue};
@@ -71,7 +70,7 @@ impl<'a> Request<'a> {
 
 pub struct Fetcher<'a> {
     pub network: Network,
-    servers: Servers,
+    servers: Arc<Servers>,
     /// Whether even an address that the user has chosen is bound to its delay.
     binds_every_address: bool,
     spools: Arc<Spools>,
@@ -93,7 +92,7 @@ impl<'a> Fetcher<'a> {
         let folder = crawl.warc.clone().or(store.path().is_dir().then(|| store.path().into()));
         Ok(Self {
             network: Network::start(client)?,
-            servers: Servers::new(budget.hosts),
+            servers: Arc::new(Servers::new(budget.hosts)),
             binds_every_address: crawl.address_delay.is_some(),
             spools: Spools::new(folder.unwrap_or_else(std::env::temp_dir), budget.body_bytes),
             secrets,
@@ -117,18 +116,15 @@ impl<'a> Fetcher<'a> {
     ) -> Result<Response, PageError> {
         let Request { url, limit, .. } = request;
         let allowed_private = self.allowed_private_addresses(url, found.clone())?;
-        let turn = match pace {
-            Some(pace) => Some(self.take_turn(found.first(), pace).await?),
-            None => None,
-        };
+        let shared = found.first().copied().filter(|&address| self.is_bound(address));
         let (headers, body) = (self.headers_for(&request), self.spools.open());
         let get = Get { url: url.clone(), headers, found, allowed_private, max_size: limit, body };
-        let client = self.network.client.clone();
+        let (client, servers) = (self.network.client.clone(), self.servers.clone());
         let exchange = async move {
-            if let Some(turn) = turn.filter(|&turn| turn > Instant::now()) {
-                tokio::time::sleep_until(turn.into()).await;
+            if let Some(pace) = pace {
+                servers.wait_for_turn(shared, pace).await.map_err(PageError::Later)?;
             }
-            client.get(get).await
+            client.get(get).await.map_err(blame)
         };
         let mut response = self.network.run(exchange).await?;
         // What this response leads to may need its cookie, even after a kill.
@@ -148,26 +144,12 @@ impl<'a> Fetcher<'a> {
             return known.map_err(blame);
         }
         let (client, url) = (self.network.client.clone(), url.clone());
-        self.network.run(async move { client.resolve(&url).await }).await
+        self.network.run(async move { client.resolve(&url).await.map_err(blame) }).await
     }
 
-    async fn take_turn(&self, address: Option<&IpAddr>, pace: Pace) -> Result<Instant, PageError> {
-        let is_bound = |&&address: &&IpAddr| {
-            !pace.address_delay.is_zero()
-                && (self.binds_every_address || !self.network.client.is_chosen(address))
-        };
-        let Some(&address) = address.filter(is_bound) else { return Ok(pace.not_before) };
-        // A turn that was taken ahead of time would leave the address idle until then.
-        if pace.not_before > Instant::now() {
-            let wait = async move {
-                tokio::time::sleep_until(pace.not_before.into()).await;
-                Ok(())
-            };
-            self.network.run(wait).await?;
-        }
-        self.servers
-            .take_turn(address, pace.address_delay, Instant::now())
-            .map_err(PageError::Later)
+    /// Whether the hosts at this address share its patience.
+    fn is_bound(&self, address: IpAddr) -> bool {
+        self.binds_every_address || !self.network.client.is_chosen(address)
     }
 
     fn headers_for(&self, request: &Request) -> HeaderMap {

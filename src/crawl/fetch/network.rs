@@ -50,12 +50,12 @@ impl Network {
 
     pub async fn run<T: Send + 'static>(
         &self,
-        task: impl Future<Output = Result<T, FetchError>> + Send + 'static,
+        task: impl Future<Output = Result<T, PageError>> + Send + 'static,
     ) -> Result<T, PageError> {
         match self.handle.spawn(task).await.map_err(|stopped| stopped.try_into_panic()) {
-            Ok(outcome) => outcome.map_err(blame),
+            Ok(outcome) => outcome,
             Err(Ok(panic)) => panic::resume_unwind(panic),
-            Err(Err(_)) => Err(PageError::Passing("it was broken off".into())),
+            Err(Err(_)) => Err(PageError::broken_off()),
         }
     }
 

@@ -33,8 +33,18 @@ impl Servers {
         Self(Mutex::new(Cache::new(remembered)))
     }
 
-    /// The time at which a request may go to this address, or else how long its host should rest.
-    pub fn take_turn(
+    /// Waits for a request's turn at its host, and at its address if that is shared. Fails with how
+    /// long the host should rest instead.
+    pub async fn wait_for_turn(&self, shared: Option<IpAddr>, pace: Pace) -> Result<(), Duration> {
+        // A turn that was taken ahead of time would leave the address idle until then.
+        wait_until(pace.not_before).await;
+        if let Some(address) = shared.filter(|_| !pace.address_delay.is_zero()) {
+            wait_until(self.take_turn(address, pace.address_delay, Instant::now())?).await;
+        }
+        Ok(())
+    }
+
+    fn take_turn(
         &self,
         address: IpAddr,
         delay: Duration,
@@ -54,6 +64,13 @@ impl Servers {
         };
         lines.insert(address, line);
         outcome
+    }
+}
+
+/// A timer would wait for its next tick, even for a time that has passed.
+async fn wait_until(time: Instant) {
+    if time > Instant::now() {
+        tokio::time::sleep_until(time.into()).await;
     }
 }
 

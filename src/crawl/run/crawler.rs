@@ -157,7 +157,7 @@ impl<'a> Crawler<'a> {
         let is_alone = bytes * LARGE_PAGES as usize > self.budget.body_bytes;
         let places = if is_alone { LARGE_PAGES } else { 1 };
         let room = self.large_pages.clone().acquire_many_owned(places).await;
-        room.map(Some).map_err(|_| PageError::Passing("it was broken off".into()))
+        room.map(Some).map_err(|_| PageError::broken_off())
     }
 
     pub(super) fn standing<T>(&self, entry: &Entry, call: impl FnOnce(&mut Standing) -> T) -> T {
@@ -288,8 +288,7 @@ impl<'a> Crawler<'a> {
         }
         let (served, is_part) = (response.is_success().then_some(url), visit.note.part.is_some());
         self.standing(entry, |standing| standing.note_answer(served, is_part));
-        let _held = room.map(|room| Box::new(room) as _);
-        Ok(Verdict::Done(Page { _held, ..visit.save(&response, &content)? }))
+        Ok(Verdict::Done(Page { _room: room, ..visit.save(&response, &content)? }))
     }
 
     /// `None` if the refusal is this page's own answer, and is to be saved.

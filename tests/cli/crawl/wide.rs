@@ -1,6 +1,6 @@
 //! Many hosts at once, large bodies, and a crawl's own limits.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -128,4 +128,23 @@ fn an_output_that_fails_ends_a_run_whose_large_pages_wait_for_room() {
     drop(running.stdout.take());
     running.ended();
     assert_ne!(sandbox.stats("s")["pending"], 0);
+}
+
+#[test]
+fn long_heads_that_find_no_room_are_put_off_and_cost_no_attempt() {
+    let (all_have_come, asked) = (Barrier::new(40), AtomicUsize::new(0));
+    // No body follows, so a head that finds room keeps it until it times out. There is room for 30.
+    let head = format!("HTTP/1.1 200 OK\r\nX-Long: {}\r\n\r\n", "a".repeat(280_000));
+    let site = Site::start(move |request| {
+        if request.path != "/" || asked.fetch_add(1, SeqCst) >= 40 {
+            return missing();
+        }
+        all_have_come.wait();
+        raw(&*head)
+    });
+    let sandbox = Sandbox::new();
+    seed_hosts(&sandbox, &site, 40);
+    crawl(&sandbox, "--seeds seeds --attempts 1 --timeout 3s");
+    let done = sandbox.stats("s")["done"].as_u64().unwrap();
+    assert!(done >= 10, "{done}");
 }

@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 
 use super::connection::Stream;
 use super::error::FetchError;
-use super::head::{Head, LONGEST_HEAD, digits, read_line, tokens};
+use super::head::{Head, Lines, digits, tokens};
 use super::load::Load;
 use crate::worker::{Bytes, Spool};
 
@@ -100,11 +100,8 @@ impl<'a> Body<'a> {
 
     async fn read_chunks(&mut self, stream: &mut Stream) -> Result<(), FetchError> {
         let broken = || FetchError::bad("the response's chunks are not framed as HTTP says");
-        let mut line = Vec::new();
         loop {
-            let mut room = LONGEST_HEAD;
-            line.clear();
-            let size = chunk_size(read_line(stream, &mut line, &mut room).await?);
+            let size = chunk_size(Lines::default().read(stream, &mut Vec::new()).await?);
             match size.ok_or_else(broken)? {
                 0 => break,
                 size => self.read_exactly(stream, size).await?,
@@ -112,14 +109,14 @@ impl<'a> Body<'a> {
             if self.is_truncated {
                 return Ok(());
             }
-            if !read_line(stream, &mut line, &mut room).await?.trim_ascii().is_empty() {
+            if !Lines::default().read(stream, &mut Vec::new()).await?.trim_ascii().is_empty() {
                 return Err(broken());
             }
         }
         // The body is whole, whatever becomes of the trailers.
-        let mut room = LONGEST_HEAD;
+        let mut trailers = Lines::default();
         while !self.ends_cleanly
-            && let Ok(trailer) = read_line(stream, &mut line, &mut room).await
+            && let Ok(trailer) = trailers.read(stream, &mut Vec::new()).await
         {
             self.ends_cleanly = trailer.is_empty();
         }

@@ -27,8 +27,8 @@ use crate::worker::Spool;
 
 /// For finding a name, and for making a connection. A host that takes longer is down.
 const LONGEST_STEP: Duration = Duration::from_secs(15);
-/// As good as none, and safe to add to the time.
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+/// As good as for ever, and safe to add to the time.
+pub const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 3600);
 /// A body that takes more than this part of the time-out is slow.
 const SLOW_BODY_DIVISOR: u32 = 12;
 
@@ -94,7 +94,7 @@ impl Client {
             SetupError("the user agent holds a control character: remove it".into())
         })?;
         Ok(Self {
-            timeout: settings.timeout.min(LONGEST_TIMEOUT),
+            timeout: settings.timeout.min(FOR_EVER),
             user_agent: settings.user_agent.clone(),
             names: Names::new(settings)?,
             proxies: Proxies::new(environment)?,
@@ -183,7 +183,8 @@ impl Client {
         let body = self.in_time(&route, self.gauged(body)).await??;
 
         let address = proxy.is_none().then(|| connection.leads_to[0]);
-        if body.ends_cleanly && head.keeps_alive() {
+        // Asking also has TLS give back the buffer that the body has grown.
+        if body.ends_cleanly && head.keeps_alive() && connection.is_quiet() {
             self.pool.lock().put(url.origin(), connection);
         }
         let Body { is_truncated, was_chunked, .. } = body;
@@ -240,10 +241,12 @@ impl Client {
         if let Some(mut idle) = idle
             && !idle.leads_to.iter().any(|&address| is_forbidden(address, allowed_private))
             && idle.is_quiet()
-            && let Ok((head, sent)) = self.in_time(route, ask(&mut idle.stream, request)).await?
-            && head.status != 408
         {
-            return Ok((idle, head, sent));
+            match self.in_time(route, ask(&mut idle.stream, request)).await? {
+                Ok((head, sent)) if head.status != 408 => return Ok((idle, head, sent)),
+                Err(FetchError::Overload) => return Err(FetchError::Overload),
+                _ => {}
+            }
         }
         // Boxed, since a handshake's state would make every request's future large.
         let mut fresh = Box::pin(self.connect(route)).await?;

@@ -25,6 +25,11 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
 
 pub type Stream = BufReader<Box<dyn Transport>>;
 
+/// The buffer is for heads, and every idle connection keeps one. A body's reads pass it by.
+pub fn buffered(transport: impl Transport + 'static) -> Stream {
+    BufReader::with_capacity(4 << 10, Box::new(transport))
+}
+
 pub struct Connection {
     pub stream: Stream,
     /// The host's address. Through a proxy, all that the host had when the connection was made.
@@ -70,7 +75,7 @@ pub async fn dial(addresses: &[IpAddr], port: u16) -> Result<(Stream, IpAddr), F
             (address, Ok(stream)) => {
                 // It only saves time, and a connection that is already dead says so when used.
                 let _ = stream.set_nodelay(true);
-                return Ok((BufReader::new(Box::new(stream)), address));
+                return Ok((buffered(stream), address));
             }
             // That this machine lacks IPv6 says less than whatever befell IPv4.
             (address, Err(_)) if address.is_ipv6() && failure.is_some() => {}

@@ -2,33 +2,38 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::connection::Stream;
 use super::error::FetchError;
 
 /// curl's limit. It covers the interim responses too.
-pub const LONGEST_HEAD: usize = 300 << 10;
+const LONGEST_HEAD: usize = 300 << 10;
+const USUAL_HEAD: usize = 16 << 10;
+/// All longer heads together get so many times as much again, however many requests are out.
+static EXTENSIONS: Semaphore = Semaphore::const_new(512);
 
 pub struct Head {
     pub status: u16,
     pub headers: HeaderMap,
     pub bytes: Vec<u8>,
+    _lines: Lines,
 }
 
 impl Head {
     /// Passes over interim responses, and over blank lines before a head.
     pub async fn read(stream: &mut Stream) -> Result<Self, FetchError> {
-        let mut room = LONGEST_HEAD;
+        let mut lines = Lines::default();
         loop {
             let mut bytes = Vec::with_capacity(512);
-            if read_line(stream, &mut bytes, &mut room).await?.trim_ascii().is_empty() {
+            if lines.read(stream, &mut bytes).await?.trim_ascii().is_empty() {
                 continue;
             }
             let status = status_in(&bytes)
                 .ok_or_else(|| FetchError::bad("the server's answer is not HTTP"))?;
-            while !read_line(stream, &mut bytes, &mut room).await?.is_empty() {}
+            while !lines.read(stream, &mut bytes).await?.is_empty() {}
             if status >= 200 {
-                return Ok(Self { status, headers: headers_in(&bytes)?, bytes });
+                return Ok(Self { status, headers: headers_in(&bytes)?, bytes, _lines: lines });
             }
         }
     }
@@ -43,20 +48,35 @@ impl Head {
     }
 }
 
-/// Appends a line to `bytes` and takes its length from `room`. Returns it without its ending.
-pub async fn read_line<'a>(
-    stream: &mut Stream,
-    bytes: &'a mut Vec<u8>,
-    room: &mut usize,
-) -> Result<&'a [u8], FetchError> {
-    let start = bytes.len();
-    *room -= stream.take(*room as u64).read_until(b'\n', bytes).await?;
-    match &bytes[start..] {
-        [line @ .., b'\n'] => {
-            Ok(&line[..line.iter().rposition(|&byte| byte != b'\r').map_or(0, |at| at + 1)])
+/// Reads the lines of one head, within its limit.
+#[derive(Default)]
+pub struct Lines {
+    bytes: usize,
+    extensions: Vec<SemaphorePermit<'static>>,
+}
+
+impl Lines {
+    /// Appends a line to `bytes`, and returns it without its ending.
+    pub async fn read<'a>(
+        &mut self,
+        stream: &mut Stream,
+        bytes: &'a mut Vec<u8>,
+    ) -> Result<&'a [u8], FetchError> {
+        let start = bytes.len();
+        while !bytes[start..].ends_with(b"\n") {
+            match LONGEST_HEAD.min((1 + self.extensions.len()) * USUAL_HEAD) - self.bytes {
+                0 if self.bytes == LONGEST_HEAD => {
+                    return Err(FetchError::bad("the response has over 300 KiB of headers"));
+                }
+                0 => self.extensions.push(EXTENSIONS.try_acquire().or(Err(FetchError::Overload))?),
+                room => match stream.take(room as u64).read_until(b'\n', bytes).await? {
+                    0 => return Err(FetchError::cut()),
+                    read => self.bytes += read,
+                },
+            }
         }
-        _ if *room == 0 => Err(FetchError::bad("the response has over 300 KiB of headers")),
-        _ => Err(FetchError::cut()),
+        let line = &bytes[start..bytes.len() - 1];
+        Ok(&line[..line.iter().rposition(|&byte| byte != b'\r').map_or(0, |at| at + 1)])
     }
 }
 

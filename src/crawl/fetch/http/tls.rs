@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::ring::kx_group;
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -14,11 +15,10 @@ use rustls::{
     AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore,
     SignatureScheme,
 };
-use tokio::io::BufReader;
 use tokio_rustls::TlsConnector;
 use url::Url;
 
-use super::connection::Stream;
+use super::connection::{Stream, buffered};
 use super::error::{FetchError, SetupError};
 
 pub struct Tls(TlsConnector);
@@ -26,7 +26,9 @@ pub struct Tls(TlsConnector);
 impl Tls {
     pub fn new(ca_certs: &[PathBuf]) -> Result<Self, SetupError> {
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
-        let provider = rustls::crypto::ring::default_provider();
+        let mut provider = rustls::crypto::ring::default_provider();
+        // As in browsers. rustls starts with P-384, which takes ten times as long.
+        provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
         let algorithms = provider.signature_verification_algorithms;
         let mut trust = Trust { roots: RootCertStore::empty(), named: Vec::new(), algorithms };
         trust.roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -54,7 +56,7 @@ impl Tls {
         let name = ServerName::try_from(host.to_owned())
             .map_err(|_| FetchError::Tls("no certificate can be for such a name".into()))?;
         let secured = self.0.connect(name, stream.into_inner()).await.map_err(describe)?;
-        Ok(BufReader::new(Box::new(secured)))
+        Ok(buffered(secured))
     }
 }
 

@@ -121,3 +121,20 @@ fn a_tunnel_goes_through_a_plain_or_a_secure_proxy_and_is_kept() {
         assert!(first.starts_with("GET / ") && !first.contains("Proxy"));
     }
 }
+
+#[test]
+fn the_key_exchange_that_is_offered_first_is_the_quick_one() {
+    let (sender, offered) = std::sync::mpsc::channel();
+    let server = Server::start(move |mut peer| {
+        let mut acceptor = rustls::server::Acceptor::default();
+        while acceptor.read_tls(&mut peer.stream)? > 0 {
+            if let Some(accepted) = acceptor.accept().ok().flatten() {
+                sender.send(accepted.client_hello().named_groups().unwrap()[0]).unwrap();
+                break;
+            }
+        }
+        Ok(())
+    });
+    failure(&client(settings()), &format!("https://a.test:{}/", server.port));
+    assert_eq!(offered.try_recv(), Ok(rustls::NamedGroup::X25519));
+}
