@@ -8,13 +8,11 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::crawler::Crawler;
-use crate::crawl::fetch::{LONGEST_WAIT, Pace, PageError};
+use crate::crawl::fetch::{FOR_EVER, LONGEST_WAIT, Pace, PageError};
 use crate::{Entry, Result, Store};
 
 /// So many hosts at one address may be asked as often as their delay allows.
 const HOSTS_PER_ADDRESS: u32 = 20;
-/// As good as for ever, and safe to add to the time.
-const LONGEST_DELAY: Duration = Duration::from_secs(365 * 24 * 3600);
 /// For so long, a delay is not read from the store again.
 const DELAY_LIFETIME: Duration = Duration::from_secs(1);
 
@@ -31,8 +29,9 @@ impl UsualPace {
     }
 
     pub fn refresh(&self, store: &Store) -> Result<()> {
-        let delay = store.host_delay().or(store.host(b"*")?.delay);
-        *self.delay.lock() = delay.unwrap_or_default();
+        let stored = || store.host(b"*").map(|defaults| defaults.delay.unwrap_or_default());
+        let delay = store.host_delay().map_or_else(stored, Ok)?;
+        *self.delay.lock() = delay;
         Ok(())
     }
 
@@ -50,11 +49,13 @@ impl Crawler<'_> {
             Some(known) => known,
             None => (self.context.store.host(entry.group())?.delay, now),
         };
-        let delay = own.unwrap_or(usual).min(LONGEST_DELAY);
+        let delay = own.unwrap_or(usual).min(FOR_EVER);
         let not_before = self.standing(entry, |standing| {
             let timing = &mut standing.timing;
             timing.delay = Some((own, read));
-            let after_resuming = self.usual_pace.resumed.map(|it| it + delay.min(LONGEST_WAIT));
+            // The store knows only when the last lease began, and its request may have waited too.
+            let resumed = self.usual_pace.resumed;
+            let after_resuming = resumed.map(|it| (it + delay).min(now + LONGEST_WAIT));
             let due =
                 timing.sent.map(|sent| sent + delay).or(after_resuming).unwrap_or(now).max(now);
             if due > now + LONGEST_WAIT {
@@ -63,7 +64,7 @@ impl Crawler<'_> {
             Ok(*timing.sent.insert(due))
         })?;
         let share = delay.min(usual) / HOSTS_PER_ADDRESS;
-        let address_delay = self.context.settings.address_delay.unwrap_or(share).min(LONGEST_DELAY);
+        let address_delay = self.context.settings.address_delay.unwrap_or(share).min(FOR_EVER);
         Ok(Pace { not_before, address_delay })
     }
 

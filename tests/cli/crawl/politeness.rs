@@ -138,3 +138,19 @@ fn a_second_signal_breaks_off_a_request_at_no_cost() {
     assert_eq!(running.ended().exits(130, &["1 pending"]), "");
     assert_eq!(parse(&sandbox.run("pending s --json").succeeds())[0]["attempts"], 0);
 }
+
+#[test]
+fn a_request_that_went_out_long_after_its_lease_is_not_followed_too_soon_by_the_next_run() {
+    let (site, sandbox) = (Site::start(|_| missing()), Sandbox::new());
+    let run = |path: &str, delay: &str| {
+        let command = sandbox.command(&format!("crawl s {} --delay {delay}", site.url(path)));
+        Ran(on_loopback(command).output().unwrap()).exits(0, &[]);
+    };
+    run("/first", "0");
+    // This run cannot know when the last one asked, so its request waits for a second.
+    let started = Instant::now();
+    run("/second", "3s");
+    run("/third", "3s");
+    assert_eq!(site.paths(), "/robots.txt /first /second /third");
+    assert!(site.requests()[3].time - started >= Duration::from_millis(3990));
+}
