@@ -10,10 +10,11 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::slice;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
 use uuid::Uuid;
 
+use super::indexer::{AddToIndex, Indexer};
 use super::page::Page;
 use super::sink::Sink;
 use super::spool::Bytes;
@@ -27,15 +28,10 @@ use crate::{Error, Lease, Result, Store};
 /// The name of a growing file follows it.
 const VALUE_PREFIX: &str = "warc:";
 
-/// The index of a growing file rests at least so long, and so many times as long as it last took.
-const INDEX_REST: Duration = Duration::from_secs(1);
-const INDEX_REST_FACTOR: u32 = 50;
-
 pub struct ArchiveFormat {
     /// Makes the record with which a file of this name begins.
     pub first_record: fn(&str) -> Vec<u8>,
-    /// Adds a stretch of a file to the index of what comes before it, durably if it is the last.
-    pub index: fn(&Path, Range<u64>, bool) -> io::Result<()>,
+    pub index: AddToIndex,
     pub remove_index: fn(&Path) -> io::Result<()>,
 }
 
@@ -45,10 +41,9 @@ pub struct Archive {
     folder_name: Vec<u8>,
     file_bytes: u64,
     format: ArchiveFormat,
+    /// Of the growing file, and dropped before that.
+    indexer: Indexer,
     growing: Option<Tail>,
-    /// How much of that is in its index.
-    indexed: u64,
-    next_indexing: Instant,
 }
 
 impl Archive {
@@ -72,9 +67,8 @@ impl Archive {
             folder_name,
             file_bytes,
             format,
+            indexer: Indexer::default(),
             growing: None,
-            indexed: 0,
-            next_indexing: Instant::now(),
         };
         for tail in archive.open_abandoned(store)? {
             if archive.growing.is_none() && (1..file_bytes).contains(&tail.length()) {
@@ -187,6 +181,11 @@ impl Archive {
             fs::remove_file(&path).map_err(|error| Error::io("remove", &path, error))?;
         }
         Ok(())
+    }
+
+    /// Leaves the indexer ready for the next file, and returns how much of this one it has done.
+    fn stop_indexer(&mut self) -> u64 {
+        std::mem::take(&mut self.indexer).wait()
     }
 
     fn finish_index(&self, path: &Path, rest: Range<u64>) -> Result<()> {
@@ -307,7 +306,8 @@ impl Sink for Archive {
             }
             Err(error) => {
                 // The run ends here. If the file cannot be finished now, the next run does it.
-                let _ = tail.rewind(store).and_then(|()| self.finish(store, tail, self.indexed));
+                let indexed = self.stop_indexer();
+                let _ = tail.rewind(store).and_then(|()| self.finish(store, tail, indexed));
                 Err(error)
             }
         }
@@ -317,19 +317,14 @@ impl Sink for Archive {
         self.growing.iter_mut().for_each(Tail::confirm);
         let full = self.growing.take_if(|tail| tail.length() >= self.file_bytes);
         let Some(tail) = full else { return Ok(()) };
-        let indexed = std::mem::take(&mut self.indexed);
+        let indexed = self.stop_indexer();
         Ok(self.finish(store, tail, indexed)?)
     }
 
     fn tidy(&mut self) {
-        let started = Instant::now();
-        let is_due = |tail: &&Tail| tail.length() > self.indexed && started >= self.next_indexing;
-        let Some(tail) = self.growing.as_ref().filter(is_due) else { return };
-        // Whatever is wrong will show at the next append, or when the file is finished.
-        if (self.format.index)(tail.path(), self.indexed..tail.length(), false).is_ok() {
-            self.indexed = tail.length();
+        if let Some(tail) = &self.growing {
+            self.indexer.follow(tail.path(), tail.length(), self.format.index);
         }
-        self.next_indexing = started + INDEX_REST.max(INDEX_REST_FACTOR * started.elapsed());
     }
 
     fn take_back(&mut self, store: &Store) -> Result<(), WorkError> {
@@ -341,7 +336,8 @@ impl Sink for Archive {
     }
 
     fn close(&mut self, store: &Store) -> Result<(), WorkError> {
-        self.growing.take().map_or(Ok(()), |tail| self.finish(store, tail, self.indexed))?;
+        let indexed = self.stop_indexer();
+        self.growing.take().map_or(Ok(()), |tail| self.finish(store, tail, indexed))?;
         // Others that wrote here may have been killed meanwhile, and may never be started again.
         let mut abandoned = self.open_abandoned(store)?.into_iter();
         Ok(abandoned.try_for_each(|tail| self.finish(store, tail, 0))?)

@@ -9,6 +9,8 @@
 mod archive;
 mod dispatch;
 mod files;
+#[cfg(feature = "crawl")]
+mod indexer;
 mod job;
 mod page;
 mod recorder;
