@@ -39,6 +39,17 @@ pub(crate) fn keep_freed(bytes: usize) {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(bytes / 2)));
 }
 
+/// Asks the allocator to give its free pages back. glibc has a heap for each thread, and each keeps
+/// the most that it ever held, which in a wide crawl comes to a third of the process.
+#[cfg(any(feature = "cli", feature = "crawl"))]
+pub(crate) fn release_freed() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: any thread may call it at any time, and it touches no memory that is in use.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// A slice that starts as zeros, and whose allocation can fail without ending the process.
 ///
 /// A large one is an anonymous mapping: it takes RAM only as it is written, and gives all of it

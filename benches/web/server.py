@@ -110,6 +110,9 @@ class Stretch:
     processor_seconds: float
     server_seconds: float
     peak_mebibytes: float
+    """Since the crawler began, with the files that it has mapped."""
+    anonymous_mebibytes: float
+    """The peak in this stretch, without those."""
     too_soon: int
 
     @property
@@ -119,7 +122,8 @@ class Stretch:
     def __str__(self) -> str:
         cores = (os.cpu_count() or 1) * self.seconds
         return (
-            f"{self.rate:.0f} pages a second in {self.peak_mebibytes:.0f} MiB, "
+            f"{self.rate:.0f} pages a second in {self.peak_mebibytes:.0f} MiB "
+            f"({self.anonymous_mebibytes:.0f} anonymous), "
             f"{self.pages / self.processor_seconds:.0f} a second of processor, "
             f"{self.too_soon} too soon; of the cores it took {self.processor_seconds / cores:.0%} "
             f"and the server {self.server_seconds / cores:.0%}"
@@ -134,11 +138,11 @@ def watch(web: Web, pid: int, seconds: float, pages: float = float("inf")) -> St
         return web.counts(), *clocks
 
     first = last = sample()
+    anonymous = 0.0
     while last[1] - first[1] < seconds and last[0].pages < pages:
         time.sleep(0.1)
         assert mebibytes(pid, "VmHWM"), f"the crawler has ended:\n{web.errors()[-2000:]}"
-        last = sample()
+        last, anonymous = sample(), max(anonymous, mebibytes(pid, "RssAnon"))
     spans = (last[1] - first[1], last[2] - first[2], last[3] - first[3])
-    return Stretch(
-        last[0].pages - first[0].pages, *spans, mebibytes(pid, "VmHWM"), last[0].too_soon
-    )
+    peaks = mebibytes(pid, "VmHWM"), anonymous
+    return Stretch(last[0].pages - first[0].pages, *spans, *peaks, last[0].too_soon)

@@ -4,7 +4,7 @@ use super::settings::Crawl;
 use crate::worker::fit_to_file_limit;
 
 /// What a request takes while it waits, with its share of the idle connections and of the caches.
-const BYTES_PER_REQUEST: u64 = 20 << 10;
+const BYTES_PER_REQUEST: u64 = 32 << 10;
 /// Its connection and its body's file, and its share of the idle connections and of the lookups.
 const FILES_PER_REQUEST: u64 = 3;
 const LEAST_REQUESTS: u64 = 16;

@@ -7,7 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::thread::{self, Scope};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_executor::Executor;
 use event_listener::Event;
@@ -18,12 +18,14 @@ use super::job::{Ending, Job};
 use super::recorder::Recorder;
 use super::sink::Sink;
 use super::supervisor::{Counts, News, Seeds, Supervisor, WorkError};
-use crate::{Lease, Push, Store};
+use crate::{Lease, Push, Store, memory};
 
 /// The longest that any wait goes on without asking the supervisor whether to stop.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How soon a job that has no room is asked again.
 const ROOM_INTERVAL: Duration = Duration::from_millis(5);
+/// How often memory that was freed goes back to the system.
+const RELEASE_INTERVAL: Duration = Duration::from_secs(1);
 /// The most leases that are taken in one turn.
 const LEASES_AT_ONCE: u32 = 64;
 
@@ -142,8 +144,12 @@ impl<'a> Run<'a> {
     /// Reports progress until the run is ending and no job is left.
     fn supervise(&self) {
         let Worker { job, supervisor, .. } = self.worker;
-        let mut has_told = false;
+        let (mut has_told, mut last_release) = (false, Instant::now());
         loop {
+            if last_release.elapsed() >= RELEASE_INTERVAL {
+                memory::release_freed();
+                last_release = Instant::now();
+            }
             let counts = *self.counts.lock();
             supervisor.tell(News::Progress(counts));
             self.end_at_shared_limit().unwrap_or_else(|error| self.fail(error));

@@ -306,15 +306,16 @@ impl Args {
         }
     }
 
-    /// One half is the store's, and the other is for what is in flight. The store refuses too little.
-    fn half_of_memory(&self) -> u64 {
-        (self.store.memory() / 2).max(self.store.memory().min(1 << 20))
+    /// Half of the budget is for what is in flight, and an eighth for what the allocator keeps of that.
+    /// The store gets the rest, and refuses too little.
+    fn store_memory(&self) -> u64 {
+        (self.store.memory() / 8 * 3).max(self.store.memory().min(1 << 20))
     }
 
     /// An old store keeps its own settings, and a new one normalises.
     fn open_store(&self) -> Outcome<Store> {
         let options = self.store.options().max_attempts(self.attempts).backoff(self.backoff);
-        let options = options.memory(self.half_of_memory());
+        let options = options.memory(self.store_memory());
         // The client keeps the time.
         let mut options = options.lease_timeout(Duration::MAX).shared(self.sharing.shared);
         options = store_args::set(options, Options::per_host, self.per_host);
@@ -356,7 +357,7 @@ impl Args {
             resolve: memory.resolve,
             dns: memory.dns,
             jobs: self.jobs,
-            memory: self.half_of_memory(),
+            memory: self.store.memory() / 2,
             address_delay: self.address_delay,
             allow_private: self.allow_private,
             ..usual
