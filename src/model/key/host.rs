@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::net::Ipv4Addr;
 
 use public_suffix::{DEFAULT_PROVIDER, EffectiveTLDProvider};
 
@@ -11,7 +12,7 @@ pub(crate) fn host_of(url: &[u8]) -> Cow<'_, [u8]> {
     let is_odd = |&byte: &u8| byte.is_ascii_uppercase() | !byte.is_ascii() | (byte == b'%');
     if !host.iter().fold(false, |any, byte| any | is_odd(byte))
         && !host.ends_with(b".")
-        && !is_address(host)
+        && (!is_address(host) || is_plain_address(host))
     {
         return Cow::Borrowed(host);
     }
@@ -41,6 +42,11 @@ pub(crate) fn path_of(url: &[u8]) -> &[u8] {
 fn is_address(host: &[u8]) -> bool {
     let last_label = host.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
     host.starts_with(b"[") || last_label.first().is_some_and(u8::is_ascii_digit)
+}
+
+/// The standard library takes only the one spelling.
+fn is_plain_address(host: &[u8]) -> bool {
+    str::from_utf8(host).is_ok_and(|host| host.parse::<Ipv4Addr>().is_ok())
 }
 
 /// The host with its port, and all that follows them.
@@ -84,6 +90,8 @@ mod tests {
             ("http://%65xample%2Ecom%2e/", "example.com"),
             ("http://example。com。/", "example.com"),
             ("http://0x7f.1/", "127.0.0.1"),
+            ("http://127.0.0.010/", "127.0.0.8"),
+            ("http://127.0.0.10/", "127.0.0.10"),
             ("http://[0:0::1]/", "[::1]"),
             ("git+ssh://git@example.com/a", "example.com"),
         ] {
