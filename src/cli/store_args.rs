@@ -31,7 +31,8 @@ pub struct ReadArgs {
     #[arg(value_name = "STORE", value_parser = location_parser())]
     pub location: PathBuf,
 
-    /// RAM for recent keys and buffers. An exact store takes about 2 bytes a key besides
+    /// RAM for recent keys, buffers and a crawl's requests. An exact store takes about 2 bytes a key
+    /// besides
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = units::parse_size)]
     pub memory: u64,
 

@@ -29,9 +29,9 @@ pub struct Stats {
     pub done: u64,
     /// How many hosts have had an entry or a setting.
     pub hosts: u64,
-    /// The pending entries that no wait will free: those of a host that is at its quota or paused
-    /// without an end, those that a rule has been found to refuse, and those of a pattern that is
-    /// a trap or at its cap.
+    /// The pending entries that no wait will free: those of a host that is down, at its quota or
+    /// paused without an end, those that a rule has been found to refuse, and those of a pattern
+    /// that is a trap or at its cap.
     pub held: u64,
     /// The entries that wait for a revisit, or for a first visit that was put off.
     pub revisits: u64,

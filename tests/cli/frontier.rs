@@ -147,6 +147,7 @@ fn push_normalises_a_new_store_and_keeps_routes_whatever_other_rules_it_is_given
         assert_eq!(sandbox.run("pending s").succeeds(), format!("http://a.test/a\n{ROUTES}"));
         sandbox.run(&format!("dedup s {flags}")).succeeds();
         sandbox.run("push s --no-normalize").exits(1, &["leave out --no-normalize"]);
+        sandbox.run("push s --no-history").exits(1, &["leave out --no-history"]);
         sandbox.run("push s --sort-query").exits(1, &["sort-query", "new store"]);
     }
 }

@@ -10,8 +10,8 @@ use crate::{Error, is_fleet};
 const AFTER_HELP: &str = "\
 STORE gains all or nothing; the others are only read, and may have live writers. Pending and failed
 entries come too, unless STORE holds one for the same key. If there is no STORE, it is created with
-the settings of the first OTHER. Stores whose mode, bitmap size, key scheme, normalising rules or
-expiry differ are refused.
+the settings of the first OTHER. Stores whose mode, bitmap size, key scheme, normalising rules,
+grouping or expiry differ are refused.
 
 STORE may be a fleet. That merge is not atomic: if it is interrupted, run it again.
 

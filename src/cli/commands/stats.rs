@@ -79,7 +79,7 @@ fn rows(stats: &Stats) -> Vec<(&'static str, String)> {
             let held = show_count(stats.held);
             rows.push((
                 "held",
-                format!("{held} of those, by a pause, a quota, a rule or a pattern"),
+                format!("{held} of those, by a pause, a quota, a rule, a pattern or an outage"),
             ));
         }
         rows.push(("leased", show_count(stats.leased)));

@@ -28,7 +28,8 @@ SEENLOG_DEPTH and SEENLOG_ATTEMPT, which counts from 1, are in its environment.
 With --json, up to -j copies of COMMAND stay. Each reads a line such as
   {\"url\": \"https://example.com/\", \"depth\": 0, \"attempts\": 0, \"payload\": null}
 and answers with one, and flushes. {} means done. It may hold `links`, `base`, `output`, `result`,
-`refused`, `text`, `revisit` and `payload`, or one of `error`, `park` and `retry_after`.
+`refused`, `text`, `revisit` and `payload`, or one of `error`, `unreachable`, `park` and
+`retry_after`.
 
 Output over 1 GiB, or more than TMPDIR and `ulimit -f` have room for, fails that entry alone.
 

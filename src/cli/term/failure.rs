@@ -89,6 +89,7 @@ fn advise_on_mismatch(setting: &str) -> String {
             "leave out --no-normalize, --normalize and the flags that imply it, or name a new store"
                 .into()
         }
+        "history" => "leave out --no-history, or name a new store".into(),
         _ => format!("leave out --{}, or name a new store", setting.replace(' ', "-")),
     }
 }
