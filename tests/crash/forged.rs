@@ -250,10 +250,12 @@ fn a_footer_that_miscounts_its_stamps_fails_verification() {
 }
 
 #[test]
-fn a_wrong_fence_best_head_or_total_fails_verification() {
+fn a_wrong_fence_filter_best_head_or_total_fails_verification() {
     type Change = fn(&mut Sealed);
-    let changes: [(Kind, Change, &str); 4] = [
+    let changes: [(Kind, Change, &str); 5] = [
         (Kind::Dictionary, |file| *file.body.last_mut().unwrap() = 1, "fences disagree"),
+        // It has one fence.
+        (Kind::Dictionary, |file| *file.body.iter_mut().nth_back(16).unwrap() ^= 1, "filter dis"),
         (Kind::Run, |file| *file.contents.last_mut().unwrap() += 1, "malformed"),
         // The totals follow the kind of change.
         (Kind::Catalog, |file| file.body[1] += 1, "2 hosts"),

@@ -1,8 +1,9 @@
-//! One dictionary: items in the order of their keys, and then a fence for each block of them.
+//! One dictionary: items in the order of their keys, a filter, and a fence for each block of items.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use super::filter::{Filter, KeyHash, WORD_BYTES};
 use super::item::{HEADER_BYTES, Item, abbreviation, lengths};
 use super::scan::Cursor;
 use crate::damage::Damage;
@@ -20,6 +21,7 @@ const FENCE_BYTES: usize = 16;
 pub struct Dictionary {
     pub(super) file: SealedFile,
     pub footer: DictionaryFooter,
+    first_word: usize,
     first_fence: usize,
     blocks: usize,
 }
@@ -31,17 +33,40 @@ impl Dictionary {
     }
 
     fn new(file: SealedFile, footer: DictionaryFooter) -> Result<Self> {
-        let first_fence = footer.item_bytes.min(file.body_bytes).next_multiple_of(FENCE_BYTES);
+        let first_word = footer.item_bytes.min(file.body_bytes).next_multiple_of(FENCE_BYTES);
+        let first_fence = first_word.saturating_add(footer.filter_words.saturating_mul(WORD_BYTES));
         let blocks = file.body_bytes.saturating_sub(first_fence) / FENCE_BYTES;
-        if blocks == 0 || first_fence + blocks * FENCE_BYTES != file.body_bytes {
+        if blocks == 0
+            || first_fence + blocks * FENCE_BYTES != file.body_bytes
+            || first_fence == first_word
+            || !first_fence.is_multiple_of(FENCE_BYTES)
+            || footer.items > footer.item_bytes / HEADER_BYTES
+        {
             return Err(file.damaged(file.body_bytes, "the items do not fit the file"));
         }
         file.expect_random_access();
-        Ok(Self { file, footer, first_fence, blocks })
+        Ok(Self { file, footer, first_word, first_fence, blocks })
     }
 
     pub fn name(&self) -> FileRef {
         self.file.name()
+    }
+
+    /// Brings the filter into memory, so that no call has to. What fails is left for a lookup to report.
+    pub fn warm_up(&self) {
+        _ = self.file.bytes(self.first_word..self.first_fence);
+    }
+
+    /// For each key, whether the file may have it.
+    pub(super) fn may_have(&self, keys: &[impl AsRef<[u8]>]) -> Result<Vec<bool>> {
+        let hashes: Vec<_> = keys.iter().map(|key| KeyHash::of(key.as_ref())).collect();
+        let offset =
+            |hash: KeyHash| self.first_word + hash.word(self.footer.filter_words) * WORD_BYTES;
+        hashes.iter().for_each(|&hash| self.file.prefetch(offset(hash), WORD_BYTES));
+        let body = self.file.probe();
+        let passes =
+            |hash: KeyHash| Ok(!u64::from_le_bytes(*body.array(offset(hash))?) & hash.bits() == 0);
+        hashes.into_iter().map(passes).collect()
     }
 
     /// Reads the fence of a block.
@@ -112,16 +137,21 @@ impl Dictionary {
     /// Reads every byte.
     pub fn check(&self) -> Result<()> {
         self.file.check()?;
-        let (mut cursor, mut fences) = (Cursor::before(self, 0), Fences::default());
+        let mut cursor = Cursor::before(self, 0);
+        let mut index = Indexer::new(Filter::of_words(self.footer.filter_words));
         let mut previous: Option<Vec<u8>> = None;
         while let Some(item) = cursor.advance()? {
             if previous.as_deref() >= Some(item.key) {
-                return Err(self.malformed(fences.item_bytes));
+                return Err(self.malformed(index.item_bytes));
             }
             item.key.clone_into(previous.get_or_insert_default());
-            fences.add(item);
+            index.add(item);
         }
-        match self.file.bytes(self.first_fence..self.file.body_bytes)? == fences.bytes {
+        let filter = self.file.bytes(self.first_word..self.first_fence)?;
+        if filter != index.filter.0.as_flattened() || index.items != self.footer.items {
+            return Err(self.file.damaged(self.first_word, "the filter disagrees with the items"));
+        }
+        match self.file.bytes(self.first_fence..self.file.body_bytes)? == index.fences {
             true => Ok(()),
             false => Err(self.file.damaged(self.first_fence, "the fences disagree with the items")),
         }
@@ -156,22 +186,28 @@ impl Dictionary {
     }
 }
 
-/// Cuts items into blocks.
-#[derive(Default)]
-struct Fences {
-    bytes: Vec<u8>,
+/// Makes the filter and the fences from the items.
+struct Indexer {
+    filter: Filter,
+    fences: Vec<u8>,
+    items: usize,
     item_bytes: usize,
     block_start: usize,
 }
 
-impl Fences {
+impl Indexer {
+    fn new(filter: Filter) -> Self {
+        Self { filter, fences: Vec::new(), items: 0, item_bytes: 0, block_start: 0 }
+    }
+
     fn add(&mut self, item: Item) {
         let start = self.item_bytes;
-        self.item_bytes += item.bytes();
+        (self.items, self.item_bytes) = (self.items + 1, start + item.bytes());
+        self.filter.add(item.key);
         if start == 0 || self.item_bytes - self.block_start > BLOCK_BYTES {
             self.block_start = start;
-            self.bytes.extend(abbreviation(item.key).to_le_bytes());
-            self.bytes.extend((start as u64).to_le_bytes());
+            self.fences.extend(abbreviation(item.key).to_le_bytes());
+            self.fences.extend((start as u64).to_le_bytes());
         }
     }
 }
@@ -181,14 +217,15 @@ pub struct DictionaryWriter<'a> {
     files: &'a Files,
     /// From the first item on.
     writer: Option<SealedWriter<'a>>,
-    fences: Fences,
+    index: Indexer,
     age: u64,
     keeps_removals: bool,
 }
 
 impl<'a> DictionaryWriter<'a> {
-    pub fn new(files: &'a Files, age: u64, keeps_removals: bool) -> Self {
-        Self { files, writer: None, fences: Fences::default(), age, keeps_removals }
+    pub fn new(files: &'a Files, most_items: usize, age: u64, keeps_removals: bool) -> Self {
+        let index = Indexer::new(Filter::for_keys(most_items));
+        Self { files, writer: None, index, age, keeps_removals }
     }
 
     pub fn add(&mut self, item: Item) -> Result<()> {
@@ -197,22 +234,25 @@ impl<'a> DictionaryWriter<'a> {
             Some(writer) => writer,
             none => none.insert(SealedWriter::create(self.files, Kind::Dictionary)?),
         };
-        self.fences.add(item);
+        self.index.add(item);
         writer.write(&item.header())?;
         writer.write(item.key)?;
         writer.write(item.value.unwrap_or_default())
     }
 
     pub(super) fn item_bytes(&self) -> usize {
-        self.fences.item_bytes
+        self.index.item_bytes
     }
 
     /// `None` if there were no items.
     pub fn finish(self) -> Result<Option<(Dictionary, Draft)>> {
         let Some(mut writer) = self.writer else { return Ok(None) };
         writer.align(FENCE_BYTES)?;
-        writer.write(&self.fences.bytes)?;
-        let footer = DictionaryFooter { item_bytes: self.fences.item_bytes, age: self.age };
+        let Indexer { filter: Filter(words), fences, items, item_bytes, .. } = self.index;
+        writer.write(words.as_flattened())?;
+        writer.write(&fences)?;
+        let footer =
+            DictionaryFooter { item_bytes, items, filter_words: words.len(), age: self.age };
         let (file, draft) = writer.finish(&footer)?;
         Ok(Some((Dictionary::new(file, footer)?, draft)))
     }

@@ -4,6 +4,7 @@
 //! checkpoint writes a [`file`] of those that have changed, and a [`scan`] reads several as one.
 
 mod file;
+mod filter;
 mod item;
 mod scan;
 
@@ -42,18 +43,20 @@ impl Dictionaries {
         for keys in keys.chunks(KEYS_AT_A_TIME) {
             let mut wanted: Vec<_> = keys.iter().collect();
             for file in self.0.iter().rev() {
-                let (blocks, mut missing) = (file.blocks_of(&wanted)?, Vec::new());
+                let mut may_have = file.may_have(&wanted)?.into_iter();
+                let likely: Vec<_> =
+                    wanted.extract_if(.., |_| may_have.next() == Some(true)).collect();
+                let blocks = file.blocks_of(&likely)?;
                 blocks.iter().for_each(|block| file.prefetch(block));
-                for (key, block) in wanted.into_iter().zip(blocks) {
+                for (key, block) in likely.into_iter().zip(blocks) {
                     match file.find(key.as_ref(), block.clone())? {
                         Some(Item { value: Some(value), .. }) => {
                             take(key, value).ok_or_else(|| file.malformed(block.start))?
                         }
                         Some(_) => {}
-                        None => missing.push(key),
+                        None => wanted.push(key),
                     }
                 }
-                wanted = missing;
             }
         }
         Ok(())
@@ -74,8 +77,9 @@ impl Dictionaries {
     ) -> Result<Option<(Dictionary, Draft)>> {
         const BYTES_BETWEEN_PAUSES: usize = 256 << 10;
         let age = self.0.iter().map(|file| file.footer.age).max().unwrap_or(0);
-        let (mut writer, mut items) =
-            (DictionaryWriter::new(files, age, has_older), self.scan(&[])?);
+        let most_items = self.0.iter().map(|file| file.footer.items).sum();
+        let mut writer = DictionaryWriter::new(files, most_items, age, has_older);
+        let mut items = self.scan(&[])?;
         let mut next_pause = BYTES_BETWEEN_PAUSES;
         while let Some(item) = items.item() {
             writer.add(item)?;
@@ -111,7 +115,7 @@ mod tests {
                 (key(random.u32(..900)), (random.u8(..4) > 0).then(|| vec![random.u8(..); bytes]))
             };
             let changes: BTreeMap<_, _> = (0..40 * age + 5).map(|_| change()).collect();
-            let mut writer = DictionaryWriter::new(&files, age, !all.is_empty());
+            let mut writer = DictionaryWriter::new(&files, changes.len(), age, !all.is_empty());
             for (key, value) in &changes {
                 writer.add(Item { key, value: value.as_deref() }).unwrap();
             }

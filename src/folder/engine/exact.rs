@@ -235,6 +235,7 @@ impl ModeState for ExactState {
 
     fn install(&self, edit: Edit, is_stopping: &dyn Fn() -> bool) {
         edit.snapshots.iter().for_each(|snapshot| self.warm_up(&edit, snapshot, is_stopping));
+        edit.dictionaries.iter().for_each(|dictionary| dictionary.warm_up());
         let (mut frontier, mut index) = (self.frontier.lock(), self.index.write());
         let runs_place = edit.place_among(frontier.rows.runs().map(|run| run.name()));
         let snapshots_place = Self::snapshots_place(&index, &edit);

@@ -31,10 +31,12 @@ pub const HAS_CHOSEN_ORDER: u8 = 2;
 /// A run's footer, and for each chunk the least rank of a host's queue that begins there.
 pub type RunFooter = (v1::RunFooter, Vec<(u32, u64)>);
 
-/// A dictionary's body is items, and then the fences of their blocks.
+/// A dictionary's body is items, a filter of their keys, and the fences of their blocks.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct DictionaryFooter {
     pub item_bytes: usize,
+    pub items: usize,
+    pub filter_words: usize,
     /// Higher in a file whose items are newer, so that a repair can order them without a manifest.
     pub age: u64,
 }

@@ -242,7 +242,8 @@ fn stretches(footer: v2::CatalogFooter, bytes: usize) -> impl Iterator<Item = Ra
 impl FrozenChanges {
     /// `None` if nothing has changed.
     pub fn write(&self, files: &Files) -> Result<Option<(Dictionary, Draft)>> {
-        let mut writer = DictionaryWriter::new(files, files.next_number(), self.has_older);
+        let items = self.values.items().len() + self.hosts.count();
+        let mut writer = DictionaryWriter::new(files, items, files.next_number(), self.has_older);
         self.values.items().try_for_each(|item| writer.add(item))?;
         self.hosts.write(&mut writer)?;
         writer.finish()

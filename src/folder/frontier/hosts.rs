@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use hashbrown::HashTable;
-use smallvec::SmallVec;
 
+use super::host_record::{HostName, HostRecord, NO_DELAY, RareFields};
 use super::patterns::PatternTable;
 use crate::folder::format::{v2, v3::HostTotals};
 use crate::memory;
@@ -22,13 +22,11 @@ pub type HostSlot = u32;
 
 /// About what a host takes in memory: here, in the schedule, and in a checkpoint's copy.
 pub const HOST_MEMORY_BYTES: usize = 176;
-const NO_DELAY: u32 = u32::MAX;
 /// How many saved hosts are asked to leave, at most, for each that has come. Many may have to stay.
 const TRIES_AN_ARRIVAL: usize = 64;
 /// How many more slots are kept free than the last call took.
 const SPARE_SLOTS: usize = 16;
 
-/// There may be very many, so what most hosts lack is kept apart.
 #[derive(Clone, Default)]
 pub struct HostTable {
     pub store_id: u128,
@@ -36,7 +34,7 @@ pub struct HostTable {
     /// Ids are hashes already.
     slots: HashTable<HostSlot>,
     /// By slot.
-    names: Vec<SmallVec<[u8; 31]>>,
+    names: Vec<HostName>,
     rare_fields: HashMap<HostSlot, RareFields>,
     /// Format 1 gave some spellings of a host a queue of their own, where their rows still lie.
     aliases: HashMap<Queue, HostSlot>,
@@ -57,34 +55,6 @@ pub struct HostTable {
     /// The last slot that eviction has looked at, and how many were taken since.
     hand: HostSlot,
     arrivals: usize,
-}
-
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct HostRecord {
-    pub id: Queue,
-    /// Those that are leased or blocked too.
-    pub pending: u64,
-    pub done: u64,
-    /// When its last lease under a delay began.
-    pub asked_ms: u64,
-    rest_until_ms: u64,
-    pub failed: u32,
-    /// The epoch of its last change.
-    changed_in: u32,
-    delay_ms: u32,
-    is_occupied: bool,
-    has_name: bool,
-    has_rare_fields: bool,
-}
-
-#[derive(Clone, Default, PartialEq)]
-struct RareFields {
-    /// But for the delay and the rest.
-    profile: HostProfile,
-    last_error: String,
-    blocked: u64,
-    aliases: Vec<Queue>,
 }
 
 impl HostTable {
@@ -151,13 +121,7 @@ impl HostTable {
 
     #[inline(always)]
     pub fn profile(&self, slot: HostSlot) -> HostProfile {
-        let HostRecord { delay_ms, rest_until_ms, .. } = *self.record(slot);
-        let rare = self.rare_fields(slot).map_or_else(HostProfile::default, |rare| rare.profile);
-        HostProfile { delay_ms: Some(delay_ms).filter(|&ms| ms != NO_DELAY), rest_until_ms, ..rare }
-    }
-
-    pub fn last_error(&self, slot: HostSlot) -> &str {
-        self.rare_fields(slot).map_or("", |rare| &rare.last_error)
+        self.record(slot).profile(self.rare_fields(slot))
     }
 
     /// Whether the crawl is drained without its entries.
@@ -210,7 +174,7 @@ impl HostTable {
     fn occupy(&mut self, id: Queue) -> HostSlot {
         let slot = self.vacant.pop().unwrap_or_else(|| {
             self.records.push(HostRecord::default());
-            self.names.push(SmallVec::new());
+            self.names.push(HostName::new());
             self.records.len() as HostSlot - 1
         });
         let record = HostRecord { id, delay_ms: NO_DELAY, is_occupied: true, ..Default::default() };
@@ -222,7 +186,7 @@ impl HostTable {
 
     /// Returns false if the name is empty.
     fn give_name(&mut self, slot: HostSlot, name: &[u8]) -> bool {
-        self.names[slot as usize] = SmallVec::from_slice(clip_name(name));
+        self.names[slot as usize] = HostName::from_slice(clip_name(name));
         self.records[slot as usize].has_name = !name.is_empty();
         !name.is_empty()
     }
@@ -255,7 +219,7 @@ impl HostTable {
     fn vacate(&mut self, slot: HostSlot) {
         let record = std::mem::take(&mut self.records[slot as usize]);
         self.slots.find_entry(record.id, |&other| other == slot).expect("it was here").remove();
-        self.names[slot as usize] = SmallVec::new();
+        self.names[slot as usize] = HostName::new();
         if record.has_rare_fields {
             self.rare_fields.remove(&slot);
         }
@@ -423,24 +387,11 @@ impl HostTable {
     }
 
     pub fn to_stored(&self, slot: HostSlot) -> v2::Host<'_> {
-        let HostRecord { id, pending, done, asked_ms, failed, .. } = *self.record(slot);
-        let (name, last_error, profile) =
-            (self.name(slot), self.last_error(slot), self.profile(slot).into());
-        v2::Host {
-            id,
-            name,
-            pending,
-            blocked: self.blocked(slot),
-            failed: failed.into(),
-            done,
-            asked_ms,
-            profile,
-            last_error,
-        }
+        self.record(slot).to_stored(self.name(slot), self.rare_fields(slot))
     }
 
     #[inline]
-    fn rare_fields(&self, slot: HostSlot) -> Option<&RareFields> {
+    pub(super) fn rare_fields(&self, slot: HostSlot) -> Option<&RareFields> {
         self.record(slot).has_rare_fields.then(|| &self.rare_fields[&slot])
     }
 

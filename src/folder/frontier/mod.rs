@@ -8,6 +8,7 @@ mod arena;
 mod backlog;
 mod catalog;
 mod endings;
+mod host_record;
 mod hosts;
 mod key_index;
 mod last_chance;

@@ -1,9 +1,10 @@
 //! The hosts in the dictionaries: bringing them into memory, reading them where they lie, and
 //! writing those that have changed.
 
-use std::ops::Range;
+use foldhash::HashMap;
 
 use super::catalog::{Catalog, DEFAULTS};
+use super::host_record::{HostName, HostRecord, RareFields};
 use super::hosts::{HostTable, settings_hash};
 use crate::error::Result;
 use crate::folder::dictionary::{DictionaryWriter, Item};
@@ -164,30 +165,39 @@ impl Catalog {
     }
 }
 
-/// A copy of the hosts that had changed. Sorting them is left to the thread that writes them.
+/// A copy of the hosts that had changed. Making it holds up every call, so sorting and encoding them
+/// is left to the thread that writes them.
 pub(super) struct FrozenHosts {
-    values: Vec<u8>,
-    places: Vec<(Queue, Range<usize>)>,
+    records: Vec<(HostRecord, HostName)>,
+    rare_fields: HashMap<Queue, RareFields>,
 }
 
 impl FrozenHosts {
     pub fn of(hosts: &HostTable) -> Self {
-        let mut values = Vec::with_capacity(hosts.changed() * USUAL_ITEM_BYTES);
-        let mut places = Vec::with_capacity(hosts.changed());
+        let (mut records, mut rare_fields) =
+            (Vec::with_capacity(hosts.changed()), HashMap::default());
         for slot in hosts.changed_slots() {
-            let (host, start) = (hosts.to_stored(slot), values.len());
-            // The key has its id.
-            encode_value(&v2::Host { id: 0, ..host }, &mut values);
-            places.push((host.id, start..values.len()));
+            let record = *hosts.record(slot);
+            records.push((record, HostName::from_slice(hosts.name(slot))));
+            rare_fields.extend(hosts.rare_fields(slot).map(|rare| (record.id, rare.clone())));
         }
-        Self { values, places }
+        Self { records, rare_fields }
+    }
+
+    pub fn count(&self) -> usize {
+        self.records.len()
     }
 
     pub fn write(&self, writer: &mut DictionaryWriter) -> Result<()> {
-        let mut places = self.places.clone();
-        places.sort_unstable_by_key(|&(id, _)| id);
-        places.into_iter().try_for_each(|(id, place)| {
-            writer.add(Item { key: &key_of(id), value: Some(&self.values[place]) })
+        let mut sorted: Vec<_> = self.records.iter().map(|host| (host.0.id, host)).collect();
+        sorted.sort_unstable_by_key(|&(id, _)| id);
+        let mut value = Vec::new();
+        sorted.into_iter().try_for_each(|(id, (record, name))| {
+            value.clear();
+            // The key has its id.
+            let host = v2::Host { id: 0, ..record.to_stored(name, self.rare_fields.get(&id)) };
+            encode_value(&host, &mut value);
+            writer.add(Item { key: &key_of(id), value: Some(&value) })
         })
     }
 }

@@ -33,7 +33,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
+    pub fn items(&self) -> impl ExactSizeIterator<Item = Item<'_>> {
         self.by_name
             .iter()
             .map(|(name, bytes)| Item { key: name.as_bytes(), value: bytes.as_deref() })
