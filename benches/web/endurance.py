@@ -84,4 +84,4 @@ def endure(seenlog: str, seconds: float) -> None:
         f"{stats['failed']} have failed. The output takes {output / 1e6:.0f} MB. "
         f"The store takes {stats['disk_bytes'] / 1e6:.0f} MB, the archive {archive / 1e6:.0f} MB."
     )
-    assert counts.too_soon == 0
+    assert counts.too_soon == 0, f"one came after {counts.shortest_gap_ms} ms"

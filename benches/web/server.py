@@ -24,6 +24,8 @@ class Counts(NamedTuple):
     robots: int
     too_soon: int
     bytes: int
+    shortest_gap_ms: int
+    """Of the requests that came too soon."""
 
 
 def build(crate: Path, name: str) -> Path:

@@ -57,6 +57,8 @@ struct State {
     repeats: u64,
     robots: u64,
     too_soon: u64,
+    /// Of those that came too soon.
+    shortest_gap: Option<Duration>,
     bytes: u64,
 }
 
@@ -71,7 +73,10 @@ impl Log {
     pub fn note_request(&self, Host(host): Host, arrival: Instant) {
         let mut state = self.state.lock();
         let last = state.last_asked[host as usize].replace(arrival);
-        state.too_soon += u64::from(last.is_some_and(|last| arrival - last < self.patience));
+        if let Some(gap) = last.map(|last| arrival - last).filter(|&gap| gap < self.patience) {
+            state.too_soon += 1;
+            state.shortest_gap = state.shortest_gap.or(Some(gap)).min(Some(gap));
+        }
     }
 
     pub fn note_robots(&self) {
@@ -87,7 +92,9 @@ impl Log {
     }
 
     pub fn counts(&self) -> String {
-        let State { pages, repeats, robots, too_soon, bytes, .. } = *self.state.lock();
-        format!("{pages} {repeats} {robots} {too_soon} {bytes}")
+        let State { pages, repeats, robots, too_soon, bytes, shortest_gap, .. } =
+            *self.state.lock();
+        let gap_ms = shortest_gap.unwrap_or_default().as_millis();
+        format!("{pages} {repeats} {robots} {too_soon} {bytes} {gap_ms}")
     }
 }

@@ -15,6 +15,9 @@ use crate::{Entry, Result, Store};
 const HOSTS_PER_ADDRESS: u32 = 20;
 /// For so long, a delay is not read from the store again.
 const DELAY_LIFETIME: Duration = Duration::from_secs(1);
+/// The store knows only when an earlier run's last lease began. Its request is taken to have gone out
+/// at most so much later.
+const LONGEST_LAG: Duration = Duration::from_secs(5);
 
 /// What holds for every host.
 pub struct UsualPace {
@@ -53,15 +56,15 @@ impl Crawler<'_> {
         let not_before = self.standing(entry, |standing| {
             let timing = &mut standing.timing;
             timing.delay = Some((own, read));
-            // The store knows only when the last lease began, and its request may have waited too.
-            let resumed = self.usual_pace.resumed;
-            let after_resuming = resumed.map(|it| (it + delay).min(now + LONGEST_WAIT));
-            let due =
-                timing.sent.map(|sent| sent + delay).or(after_resuming).unwrap_or(now).max(now);
-            if due > now + LONGEST_WAIT {
-                return Err(PageError::Later(due - now));
-            }
-            Ok(*timing.sent.insert(due))
+            let due = match (timing.sent.map(|sent| sent + delay), self.usual_pace.resumed) {
+                (Some(due), _) if due > now + LONGEST_WAIT => {
+                    return Err(PageError::Later(due - now));
+                }
+                (Some(due), _) => due,
+                (None, Some(resumed)) => (resumed + delay).min(now + LONGEST_LAG),
+                (None, None) => now,
+            };
+            Ok(*timing.sent.insert(due.max(now)))
         })?;
         let share = delay.min(usual) / HOSTS_PER_ADDRESS;
         let address_delay = self.context.settings.address_delay.unwrap_or(share).min(FOR_EVER);

@@ -147,10 +147,10 @@ fn a_request_that_went_out_long_after_its_lease_is_not_followed_too_soon_by_the_
         Ran(on_loopback(command).output().unwrap()).exits(0, &[]);
     };
     run("/first", "0");
-    // This run cannot know when the last one asked, so its request waits for a second.
+    // Neither run can know when the one before it asked, so each waits for a whole delay.
     let started = Instant::now();
-    run("/second", "3s");
-    run("/third", "3s");
+    run("/second", "2s");
+    run("/third", "2s");
     assert_eq!(site.paths(), "/robots.txt /first /second /third");
-    assert!(site.requests()[3].time - started >= Duration::from_millis(3990));
+    assert!(site.requests()[3].time - started >= Duration::from_secs(4));
 }
