@@ -14,7 +14,7 @@ mod servers;
 pub use answer::PageError;
 pub use cookies::forget_cookies;
 pub use fetcher::{Fetcher, Request, Setup};
-pub use http::{Content, FOR_EVER, Response, fields};
+pub use http::{Content, LONGEST_DURATION, Response, fields};
 pub use robots::{Download, Robots, Rules, robots_url};
 pub use secrets::{Header, Login, Secrets};
 pub use servers::{LONGEST_WAIT, Pace};

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::crawler::Crawler;
-use crate::crawl::fetch::{FOR_EVER, LONGEST_WAIT, Pace, PageError};
+use crate::crawl::fetch::{LONGEST_DURATION, LONGEST_WAIT, Pace, PageError};
 use crate::{Entry, Result, Store};
 
 /// So many hosts at one address may be asked as often as their delay allows.
@@ -52,7 +52,7 @@ impl Crawler<'_> {
             Some(known) => known,
             None => (self.context.store.host(entry.group())?.delay, now),
         };
-        let delay = own.unwrap_or(usual).min(FOR_EVER);
+        let delay = own.unwrap_or(usual).min(LONGEST_DURATION);
         let not_before = self.standing(entry, |standing| {
             let timing = &mut standing.timing;
             timing.delay = Some((own, read));
@@ -67,7 +67,8 @@ impl Crawler<'_> {
             Ok(*timing.sent.insert(due.max(now)))
         })?;
         let share = delay.min(usual) / HOSTS_PER_ADDRESS;
-        let address_delay = self.context.settings.address_delay.unwrap_or(share).min(FOR_EVER);
+        let address_delay =
+            self.context.settings.address_delay.unwrap_or(share).min(LONGEST_DURATION);
         Ok(Pace { not_before, address_delay })
     }
 

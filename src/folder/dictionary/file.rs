@@ -64,9 +64,7 @@ impl Dictionary {
             |hash: KeyHash| self.first_word + hash.word(self.footer.filter_words) * WORD_BYTES;
         hashes.iter().for_each(|&hash| self.file.prefetch(offset(hash), WORD_BYTES));
         let body = self.file.probe();
-        let passes =
-            |hash: KeyHash| Ok(!u64::from_le_bytes(*body.array(offset(hash))?) & hash.bits() == 0);
-        hashes.into_iter().map(passes).collect()
+        hashes.into_iter().map(|hash| Ok(hash.is_in(body.array(offset(hash))?))).collect()
     }
 
     /// Reads the fence of a block.

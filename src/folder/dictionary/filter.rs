@@ -24,8 +24,14 @@ impl KeyHash {
         ((u128::from(self.0) * words as u128) >> 64) as usize
     }
 
+    /// Whether its word has all its bits.
     #[inline]
-    pub fn bits(self) -> u64 {
+    pub fn is_in(self, word: &[u8; WORD_BYTES]) -> bool {
+        !u64::from_le_bytes(*word) & self.bits() == 0
+    }
+
+    #[inline]
+    fn bits(self) -> u64 {
         (0..4).fold(0, |bits, place| bits | 1 << (self.0 >> (6 * place) & 63))
     }
 }
@@ -59,7 +65,7 @@ mod tests {
         (0..10_000u32).for_each(|key| filter.add(&key.to_be_bytes()));
         let passes = |key: &u32| {
             let hash = KeyHash::of(&key.to_be_bytes());
-            !u64::from_le_bytes(filter.0[hash.word(filter.0.len())]) & hash.bits() == 0
+            hash.is_in(&filter.0[hash.word(filter.0.len())])
         };
         assert_eq!((0..10_000).filter(passes).count(), 10_000);
         assert!((10_000..110_000).filter(passes).count() < 700);

@@ -44,8 +44,8 @@ fn is_address(host: &[u8]) -> bool {
     host.starts_with(b"[") || last_label.first().is_some_and(u8::is_ascii_digit)
 }
 
-/// The standard library takes only the one spelling.
-fn is_plain_address(host: &[u8]) -> bool {
+/// Whether it is an IPv4 address in its usual spelling, the only one that the standard library takes.
+pub(super) fn is_plain_address(host: &[u8]) -> bool {
     str::from_utf8(host).is_ok_and(|host| host.parse::<Ipv4Addr>().is_ok())
 }
 

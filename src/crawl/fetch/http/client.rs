@@ -28,7 +28,7 @@ use crate::worker::Spool;
 /// For finding a name, and for making a connection. A host that takes longer is down.
 const LONGEST_STEP: Duration = Duration::from_secs(15);
 /// As good as for ever, and safe to add to the time.
-pub const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 3600);
+pub const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 /// A body that takes more than this part of the time-out is slow.
 const SLOW_BODY_DIVISOR: u32 = 12;
 
@@ -94,7 +94,7 @@ impl Client {
             SetupError("the user agent holds a control character: remove it".into())
         })?;
         Ok(Self {
-            timeout: settings.timeout.min(FOR_EVER),
+            timeout: settings.timeout.min(LONGEST_DURATION),
             user_agent: settings.user_agent.clone(),
             names: Names::new(settings)?,
             proxies: Proxies::new(environment)?,

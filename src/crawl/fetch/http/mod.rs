@@ -21,7 +21,7 @@ mod tests;
 mod tls;
 
 pub use address::is_private;
-pub use client::{Client, FOR_EVER, Get, Settings};
+pub use client::{Client, Get, LONGEST_DURATION, Settings};
 pub use content::{Content, Undecodable};
 pub use cookies::Jar;
 pub use error::FetchError;

@@ -2,9 +2,8 @@
 //!
 //! It only ever saves time: whatever it is unsure of goes to the parser.
 
-use std::net::Ipv4Addr;
-
 use super::escapes;
+use crate::model::key::host::is_plain_address;
 
 /// A URL that is normal but for the rules on parameters.
 pub(super) struct PlainUrl<'a> {
@@ -87,7 +86,7 @@ fn skip_host(mut label: &[u8]) -> Option<&[u8]> {
 #[inline(never)]
 fn skip_address(host: &[u8]) -> Option<&[u8]> {
     let length = host.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b'.'))?;
-    str::from_utf8(&host[..length]).ok()?.parse::<Ipv4Addr>().ok().map(|_| &host[length..])
+    is_plain_address(&host[..length]).then(|| &host[length..])
 }
 
 /// Skips a port that is neither scheme's own.
