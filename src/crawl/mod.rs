@@ -35,6 +35,8 @@ pub use archive::{SavedPage, saved_page};
 pub(crate) use broken::{BrokenLink, broken_links};
 pub(crate) use facts::SiteFacts;
 pub(crate) use fetch::{Header, Login, Secrets, forget_cookies};
+#[cfg(feature = "cli")]
+pub(crate) use run::key_of_check;
 pub use run::{Cause, Omission, Page, Summary};
 pub(crate) use run::{Parts, Reach, SCOPE_VALUE, unclear_site};
 pub use settings::Crawl;

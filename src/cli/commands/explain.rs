@@ -108,6 +108,12 @@ fn explain(store: &Store, line: &[u8]) -> Result<Vec<(&'static str, String)>> {
     rows.push(("verdict", verdict(is_seen, &stats)));
     let status = store.status(line)?;
     rows.extend(history(&status, |page| store.status(page))?);
+    #[cfg(feature = "crawl")]
+    {
+        let check =
+            store.status(crate::crawl::key_of_check(store, &String::from_utf8_lossy(line)))?;
+        rows.extend(check.result.map(|result| ("checked", show(&result))));
+    }
     if let Some((state, entry)) = entry_of(store, &status, digest, &stats)? {
         let url = show(entry.url());
         match state {

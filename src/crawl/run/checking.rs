@@ -28,11 +28,15 @@ impl SilentSites {
     }
 }
 
-/// It has a key of its own, so that the page is still new if the scope comes to hold it.
+/// A check has a key of its own, so that the page is still new if the scope comes to hold it.
+pub fn key_of_check(store: &Store, url: &str) -> Vec<u8> {
+    [b"crawl check ", &key_of(store, url)[..]].concat()
+}
+
 pub fn link_to_check(store: &Store, url: &Url, note: Note) -> Link {
     Link {
         url: url.as_str().into(),
-        key: Some([b"crawl check ", &key_of(store, url.as_str())[..]].concat()),
+        key: Some(key_of_check(store, url.as_str())),
         payload: Note { is_check: true, ..note }.encode(),
         is_exempt: true,
         ..Link::default()

@@ -23,6 +23,8 @@ mod summary;
 mod visit;
 mod widening;
 
+#[cfg(feature = "cli")]
+pub use checking::key_of_check;
 pub use page::Page;
 pub use scope::{Reach, SCOPE_VALUE};
 pub use start::{Parts, unclear_site};

@@ -61,6 +61,9 @@ fn each_link_out_is_asked_for_once_and_each_broken_one_has_all_its_pages() {
     let plain = sandbox.run("broken s");
     assert!(!plain.stderr().contains("note"));
     assert!(plain.exits(0, &[]).contains("/hop redirects to http://b.test"));
+    let explained = sandbox.run(&format!("explain s http://b.test:{}/500", site.address.port()));
+    let rows = explained.exits(0, &[]);
+    assert!(rows.lines().any(|row| row.starts_with("checked") && row.contains(r#""status":500"#)));
 
     // A link that was checked is still new to a wider scope.
     crawl_web(&sandbox, &site, &format!("{args} --scope seeds --scope http://b.test:~/well"));
