@@ -23,7 +23,7 @@ impl Lines {
         };
         if is_remark {
             return Some(b"");
-        } else if line.iter().all(|byte| byte.is_ascii_graphic() && !b",;|\"".contains(byte)) {
+        } else if is_one_word(line) {
             return Some(line);
         }
         let line = without_padding(line);
@@ -33,6 +33,12 @@ impl Lines {
             _ => Some(line),
         }
     }
+}
+
+/// It looks at every byte, which lets the compiler take many at a time.
+fn is_one_word(line: &[u8]) -> bool {
+    let is_apart = |byte: u8| (byte == b',') | (byte == b';') | (byte == b'|') | (byte == b'"');
+    line.iter().fold(true, |is_word, &byte| is_word & byte.is_ascii_graphic() & !is_apart(byte))
 }
 
 impl Format for Lines {
