@@ -186,8 +186,8 @@ impl ModeState for ExactState {
         let Frontier { rows, catalog, history, .. } = &*frontier;
         let row_bytes =
             rows.recent_memory_bytes() + history.recent.memory_bytes() + catalog.recent_bytes();
-        let are_rows_full =
-            row_bytes > 0 && index.recent.bytes() + row_bytes >= limits.memory_bytes;
+        let room = limits.memory_bytes.saturating_sub(index.recent.bytes());
+        let are_rows_full = row_bytes > 0 && row_bytes >= room.min(limits.frontier_bytes);
         Pressure {
             is_memory_full: are_rows_full || index.is_full_for(digests),
             wants_table: index.wanted_spare().is_some(),

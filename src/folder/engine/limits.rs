@@ -12,6 +12,8 @@ const LARGEST_BUFFER_BYTES: usize = 2 << 20;
 
 /// What is set aside for all but recent changes: the buffers of compactions, and the program itself.
 const WORKING_BYTES: usize = 4 << 20;
+/// A frontier needs more, since its runs, its history and its hosts are compacted too.
+const FRONTIER_WORKING_BYTES: usize = 12 << 20;
 /// How many inputs of a compaction that leaves room for.
 const NARROW_COMPACTION_WIDTH: usize = 6;
 /// A wider compaction needs this much of the budget for each input.
@@ -29,6 +31,8 @@ pub struct Limits {
     pub table_keys: usize,
     /// For the table, the frontier's rows, and the hosts and values that have changed, together.
     pub memory_bytes: usize,
+    /// For those without the table. The rest is for batches on their way in, and for saved hosts.
+    pub frontier_bytes: usize,
     /// How many other hosts may stay in memory before any has to leave.
     pub saved_hosts: usize,
     /// For writing each new file.
@@ -61,9 +65,10 @@ impl Limits {
             journal_bytes,
             table_keys: tuning.table_keys.unwrap_or(affordable.min(useful)),
             memory_bytes: for_changes / 16 * 7,
+            frontier_bytes: (budget - (budget / 2).min(FRONTIER_WORKING_BYTES)) / 3,
             saved_hosts: tuning.saved_hosts.unwrap_or(LEAST_SAVED_HOSTS.max(affordable_hosts)),
             buffer_bytes: (budget / 64).min(LARGEST_BUFFER_BYTES),
-            section_marks: tuning.section_marks.min(budget / 1024),
+            section_marks: tuning.section_marks.min(budget / 4096),
             compaction_width: tuning.compaction_width.min(affordable_width),
         }
     }

@@ -19,8 +19,10 @@ use crate::model::{FAILED, Fields, REVISITS, Reader, Row, RowHeader, UrlState};
 /// Events in blocks, as a file has them. One that a later event has replaced stays where it is.
 #[derive(Clone, Default)]
 pub struct Recent {
-    bytes: Vec<u8>,
-    block_starts: Vec<usize>,
+    /// Each apart. The allocator would keep every size that one growing buffer outgrew.
+    full_blocks: Vec<Box<[u8]>>,
+    full_bytes: usize,
+    last_block: Vec<u8>,
     coder: Coder,
     pub(super) slots: Vec<(Digest, Slot)>,
     pub(super) bounds: Bounds,
@@ -92,10 +94,12 @@ impl Recent {
     pub fn add(&mut self, event: &Event) {
         let ordinal = self.slots.len() as u64;
         if ordinal.is_multiple_of(BLOCK_EVENTS) {
-            self.block_starts.push(self.bytes.len());
+            self.full_bytes += self.last_block.len();
+            self.full_blocks.extend((ordinal > 0).then(|| self.last_block.as_slice().into()));
+            self.last_block.clear();
             self.coder.begin_block();
         }
-        self.coder.encode(event, &mut self.bytes);
+        self.coder.encode(event, &mut self.last_block);
         self.slots.push((event.entry.digest, Slot::new(ordinal, event)));
         self.bounds.depth = self.bounds.depth.max(event.entry.depth);
         self.sorted_slots.take();
@@ -131,8 +135,11 @@ impl Recent {
     }
 
     pub(super) fn block(&self, number: u64) -> &[u8] {
-        let end = self.block_starts.get(number as usize + 1).copied();
-        &self.bytes[self.block_starts[number as usize]..end.unwrap_or(self.bytes.len())]
+        self.full_blocks.get(number as usize).map_or(&self.last_block, |block| block)
+    }
+
+    fn bytes(&self) -> usize {
+        self.full_bytes + self.last_block.len()
     }
 
     /// A file that ends here leaves the blocks of the next one whole when the two are joined.
@@ -143,11 +150,11 @@ impl Recent {
 
     /// With what a checkpoint needs to sort the keys, and the table.
     pub fn memory_bytes(&self) -> usize {
-        self.bytes.len() + self.slots.len() * (2 * size_of::<(Digest, Slot)>() + 8)
+        self.bytes() + self.slots.len() * (2 * size_of::<(Digest, Slot)>() + 8)
     }
 
     /// About what a file of these events takes.
     pub fn stored_bytes(&self) -> u64 {
-        (self.bytes.len() + self.slots.len() * size_of::<(Digest, Slot)>()) as u64
+        (self.bytes() + self.slots.len() * size_of::<(Digest, Slot)>()) as u64
     }
 }
