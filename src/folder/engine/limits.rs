@@ -18,6 +18,8 @@ const FRONTIER_WORKING_BYTES: usize = 12 << 20;
 const NARROW_COMPACTION_WIDTH: usize = 6;
 /// A wider compaction needs this much of the budget for each input.
 const BUDGET_BYTES_AN_INPUT: usize = 8 << 20;
+/// Each section has a place in memory, so smaller ones would save none.
+const LEAST_SECTION_MARKS: usize = 1024;
 /// A few times as many as are brought in together.
 const LEAST_SAVED_HOSTS: usize = 1024;
 /// A host that is not in memory is looked for in each dictionary, so they are compacted soon.
@@ -68,7 +70,7 @@ impl Limits {
             frontier_bytes: (budget - (budget / 2).min(FRONTIER_WORKING_BYTES)) / 3,
             saved_hosts: tuning.saved_hosts.unwrap_or(LEAST_SAVED_HOSTS.max(affordable_hosts)),
             buffer_bytes: (budget / 64).min(LARGEST_BUFFER_BYTES),
-            section_marks: tuning.section_marks.min(budget / 4096),
+            section_marks: tuning.section_marks.min(LEAST_SECTION_MARKS.max(budget / 4096)),
             compaction_width: tuning.compaction_width.min(affordable_width),
         }
     }
