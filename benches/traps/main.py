@@ -87,8 +87,8 @@ def serving(crawl: Crawl) -> Iterator[str]:
 
     class Server(ThreadingHTTPServer):
         def handle_error(self, *arguments: Any) -> None:
-            # A crawler that is stopped breaks its connection.
-            if not crawl.is_stopped:
+            # wget breaks connections as it goes, and so does any crawler that is stopped.
+            if not isinstance(sys.exc_info()[1], ConnectionError):
                 super().handle_error(*arguments)
 
     with Server(("127.0.0.1", 0), Handler) as server:
