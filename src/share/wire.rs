@@ -2,6 +2,7 @@
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 
+use bincode::serde::{borrow_decode_from_slice, encode_into_std_write};
 use serde::{Deserialize, Serialize};
 
 use crate::model::BATCH_LIMIT_BYTES;
@@ -19,15 +20,21 @@ const ENCODING: bincode::config::Configuration<
 /// A message, with its length before it.
 pub fn encode(message: &impl Serialize) -> Vec<u8> {
     let mut bytes = vec![0; LENGTH_BYTES];
-    let length = bincode::serde::encode_into_std_write(message, &mut bytes, ENCODING)
-        .expect("a Vec takes any bytes");
+    let length =
+        encode_into_std_write(message, &mut bytes, ENCODING).expect("a Vec takes any bytes");
     bytes[..LENGTH_BYTES].copy_from_slice(&(length as u64).to_le_bytes());
     bytes
 }
 
 /// `None` unless what follows the length starts with such a message.
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
-    let decoded = bincode::serde::borrow_decode_from_slice(bytes.get(LENGTH_BYTES..)?, ENCODING);
+    let body = bytes.get(LENGTH_BYTES..)?;
+    // With no limit, bincode allocates all that a length inside the message claims, and the process
+    // aborts. Only a reply, such as one with many large entries, can be longer than this limit.
+    let decoded = match body.len() <= REQUEST_LIMIT_BYTES {
+        true => borrow_decode_from_slice(body, ENCODING.with_limit::<REQUEST_LIMIT_BYTES>()),
+        false => borrow_decode_from_slice(body, ENCODING),
+    };
     decoded.ok().map(|(message, _)| message)
 }
 
@@ -64,6 +71,31 @@ impl<S: Read + Write> Channel<S> {
         match self.0.by_ref().take(length).read_to_end(&mut message)? as u64 == length {
             true => Ok(message),
             false => Err(ErrorKind::UnexpectedEof.into()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_bytes::{ByteBuf, Bytes};
+
+    use super::*;
+
+    #[test]
+    fn a_false_length_inside_a_message_is_refused() {
+        let message = encode(&(1_u64 << 60));
+        assert_eq!(decode::<String>(&message), None);
+        assert_eq!(decode::<ByteBuf>(&message), None);
+        assert_eq!(decode::<Vec<u64>>(&message), None);
+    }
+
+    #[test]
+    fn a_sound_message_is_read_on_either_side_of_the_limit() {
+        for length in [REQUEST_LIMIT_BYTES, REQUEST_LIMIT_BYTES + 1] {
+            let mut message = vec![0; LENGTH_BYTES + length];
+            let inner = length - LENGTH_BYTES;
+            message[LENGTH_BYTES..][..LENGTH_BYTES].copy_from_slice(&(inner as u64).to_le_bytes());
+            assert_eq!(decode::<&Bytes>(&message).map(|bytes| bytes.len()), Some(inner));
         }
     }
 }
