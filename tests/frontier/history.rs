@@ -218,6 +218,27 @@ fn a_refused_link_is_erased_when_it_is_forgotten_or_has_expired() {
 }
 
 #[test]
+fn a_refusal_expires_with_no_compaction_and_is_noted_again_when_its_link_is_met() {
+    let (rig, rule) = (Rig::new(Options::new().expire_after(DAY)), [Rule::MaxLength(3)]);
+    let urls = ["marked", "met again", "met once"];
+    rig.change_rules(&rule, &[]).unwrap();
+    rig.push_many(&urls.map(Push::new)).unwrap();
+    rig.insert("marked").unwrap();
+    rig.clock.advance(DAY - SECOND);
+    assert_eq!(
+        urls.map(|url| state(&rig, url)),
+        [UrlState::Seen, UrlState::Refused, UrlState::Refused]
+    );
+    rig.clock.advance(SECOND);
+    assert_eq!((urls.map(|url| state(&rig, url)), listing(&rig)), ([UrlState::New; 3], vec![]));
+
+    rig.push("met again").unwrap();
+    assert_eq!(state(&rig, "met again"), UrlState::Refused);
+    rig.change_rules(&[], &rule).unwrap();
+    assert_eq!(rig.drain(), ["met again"]);
+}
+
+#[test]
 fn a_shorter_path_leaves_an_entry_its_turn_and_a_priority_moves_it() {
     for keeps_history in [true, false] {
         let mut rig = Rig::new(Options::new().history(keeps_history));

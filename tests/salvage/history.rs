@@ -42,6 +42,22 @@ fn a_merge_keeps_what_says_most() {
 }
 
 #[test]
+fn a_merge_prefers_any_refusal_to_one_that_has_expired() {
+    let world = World::new();
+    let refuse = |path: &str, depth| {
+        let store = world.options(path).expire_after(DAY).open(path).unwrap();
+        store.change_rules(&[Rule::MaxDepth(1)], &[]).unwrap();
+        store.push(Push::new("far").depth(depth)).unwrap();
+        store
+    };
+    let target = refuse("/target", 2);
+    world.clock.advance(DAY);
+    drop(refuse("/other", 3));
+    target.merge_from(&["/other"]).unwrap();
+    assert_eq!(states(&target, "far"), "refused");
+}
+
+#[test]
 fn a_repair_loses_only_the_history_that_is_damaged_and_calls_no_done_page_pending() {
     let world = World::new();
     let store = crawl(&world, "/store", "1", [&["a"], &[], &["b"]]);

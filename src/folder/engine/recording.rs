@@ -130,7 +130,7 @@ impl FrontierWriter<'_> {
     }
 
     /// A link may be met a million times. Its refusal is written only if that is its first, is firmer
-    /// than the last, or is as firm and on a shorter path.
+    /// than the last, or is as firm and on a shorter path, or if the last has expired.
     fn news_among(self, mut refusals: Vec<Refusal<'_>>) -> Result<Vec<Refusal<'_>>> {
         if refusals.is_empty() {
             return Ok(refusals);
@@ -141,6 +141,7 @@ impl FrontierWriter<'_> {
 
         let (frontier, mut noted) = (self.exact.frontier.lock(), HashMap::default());
         let (mut news, mut bytes) = (Vec::new(), 0);
+        let (keys_expire, horizon) = (self.space().keys_expire(), self.space().expiry().horizon);
         for refusal @ (link, digest, reason) in refusals {
             let weight = (Firmness::of(reason), Reverse(link.depth.unwrap_or(0)));
             let in_batch = noted.get(&digest);
@@ -153,6 +154,7 @@ impl FrontierWriter<'_> {
                     UrlState::Refused => {
                         weight > (last.slot.firmness(), Reverse(last.depth()?))
                             || (link.hop.is_none() && last.read(|it| it.entry.reason != reason)?)
+                            || (keys_expire && last.read(|it| it.has_expired(horizon))?)
                     }
                     // The entry of a key that was forgotten is still in the queue.
                     state => matches!(state, UrlState::Done | UrlState::Dropped),

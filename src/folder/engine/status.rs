@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::folder::frontier::{Frontier, Ledger};
 use crate::folder::history::Event;
 use crate::model::key::Digest;
-use crate::model::{Entries, Status, UrlState};
+use crate::model::{Entries, Stamp, Status, UrlState};
 
 impl State {
     /// Whether a key that was marked may be seen no longer.
@@ -43,9 +43,10 @@ impl State {
 }
 
 impl Engine {
-    /// Brings an event up to date. Returns false if it tells of a row that is gone.
-    fn settle(event: &mut Event, ledger: &Ledger, has_live_writer: bool) -> bool {
+    /// Brings an event up to date. Returns false if it has expired, or tells of a row that is gone.
+    fn settle(event: &mut Event, ledger: &Ledger, horizon: Stamp, has_live_writer: bool) -> bool {
         match event.state {
+            _ if event.has_expired(horizon) => return false,
             UrlState::Pending | UrlState::Failed if !ledger.is_live(event.serial) => return false,
             UrlState::Pending if has_live_writer && ledger.is_out(event.serial) => {
                 event.state = UrlState::Leased
@@ -70,8 +71,9 @@ impl Engine {
                 state.may_have_lost_keys(frontier),
             )?[0]
             && let Some(status) = found.read(|mut event| {
-                let mut status = Status::default();
-                let holds = Self::settle(&mut event, &frontier.rows.ledger, self.has_live_writer);
+                let (mut status, horizon) = (Status::default(), state.space.expiry().horizon);
+                let holds =
+                    Self::settle(&mut event, &frontier.rows.ledger, horizon, self.has_live_writer);
                 event.report(&mut status);
                 holds.then_some(status)
             })?
@@ -105,10 +107,10 @@ impl Engine {
             };
             state.still_hold(keys, &states.iter().map(if_wanted).collect::<Vec<_>>(), is_lossy)
         })?;
-        let mut search = newest.into_search();
+        let (mut search, horizon) = (newest.into_search(), state.space.expiry().horizon);
         Ok(Entries::of_source(move |status| {
             let is_found = search(&mut |event| {
-                let is_wanted = Self::settle(event, &ledger, has_live_writer)
+                let is_wanted = Self::settle(event, &ledger, horizon, has_live_writer)
                     && wanted.is_none_or(|wanted| wanted == event.state);
                 if is_wanted {
                     event.report(status.get_or_insert_default());

@@ -1,7 +1,7 @@
 //! One thing that became of a URL.
 
 use crate::clock::time_of;
-use crate::model::{Fields, Firmness, Remains, Status, UrlState, keeps_payload};
+use crate::model::{FORGOTTEN, Fields, Firmness, Remains, Stamp, Status, UrlState, keeps_payload};
 
 /// The state [`UrlState::New`] hides a key's older events, as after `forget`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,6 +26,11 @@ impl<'a> Event<'a> {
         let payload = if has_row(state) || is_payload_lost { &[] } else { entry.payload };
         let entry = Fields { payload, ..entry };
         Self { state, time_ms, entry, is_payload_lost, ..Self::default() }
+    }
+
+    /// A refused link has no mark to expire with, so it goes by its own time.
+    pub fn has_expired(&self, horizon: Stamp) -> bool {
+        self.state == UrlState::Refused && horizon != FORGOTTEN && self.time_ms <= horizon
     }
 
     /// Without its payload and its referrer.

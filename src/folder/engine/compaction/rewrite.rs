@@ -101,12 +101,10 @@ impl Compactor<'_> {
             self.writer.journal().sync()?;
         }
         if has_oldest {
-            let (ledger, lifetime) = (self.runs().1, self.space().settings.expire_after_ms);
-            let horizon = lifetime.map_or(0, |it| self.space().clock.wall_ms().saturating_sub(it));
+            let (ledger, horizon) = (self.runs().1, self.space().expiry().horizon);
             let is_over = |event: &Event| match event.state {
                 UrlState::Pending | UrlState::Failed => !ledger.is_live(event.serial),
-                UrlState::Refused => event.time_ms < horizon,
-                state => state == UrlState::New,
+                state => state == UrlState::New || event.has_expired(horizon),
             };
             newest.leave_out(is_over, &mut proceed)?;
         }

@@ -19,9 +19,11 @@ pub fn take_events(
     edit: &mut Edit,
 ) -> Result<()> {
     let ours = History::of_files(own.history_files().into_iter().chain(edit.histories.clone()));
-    let theirs = theirs.history();
+    let (theirs, horizon) = (theirs.history(), space.expiry().horizon);
     let precedence = |history: &History, key| {
-        history.read(key, |it| Precedence::of(it.state, it.time_ms, &it.entry))
+        let of =
+            |it: Event| (!it.has_expired(horizon), Precedence::of(it.state, it.time_ms, &it.entry));
+        history.read(key, of)
     };
     let mut says_more = |key, state| {
         Ok(match (ours.find(key)?.map(|found| found.slot.state()), state) {
