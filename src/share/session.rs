@@ -181,10 +181,14 @@ impl Session {
         }
         let (mut written, receipt) = engine.apply(&ids, batch)?;
         if batch.needs_leases && written.is_late {
-            // If its values are set already, this is the second try of a call whose reply was lost.
+            // If its values are set and its leases have all ended, this is the second try of a call
+            // whose reply was lost.
             written.is_late = values.is_none();
             for &(name, new) in &changes {
                 written.is_late |= engine.value(name)?.as_deref() != new;
+            }
+            for &ticket in tickets {
+                written.is_late |= self.renew(engine, ticket)?;
             }
             if written.is_late {
                 return Ok(written);

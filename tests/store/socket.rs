@@ -117,6 +117,19 @@ fn values_that_a_dead_client_left_in_the_socket_are_not_set() {
 }
 
 #[test]
+fn a_late_batch_whose_values_are_set_already_strands_no_lease() {
+    let (_guard, path) = scratch();
+    let writer = Store::open(&path).unwrap();
+    push_all(&writer, &["a"]);
+    writer.set_value("v", "1").unwrap();
+    // The last sets that value, and needs both the client's lease and one that it never had.
+    let messages = sample_messages();
+    writer.serve_bytes(&[0, 2, 17].map(|index| &messages[index][..]).concat());
+    let stats = writer.stats().unwrap();
+    assert_eq!((stats.pending, stats.leased, stats.done), (1, 0, 0));
+}
+
+#[test]
 fn a_lost_reply_repeats_work_and_swallows_no_url() {
     let (_guard, path) = scratch();
     let (writer, loses) = (Store::open(&path).unwrap(), Arc::new(AtomicBool::new(false)));
