@@ -166,6 +166,7 @@ impl Checker {
         if flavour != Flavour::Bitmap {
             let_go(&store).unwrap();
             // That takes up each link that was refused, and leaves the other entries as they were.
+            // If the rule had set an older entry of the link aside, that one comes back in its place.
             let freed = look(&store, flavour, clock).unwrap();
             let is_refused =
                 |&key: &usize| view.states.0.get(key) == Some(&Some(UrlState::Refused));
@@ -173,7 +174,15 @@ impl Checker {
                 freed.entries.iter().partition(|(tag, _)| view.entries.contains_key(tag));
             let mut taken_up = Vec::from_iter(new.iter().map(|(_, entry)| entry.key));
             taken_up.sort_unstable();
-            assert_eq!(taken_up, Vec::from_iter((0..KEYS).filter(is_refused)));
+            let is_back = |key: &usize| {
+                !taken_up.contains(key)
+                    && freed.states.0[*key] == Some(UrlState::Pending)
+                    && view.entries.values().any(|entry| entry.key == *key && !entry.is_failed)
+            };
+            assert_eq!(
+                taken_up,
+                Vec::from_iter((0..KEYS).filter(|key| is_refused(key) && !is_back(key)))
+            );
             assert!(old.into_iter().eq(&view.entries));
             view.seen[0] |= taken_up.iter().map(|key| 1 << key).sum::<u64>();
             assert_eq!(freed.seen[0], view.seen[0]);

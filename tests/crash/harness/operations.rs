@@ -95,6 +95,9 @@ impl Run {
                     None => store.remove_value(VALUE_NAMES[which])?,
                 }
             }
+            // The model cannot tell whether that entry was set aside, and so would come back in the
+            // link's place. The checks after a crash lift the rule all the same.
+            Action::ChangeRules if self.has_entry_of_refused_link(store) => is_durable = false,
             Action::ChangeRules => {
                 // Few hosts, so that a block is soon lifted again.
                 let host = keys[0] % 2;
@@ -134,6 +137,14 @@ impl Run {
 
     fn has_pattern(&self, host: usize) -> bool {
         self.history.lock().latest().steering.hosts[host].pattern.done > 0
+    }
+
+    fn has_entry_of_refused_link(&self, store: &Store) -> bool {
+        let model = self.history.lock().latest().clone();
+        let mut entries = model.entries.values().filter(|entry| !entry.is_failed);
+        let is_refused =
+            |it: &Queued| store.status(url(it.key)).unwrap().state == UrlState::Refused;
+        self.sheltered(|| entries.any(is_refused))
     }
 
     /// The links that are refused, and whose hosts are not blocked, come back in one step.
