@@ -139,9 +139,13 @@ impl State {
         }
         self.rate = self.rate * KEPT + received_bytes as f32;
         self.best_rate = self.best_rate.max(self.rate);
-        let is_line_full = self.bodies.tick() && self.rate > FULL_LINE * self.best_rate;
-        if self.steps.iter_mut().fold(is_line_full, |any, (gauge, _)| any | gauge.tick()) {
+        let is_line_full = self.rate > FULL_LINE * self.best_rate;
+        let are_bodies_held_up = self.bodies.tick() && is_line_full;
+        if self.steps.iter_mut().fold(are_bodies_held_up, |any, (gauge, _)| any | gauge.tick()) {
             self.shrink(now);
+        } else if !is_line_full {
+            // The requests that fill the window may all hang, and only one that ends would widen it.
+            self.window = self.window.max(self.running + 1.0);
         }
     }
 
@@ -198,6 +202,18 @@ mod tests {
         assert!(load.excuses(began) && load.room(0) == 4);
         (0..40).for_each(|_| load.note_body(false));
         assert_eq!(load.room(0), 14);
+    }
+
+    #[test]
+    fn requests_that_hang_do_not_keep_the_window_shut_once_the_strain_is_over() {
+        for (bytes, room) in [(0, 1), (900, 0)] {
+            let load = Load::new();
+            load.room(100);
+            (0..30).for_each(|_| load.note_lack());
+            assert_eq!(load.room(100), 0);
+            load.state.lock().tick(Instant::now(), bytes);
+            assert_eq!(load.room(100), room, "with {bytes} bytes on the line");
+        }
     }
 
     #[test]
