@@ -1,7 +1,7 @@
 //! How each host behaves, and what it has been asked.
 
 use std::net::Ipv4Addr;
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
@@ -51,7 +51,7 @@ pub struct Log {
 
 #[derive(Default)]
 struct State {
-    last_asked: Vec<Option<Instant>>,
+    last_asked: Vec<Option<SystemTime>>,
     is_served: Vec<bool>,
     pages: u64,
     repeats: u64,
@@ -70,10 +70,11 @@ impl Log {
         Self { pages_of_a_host, patience, state }
     }
 
-    pub fn note_request(&self, Host(host): Host, arrival: Instant) {
+    pub fn note_request(&self, Host(host): Host, arrival: SystemTime) {
         let mut state = self.state.lock();
         let last = state.last_asked[host as usize].replace(arrival);
-        if let Some(gap) = last.map(|last| arrival - last).filter(|&gap| gap < self.patience) {
+        let gap = last.map(|last| arrival.duration_since(last).unwrap_or_default());
+        if let Some(gap) = gap.filter(|&gap| gap < self.patience) {
             state.too_soon += 1;
             state.shortest_gap = state.shortest_gap.or(Some(gap)).min(Some(gap));
         }

@@ -2,11 +2,11 @@
 
 use std::io;
 use std::net::IpAddr;
-use std::os::fd::{AsRawFd, RawFd};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use rustls::crypto::ring::kx_group;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -16,6 +16,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::Web;
 use crate::hosts::{Fault, Host};
+use crate::stamped::Stamped;
 
 const ROBOTS: &[u8] = b"User-agent: *\nDisallow: /private/\nDisallow: /search\n";
 
@@ -41,18 +42,20 @@ pub async fn serve(
     }
 }
 
-async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, web: &Web) -> io::Result<()> {
+async fn greet(mut stream: TcpStream, tls: Option<TlsAcceptor>, web: &Web) -> io::Result<()> {
     let IpAddr::V4(address) = stream.local_addr()?.ip() else { return Ok(()) };
-    let (host, socket) = (Host::at(address), stream.as_raw_fd());
+    let (host, arrival) = (Host::at(address), &Mutex::new(SystemTime::now()));
     stream.set_nodelay(true)?;
+    let (reader, writer) = stream.split();
+    let stream = tokio::io::join(Stamped { socket: reader.as_ref(), arrival }, writer);
     match (host.fault(&web.settings), tls) {
         _ if host.0 >= web.settings.hosts => Ok(()),
         (Some(Fault::HasNoName | Fault::Closes), _) => Ok(()),
         (Some(Fault::HangsAtOnce), _) => hang(stream).await,
         (_, Some(tls)) => {
-            Box::pin(async { talk(tls.accept(stream).await?, socket, host, web).await }).await
+            Box::pin(async { talk(tls.accept(stream).await?, arrival, host, web).await }).await
         }
-        (_, None) => talk(stream, socket, host, web).await,
+        (_, None) => talk(stream, arrival, host, web).await,
     }
 }
 
@@ -62,7 +65,7 @@ async fn hang(mut stream: impl AsyncRead + Unpin) -> io::Result<()> {
 
 async fn talk(
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
-    socket: RawFd,
+    arrival: &Mutex<SystemTime>,
     host: Host,
     Web { settings, pages, log }: &Web,
 ) -> io::Result<()> {
@@ -77,10 +80,11 @@ async fn talk(
                 return Ok(());
             }
         }
-        let arrival = last_arrival(socket);
+        let arrival = *arrival.lock();
         log.note_request(host, arrival);
         if settings.delay_ms > 0 {
-            tokio::time::sleep_until((arrival + host.delay(settings)).into()).await;
+            let waited = arrival.elapsed().unwrap_or_default();
+            tokio::time::sleep(host.delay(settings).saturating_sub(waited)).await;
         }
         let path = str::from_utf8(&request).ok().and_then(|head| head.split(' ').nth(1));
         let page = path.and_then(|path| path.strip_prefix("/p/")?.parse().ok());
@@ -104,22 +108,4 @@ async fn talk(
         }
         stream.flush().await?;
     }
-}
-
-/// By the kernel's clock, since this process may have had to wait for a core.
-fn last_arrival(socket: RawFd) -> Instant {
-    let mut length = size_of::<libc::tcp_info>() as libc::socklen_t;
-    // SAFETY: the struct holds only integers, and the call writes no more than its length.
-    let info = unsafe {
-        let mut info: libc::tcp_info = std::mem::zeroed();
-        libc::getsockopt(
-            socket,
-            libc::IPPROTO_TCP,
-            libc::TCP_INFO,
-            (&raw mut info).cast(),
-            &mut length,
-        );
-        info
-    };
-    Instant::now() - Duration::from_millis(info.tcpi_last_data_recv.into())
 }

@@ -7,6 +7,7 @@ mod dns;
 mod hosts;
 mod http;
 mod pages;
+mod stamped;
 
 use std::io;
 use std::net::Ipv4Addr;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Parser;
+use nix::sys::socket::{setsockopt, sockopt};
 use tokio::net::{TcpSocket, UdpSocket};
 
 use hosts::Log;
@@ -65,6 +67,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // Every address of loopback, and no other.
     socket.bind_device(Some(b"lo"))?;
     socket.bind((Ipv4Addr::UNSPECIFIED, 0).into())?;
+    // Each connection inherits it.
+    setsockopt(&socket, sockopt::ReceiveTimestampns, &true)?;
     let listener = socket.listen(65_535)?;
     let names = runtime.block_on(UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)))?;
     let (port, dns_port) = (listener.local_addr()?.port(), names.local_addr()?.port());
