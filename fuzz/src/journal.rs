@@ -65,7 +65,9 @@ fn record(input: &mut Input, now_ms: u64, horizon: u64, seen: &mut Option<u64>) 
         1 => {
             let stamp = [0, 1, now_ms, u64::MAX][usize::from(input.byte() % 4)];
             let key = usize::from(input.byte()) % KEYS;
-            *seen = seen.map(|seen| seen & !(1 << key) | u64::from(stamp > horizon) << key);
+            // The stamp 1 is that of a key which never expires.
+            let is_seen = stamp > horizon || stamp == 1;
+            *seen = seen.map(|seen| seen & !(1 << key) | u64::from(is_seen) << key);
             forge::mark(stamp, &[DIGESTS[key].to_bytes()])
         }
         choice @ (2 | 12 | 14) => {
