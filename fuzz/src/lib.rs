@@ -8,6 +8,7 @@ pub mod lines;
 pub mod links;
 pub mod normalize;
 pub mod operations;
+pub mod output;
 pub mod patterns;
 pub mod records;
 pub mod requests;
