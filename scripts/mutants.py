@@ -118,9 +118,8 @@ def describe(text: str, start: int, end: int, new: str) -> str:
 
 def write_tree(mutants: list[Mutant]) -> dict[tuple[str, int], Mutant]:
     """Starts each function with its mutants. Returns the mutant that each new line belongs to."""
-    shutil.copytree(
-        ROOT, TREE, dirs_exist_ok=True, ignore=shutil.ignore_patterns("target", ".git", ".venv")
-    )
+    generated = shutil.ignore_patterns("target", "corpus", ".git", ".venv")
+    shutil.copytree(ROOT, TREE, dirs_exist_ok=True, ignore=generated)
     (TREE / "src/lib.rs").write_text((ROOT / "src/lib.rs").read_text() + SWITCH)
     owners: dict[tuple[str, int], Mutant] = {}
     for file in {mutant.file for mutant in mutants}:
