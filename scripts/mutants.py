@@ -46,6 +46,7 @@ FILES = [
 FOLDER_STAGES = [
     "seenlog format::",
     "crash checkpoints:: faults:: forged:: full_disk:: recovery:: merging::",
+    "cli steering::the_first_push",
     "store batches:: opening:: replaced::",
     "crash concurrent:: output::",
     "frontier expiry:: resuming:: space::",

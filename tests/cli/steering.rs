@@ -233,3 +233,13 @@ fn the_first_push_to_a_prepared_store_still_chooses_how_it_normalises() {
         assert_eq!(sandbox.stats("mended")["normalize"], rules);
     }
 }
+
+#[test]
+fn the_first_push_settles_how_a_store_normalises_even_if_its_key_is_forgotten() {
+    let sandbox = Sandbox::new();
+    sandbox.pipe("http://a.test/a", "push s").succeeds();
+    sandbox.run("push s --sort-query").exits(1, &["was created with normalize"]);
+    sandbox.pipe("http://a.test/a", "forget s").succeeds();
+    assert_eq!([&sandbox.stats("s")["keys"], &sandbox.stats("s")["pending"]], [0, 1]);
+    sandbox.run("push s --sort-query").exits(1, &["was created with normalize"]);
+}

@@ -55,6 +55,17 @@ fn retired_rows_are_freed_once_they_take_an_eighth_of_a_journal_or_a_256th_at_cl
 }
 
 #[test]
+fn closing_checkpoints_a_journal_that_has_changed_more_than_32768_hosts() {
+    for excess in [0, 1, 2] {
+        let (rig, hosts) = (Rig::new(), 0..32_768 + excess);
+        let store = rig.open();
+        store.push_many(&Vec::from_iter(hosts.map(|host| format!("http://h{host}/")))).unwrap();
+        store.close().unwrap();
+        assert_eq!(manifest(&rig.disk).runs.len(), excess.min(1));
+    }
+}
+
+#[test]
 fn a_checkpoint_writes_only_the_hosts_and_values_that_have_changed() {
     let rig = Rig::new();
     let rig = Rig { tuning: Tuning { journal_limit_bytes: 1, ..rig.tuning }, ..rig };
@@ -125,8 +136,10 @@ fn the_hosts_are_counted_once_and_stay_counted() {
     rig.options().open("/other").unwrap().push("https://a.example/").unwrap();
     drop(rig.open());
     forget_counts();
-    rig.open().merge_from(&["/other"]).unwrap();
+    let store = rig.open();
+    store.merge_from(&["/other"]).unwrap();
     assert!(is_counted());
+    drop(store);
     forget_counts();
     drop(rig.open());
     assert!(is_counted());

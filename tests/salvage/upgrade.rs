@@ -160,6 +160,13 @@ fn spellings_that_were_hosts_of_their_own_share_one_limit_afterwards() {
 }
 
 #[test]
+fn the_writer_that_upgrades_format_1_saves_the_counts_of_hosts_as_it_closes() {
+    let (world, path) = (world_with("format-1/killed"), "/store/MANIFEST".as_ref());
+    upgrade(&world, "/store").unwrap().close().unwrap();
+    assert!(Manifest::decode(&world.disk.files()[path], path).unwrap().are_hosts_counted);
+}
+
+#[test]
 fn a_damaged_store_is_not_upgraded() {
     let world = world_with("format-1/exact");
     world.edit(&world.paths("/store", "run")[0], |bytes| bytes[0] ^= 1);

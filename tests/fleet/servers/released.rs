@@ -3,6 +3,8 @@
 #[path = "../../fixtures/expected.rs"]
 mod expected;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, UNIX_EPOCH};
 
 use seenlog::{Completion, Error, HostChange, Options, Push, Rule, Store, UrlState};
@@ -89,6 +91,8 @@ fn an_upgrade_is_refused_while_an_older_worker_renews_its_lease_and_waits_out_a_
     for (server, part, old) in [(released_fleet(), "leased", 1), (format_2_fleet(), "leases", 2)] {
         let (key, address) = (format!("seenlog:{{0}}:test:{part}"), server.address());
         let place = server.ask::<Vec<Vec<u8>>>(&["ZRANGE", &key, "0", "0"]).remove(0);
+        // One lease is enough to refuse.
+        server.ask::<()>(&["ZREMRANGEBYRANK", &key, "1", "-1"]);
         let renew = || {
             let ends_ms = UNIX_EPOCH.elapsed().unwrap().as_millis() as u64 + 2000;
             redis::Cmd::zadd(&key, &place, ends_ms).exec(&mut server.connect()).unwrap();
@@ -111,6 +115,31 @@ fn an_upgrade_is_refused_while_an_older_worker_renews_its_lease_and_waits_out_a_
         assert!(push().unwrap());
         assert!(UNIX_EPOCH.elapsed().unwrap().as_millis() as u64 >= ends_ms);
     }
+}
+
+#[test]
+fn a_worker_of_this_release_is_not_taken_for_an_older_one() {
+    let server = format_2_fleet();
+    let [first, second] = [(); 2].map(|()| Options::new().open(server.address()).unwrap());
+    let _renewed = first.lease().unwrap().unwrap();
+    assert!(second.push("new").unwrap());
+}
+
+#[test]
+fn a_sweep_upgrades_a_format_2_fleet() {
+    let server = format_2_fleet();
+    assert!(Options::new().open(server.address()).unwrap().drop_matching(|_| true).unwrap() > 0);
+    assert_eq!(server.ask::<u32>(&["HGET", SETTINGS, "format"]), 3);
+}
+
+#[test]
+fn an_upgrade_that_has_ended_is_not_made_again() {
+    let (server, upgrades) = (released_fleet(), Arc::new(AtomicUsize::new(0)));
+    let (proxy, counted) = (Proxy::start(&server), upgrades.clone());
+    proxy.before("HSETNX", move || _ = counted.fetch_add(1, SeqCst));
+    upgrade(&proxy.address(0)).unwrap().push("new").unwrap();
+    Options::new().open(proxy.address(0)).unwrap().push("newer").unwrap();
+    assert_eq!(upgrades.load(SeqCst), 1);
 }
 
 #[test]
