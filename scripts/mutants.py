@@ -46,7 +46,7 @@ FILES = [
 FOLDER_STAGES = [
     "seenlog format::",
     "crash checkpoints:: faults:: forged:: full_disk:: recovery:: merging::",
-    "cli steering::the_first_push",
+    "cli steering::the_first_push ownership::a_new_store",
     "store batches:: opening:: replaced::",
     "crash concurrent:: output::",
     "frontier expiry:: resuming:: space::",

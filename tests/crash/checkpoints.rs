@@ -92,6 +92,14 @@ fn a_checkpoint_is_due_once_the_first_key_of_the_journal_has_expired() {
 }
 
 #[test]
+fn a_key_that_never_expires_makes_no_checkpoint_due() {
+    let rig = Rig::new();
+    let store = rig.options().expire_after(Duration::from_millis(LIFETIME_MS)).open(STORE).unwrap();
+    store.pin(&["a"]).unwrap();
+    assert!(!is_due(&store));
+}
+
+#[test]
 fn a_stamp_more_than_four_lifetimes_ahead_is_checkpointed_at_the_next_change_or_at_close() {
     for excess_ms in [0, 1] {
         let [(_, changed), (rig, closed)] = [(); 2].map(|()| {
