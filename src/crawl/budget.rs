@@ -7,6 +7,8 @@ use crate::worker::fit_to_file_limit;
 const BYTES_PER_REQUEST: u64 = 32 << 10;
 /// Its connection and its body's file, and its share of the idle connections and of the lookups.
 const FILES_PER_REQUEST: u64 = 3;
+/// So a host is forgotten long after its request has ended, and new hosts seldom wait on its account.
+const SEND_TIMES_PER_REQUEST: u64 = 7;
 const LEAST_REQUESTS: u64 = 16;
 /// What is remembered of a host takes about a tenth of this.
 const BYTES_PER_HOST: u64 = 4 << 10;
@@ -20,6 +22,8 @@ pub struct Budget {
     pub idle_connections: usize,
     /// How many hosts each cache has room for.
     pub hosts: usize,
+    /// How many hosts must be asked after one, before the time of its request may be forgotten.
+    pub send_times: usize,
     /// For parsed rules.
     pub robots_bytes: usize,
     /// For the bodies that are in memory. A page of more than this is read with no other large one.
@@ -41,6 +45,7 @@ impl Budget {
             ),
             idle_connections: possible.div_ceil(2) as usize,
             hosts: size((memory / BYTES_PER_HOST).max(LEAST_HOSTS)),
+            send_times: size(SEND_TIMES_PER_REQUEST * u64::from(wanted.max(affordable))),
             robots_bytes: size((memory / 16).max(LEAST_CACHE_BYTES)),
             body_bytes: size(memory / 6),
         }

@@ -9,8 +9,9 @@ use url::{Position, Url};
 
 use super::checking::SilentSites;
 use super::keys::respelled;
-use super::pace::UsualPace;
+use super::pace::UsualDelay;
 use super::refusal::Refusal;
+use super::send_times::SendTimes;
 use super::standing::{Standing, Standings};
 use super::visit::{Context, Visit};
 use super::widening::Widening;
@@ -43,7 +44,8 @@ pub struct Crawler<'a> {
     pub(super) fetcher: Fetcher<'a>,
     pub(super) robots: Robots<'a>,
     pub(super) silent_sites: SilentSites,
-    pub(super) usual_pace: UsualPace,
+    pub(super) usual_delay: UsualDelay,
+    pub(super) send_times: Mutex<SendTimes>,
     widening: Widening<'a>,
     standings: Standings,
     budget: Budget,
@@ -64,7 +66,8 @@ impl<'a> Crawler<'a> {
             fetcher,
             robots: Robots::new(context.store, context.settings, &budget),
             silent_sites: SilentSites::new(),
-            usual_pace: UsualPace::new(is_resumed),
+            usual_delay: UsualDelay::default(),
+            send_times: SendTimes::new(budget.send_times, is_resumed.then(Instant::now)).into(),
             widening: Widening::begin(context)?,
             standings: Standings::new(budget.hosts),
             budget,
@@ -75,7 +78,7 @@ impl<'a> Crawler<'a> {
     }
 
     pub fn keep_state(&self) -> crate::Result<()> {
-        self.usual_pace.refresh(self.context.store)?;
+        self.usual_delay.refresh(self.context.store)?;
         self.fetcher.cookies.save()?;
         self.context.tally.save(self.context.store)
     }

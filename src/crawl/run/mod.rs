@@ -17,6 +17,7 @@ mod refusal;
 mod robots;
 mod saving;
 mod scope;
+mod send_times;
 mod standing;
 mod start;
 mod summary;

@@ -8,64 +8,42 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::crawler::Crawler;
-use crate::crawl::fetch::{LONGEST_DURATION, LONGEST_WAIT, Pace, PageError};
-use crate::{Entry, Result, Store};
+use crate::crawl::fetch::{LONGEST_DURATION, Pace, PageError};
+use crate::{Digest, Entry, Result, Store};
 
 /// So many hosts at one address may be asked as often as their delay allows.
 const HOSTS_PER_ADDRESS: u32 = 20;
 /// For so long, a delay is not read from the store again.
 const DELAY_LIFETIME: Duration = Duration::from_secs(1);
-/// The store knows only when an earlier run's last lease began. Its request is taken to have gone out
-/// at most so much later.
-const LONGEST_LAG: Duration = Duration::from_secs(5);
 
-/// What holds for every host.
-pub struct UsualPace {
-    delay: Mutex<Duration>,
-    /// An earlier run may have asked any host until then.
-    resumed: Option<Instant>,
-}
+/// The delay of a host which has none of its own.
+#[derive(Default)]
+pub struct UsualDelay(Mutex<Duration>);
 
-impl UsualPace {
-    pub fn new(is_resumed: bool) -> Self {
-        Self { delay: Mutex::default(), resumed: is_resumed.then(Instant::now) }
-    }
-
+impl UsualDelay {
     pub fn refresh(&self, store: &Store) -> Result<()> {
         let stored = || store.host(b"*").map(|defaults| defaults.delay.unwrap_or_default());
         let delay = store.host_delay().map_or_else(stored, Ok)?;
-        *self.delay.lock() = delay;
+        *self.0.lock() = delay;
         Ok(())
     }
 
-    /// That of a host which has none of its own.
-    pub fn delay(&self) -> Duration {
-        *self.delay.lock()
+    pub fn get(&self) -> Duration {
+        *self.0.lock()
     }
 }
 
 impl Crawler<'_> {
     pub(super) fn pace(&self, entry: &Entry) -> Result<Pace, PageError> {
-        let (now, usual) = (Instant::now(), self.usual_pace.delay());
-        let known = self.standing(entry, |standing| standing.timing.delay);
+        let (now, usual) = (Instant::now(), self.usual_delay.get());
+        let known = self.standing(entry, |standing| standing.own_delay);
         let (own, read) = match known.filter(|&(_, read)| now - read < DELAY_LIFETIME) {
             Some(known) => known,
             None => (self.context.store.host(entry.group())?.delay, now),
         };
-        let delay = own.unwrap_or(usual).min(LONGEST_DURATION);
-        let not_before = self.standing(entry, |standing| {
-            let timing = &mut standing.timing;
-            timing.delay = Some((own, read));
-            let due = match (timing.sent.map(|sent| sent + delay), self.usual_pace.resumed) {
-                (Some(due), _) if due > now + LONGEST_WAIT => {
-                    return Err(PageError::Later(due - now));
-                }
-                (Some(due), _) => due,
-                (None, Some(resumed)) => (resumed + delay).min(now + LONGEST_LAG),
-                (None, None) => now,
-            };
-            Ok(*timing.sent.insert(due.max(now)))
-        })?;
+        self.standing(entry, |standing| standing.own_delay = Some((own, read)));
+        let (host, delay) = (Digest::of(entry.group()), own.unwrap_or(usual).min(LONGEST_DURATION));
+        let not_before = self.send_times.lock().book(host, delay, now).map_err(PageError::Later)?;
         let share = delay.min(usual) / HOSTS_PER_ADDRESS;
         let address_delay =
             self.context.settings.address_delay.unwrap_or(share).min(LONGEST_DURATION);
@@ -73,6 +51,7 @@ impl Crawler<'_> {
     }
 
     pub(super) fn note_sent(&self, entry: &Entry, time: Instant) {
-        self.standing(entry, |it| it.timing.sent = it.timing.sent.max(Some(time)));
+        let host = Digest::of(entry.group());
+        self.send_times.lock().note(host, time);
     }
 }

@@ -101,9 +101,9 @@ impl Crawler<'_> {
         // A host's own delay wins over the run's, so one that an earlier run set must give way.
         let wanted =
             if own == Some(asked) { store.host_delay().unwrap_or_default() } else { asked };
-        if own.unwrap_or(self.usual_pace.delay()) < wanted {
+        if own.unwrap_or(self.usual_delay.get()) < wanted {
             store.set_host(&name, HostChange::new().delay(wanted))?;
-            self.standing(entry, |standing| standing.timing.delay = None);
+            self.standing(entry, |standing| standing.own_delay = None);
         }
         Ok(())
     }

@@ -26,15 +26,8 @@ pub struct Standing {
     pub rests: u32,
     /// How many different pages it has refused since then.
     pub refusals: u32,
-    pub timing: Timing,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Timing {
-    /// When the last request went out, or is to.
-    pub sent: Option<Instant>,
     /// The host's own delay, and when the store gave that.
-    pub delay: Option<(Option<Duration>, Instant)>,
+    pub own_delay: Option<(Option<Duration>, Instant)>,
 }
 
 impl Standing {
@@ -53,7 +46,7 @@ impl Standing {
     pub fn note_answer(&mut self, served: Option<&Url>, is_requisite: bool) {
         let served = served.filter(|_| !is_requisite || self.witness.is_none());
         let witness = served.cloned().or(self.witness.take());
-        *self = Self { witness, has_answered: true, timing: self.timing, ..Self::default() };
+        *self = Self { witness, has_answered: true, own_delay: self.own_delay, ..Self::default() };
     }
 
     pub fn note_failure(&mut self) {
